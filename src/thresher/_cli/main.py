@@ -1,0 +1,66 @@
+"""Choosing a command, and turning its failure into one message and an exit status."""
+
+import importlib
+import os
+import signal
+import sys
+from typing import NoReturn
+
+import thresher
+from thresher.errors import ThresherError, UsageError
+
+# Each command's module has `main(name, arguments) -> int`, and is imported only when it runs.
+_COMMANDS = {
+    "submit": ("submit", "run a PySpark, mrjob or Thresher script"),
+    "streaming": ("streaming", "run any executables as mapper, combiner and reducer, as Hadoop Streaming does"),
+    "wordcount": ("jobs", "count each word"),
+    "letters": ("jobs", "count the letters"),
+    "grep": ("jobs", "find or count the lines that match a pattern"),
+    "project": ("jobs", "keep some columns of a table"),
+    "index": ("jobs", "list the documents that hold each term"),
+    "cooccur": ("jobs", "count how often two items share a basket"),
+    "sort": ("jobs", "sort lines, whole or by a field"),
+    "join": ("jobs", "join two tables on a key"),
+    "ui": ("monitor", "serve the web monitor, for running and past jobs"),
+    "history": ("monitor", "print past jobs"),
+}
+
+
+def _usage() -> str:
+    commands = "".join(f"  {name:<11}{summary}\n" for name, (_, summary) in _COMMANDS.items())
+    return (
+        f"usage: thresher COMMAND [ARGUMENTS]\n\ncommands:\n{commands}\n"
+        "`thresher COMMAND --help` describes one, and `thresher --version` prints the version.\n\n"
+        "example:\n  thresher wordcount books/ counts/"
+    )
+
+
+def _run(arguments: list[str]) -> int:
+    if not arguments:
+        print(_usage(), file=sys.stderr)
+        return 2
+    name, *rest = arguments
+    if name in ("-h", "--help", "--version"):
+        print(f"thresher {thresher.__version__}" if name == "--version" else _usage())
+        return 0
+    if name not in _COMMANDS:
+        raise UsageError(f"unknown command {name!r}; the commands are {', '.join(_COMMANDS)}")
+    status: int = importlib.import_module(f"thresher._cli.{_COMMANDS[name][0]}").main(name, rest)
+    return status
+
+
+def main() -> NoReturn:
+    try:
+        status = _run(sys.argv[1:])
+        sys.stdout.flush()
+    except ThresherError as error:
+        print(f"thresher: {error}", file=sys.stderr)
+        status = 2 if isinstance(error, UsageError) else 1
+    except KeyboardInterrupt:
+        print("thresher: interrupted", file=sys.stderr)
+        status = 128 + signal.SIGINT
+    except BrokenPipeError:
+        # The reader, `head` say, has gone. Without this the interpreter complains again as it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 128 + signal.SIGPIPE
+    sys.exit(status)

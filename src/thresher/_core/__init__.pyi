@@ -1,0 +1,72 @@
+"""Columns: batches of records of one shape, held without Python objects. See `native/columns/column.hpp`."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, Literal, TypeAlias, final
+
+from typing_extensions import Buffer
+
+Kind: TypeAlias = Literal["none", "bool", "int", "float", "str", "bytes", "tuple", "list", "optional", "any"]
+Flavor: TypeAlias = Literal["list", "tuple", "group"]
+
+@final
+class Column:
+    def __init__(self, records: Iterable[Any]) -> None:
+        """All of `records`, in the narrowest shape that holds them exactly."""
+    def __len__(self) -> int: ...
+    def __iter__(self) -> Iterator[Any]:
+        """Boxes one row at a time, into fresh objects."""
+    def __getitem__(self, row: int) -> Any: ...
+    @property
+    def kind(self) -> Kind: ...
+    @property
+    def flavor(self) -> Flavor:
+        """The Python type that the rows of a list column stand for."""
+    @property
+    def shape(self) -> str:
+        """Such as `(str, list[int])`. Equal strings mean equal shapes."""
+    @property
+    def children(self) -> list[Column]:
+        """A tuple's fields, an optional's values, or the column that a list's ranges point into."""
+    @property
+    def nbytes(self) -> int:
+        """The bytes that the rows need. Costs a pass over text and lists."""
+    def tolist(self) -> list[Any]: ...
+    def slice(self, start: int, stop: int) -> Column: ...
+    def gather(self, rows: Column) -> Column:
+        """The rows named by an int column."""
+    def compact(self) -> Column:
+        """The same rows, copied if they keep much more than `nbytes` alive. Call it on whatever is kept."""
+    def flatten(self) -> Column:
+        """The items of a list column, row after row."""
+    def with_flavor(self, flavor: Flavor) -> Column: ...
+
+def tuples(fields: Sequence[Column]) -> Column:
+    """A tuple column from one or more columns of equal length."""
+
+def concat(columns: Sequence[Column]) -> Column:
+    """Where shapes differ they widen to optional or any. Empty columns have no say."""
+
+def repeat(value: object, count: int) -> Column: ...
+def arange(start: int, count: int, step: int = 1) -> Column: ...
+def pull(records: Iterator[Any], rows: int, nbytes: int, pairs: bool = False) -> Column:
+    """The next records, until there are `rows` or they pass `nbytes`; empty at the end.
+
+    Each is encoded before the next is pulled. With `pairs`, each is unpacked as by `key, value = record`.
+    """
+
+def as_pairs(column: Column) -> Column | None:
+    """A two-field tuple column, if every row is a tuple or list of two."""
+
+def fitting(column: Column, nbytes: int) -> int:
+    """How many leading rows, at least one, take about `nbytes` at most."""
+
+def encode(column: Column) -> bytes: ...
+def decode(block: Buffer) -> Column:
+    """Raises ValueError for anything that `encode` cannot have written."""
+
+def has_any(column: Column) -> bool:
+    """Whether some part of the column has no native shape, and so may hold pickles."""
+
+def set_hooks(
+    dumps: Callable[[object], bytes], loads: Callable[[bytes], object], group: Callable[[Any], object]
+) -> None: ...

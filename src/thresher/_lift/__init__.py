@@ -1,0 +1,6 @@
+"""Lifting: running a user's Python functions as native kernels over columns, with exactly CPython's results."""
+
+from thresher._lift.chain import Verdict, explain_steps, lift_reducer, run_steps
+from thresher._lift.steps import Step, StepKind, interpret
+
+__all__ = ["Step", "StepKind", "Verdict", "explain_steps", "interpret", "lift_reducer", "run_steps"]

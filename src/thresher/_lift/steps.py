@@ -1,0 +1,74 @@
+"""Per-record steps, and what they mean: `interpret` is the definition that lifting has to match."""
+
+from collections.abc import Callable, Iterable, Iterator
+from enum import Enum
+from typing import Any, NamedTuple
+
+_Function = Callable[[Any], Any]
+
+
+class StepKind(Enum):
+    MAP = "map"
+    FILTER = "filter"
+    FLAT_MAP = "flatMap"
+    MAP_VALUES = "mapValues"
+    FLAT_MAP_VALUES = "flatMapValues"
+    KEY_BY = "keyBy"
+
+
+class Step(NamedTuple):
+    kind: StepKind
+    func: _Function
+
+
+# These are generators rather than the built-in `map` and `filter`, for two reasons: a StopIteration from `func`
+# becomes a RuntimeError instead of ending the partition early, and a traceback shows the local `record`.
+
+
+def _map(func: _Function, records: Iterable[Any]) -> Iterator[Any]:
+    for record in records:
+        yield func(record)
+
+
+def _filter(func: _Function, records: Iterable[Any]) -> Iterator[Any]:
+    for record in records:
+        if func(record):
+            yield record
+
+
+def _flat_map(func: _Function, records: Iterable[Any]) -> Iterator[Any]:
+    for record in records:
+        yield from func(record)
+
+
+def _map_values(func: _Function, records: Iterable[Any]) -> Iterator[Any]:
+    for record in records:
+        yield record[0], func(record[1])
+
+
+def _flat_map_values(func: _Function, records: Iterable[Any]) -> Iterator[Any]:
+    for record in records:
+        for value in func(record[1]):
+            yield record[0], value
+
+
+def _key_by(func: _Function, records: Iterable[Any]) -> Iterator[Any]:
+    for record in records:
+        yield func(record), record
+
+
+_LOOPS = {
+    StepKind.MAP: _map,
+    StepKind.FILTER: _filter,
+    StepKind.FLAT_MAP: _flat_map,
+    StepKind.MAP_VALUES: _map_values,
+    StepKind.FLAT_MAP_VALUES: _flat_map_values,
+    StepKind.KEY_BY: _key_by,
+}
+
+
+def interpret(steps: Iterable[Step], records: Iterable[Any]) -> Iterator[Any]:
+    """Runs the steps in CPython as one lazy chain."""
+    for step in steps:
+        records = _LOOPS[step.kind](step.func, records)
+    return iter(records)

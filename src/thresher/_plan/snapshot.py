@@ -1,0 +1,40 @@
+"""Users' functions, frozen at the moment they are handed to the engine."""
+
+import pickle
+import threading
+from typing import Any, Generic, TypeVar
+
+import cloudpickle
+
+T = TypeVar("T")
+
+_taking = threading.local()
+
+
+class Snapshot(Generic[T]):
+    """A pickled value. Every `load` gives a private copy, so tasks never see each other's changes."""
+
+    def __init__(self, value: T) -> None:
+        self.pinned: list[object] = []
+        _taking.snapshot = self
+        try:
+            self._data: bytes = cloudpickle.dumps(value)
+        except pickle.PicklingError:
+            raise
+        except Exception as error:
+            raise pickle.PicklingError(f"Could not serialize object: {type(error).__name__}: {error}") from error
+        finally:
+            _taking.snapshot = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_data": self._data, "pinned": []}
+
+    def load(self) -> T:
+        value: T = pickle.loads(self._data)
+        return value
+
+
+def pin(owner: object) -> None:
+    """Keeps `owner` alive on the driver for as long as the snapshot now being taken. Call it from `__reduce__`."""
+    if snapshot := getattr(_taking, "snapshot", None):
+        snapshot.pinned.append(owner)

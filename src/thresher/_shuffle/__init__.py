@@ -1,0 +1,1 @@
+"""The one shuffle: block files, placement, combining, grouping and sorting, all within a memory budget."""

@@ -1,0 +1,65 @@
+"""The one seam through which tasks read what other tasks, or the driver, have stored."""
+
+import os
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+
+class Location(NamedTuple):
+    """A file in some node's scratch folder."""
+
+    node: str
+    name: str
+
+
+class Read(NamedTuple):
+    location: Location
+    offset: int
+    size: int
+
+
+class FetchFailed(BaseException):
+    """A stored file is gone or damaged, so whatever made it has to run again.
+
+    It passes through users' code on its way out of a task, where `except Exception` must not swallow it.
+    """
+
+    def __init__(self, location: Location, reason: str) -> None:
+        super().__init__(location, reason)
+        self.location, self.reason = location, reason
+
+
+class Fetcher(Protocol):
+    def fetch(self, reads: Sequence[Read]) -> Sequence[bytes | memoryview]:
+        """Exactly the bytes asked for, in order, or FetchFailed. Callers keep a call to a few MiB, or one block."""
+
+
+class LocalFetcher:
+    """Reads this node's scratch folder, with one file open at a time."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+
+    def fetch(self, reads: Sequence[Read]) -> list[bytes]:
+        found = []
+        opened, descriptor = None, -1
+        try:
+            for location, offset, size in reads:
+                if location != opened:
+                    previous, descriptor = descriptor, os.open(f"{self._folder}/{location.name}", os.O_RDONLY)
+                    opened = location
+                    if previous >= 0:
+                        os.close(previous)
+                data = os.pread(descriptor, size, offset)
+                # One call reads 2 GiB at most.
+                while len(data) < size and (more := os.pread(descriptor, size - len(data), offset + len(data))):
+                    data += more
+                if len(data) < size:
+                    raise FetchFailed(location, "the file is cut short")
+                found.append(data)
+        except OSError as error:
+            raise FetchFailed(location, error.strerror or str(error)) from None
+        finally:
+            if descriptor >= 0:
+                os.close(descriptor)
+        return found

@@ -1,0 +1,1 @@
+"""Input and output: listing, splits, codecs, lines, and the commit of an output folder."""

@@ -1,0 +1,27 @@
+"""The exceptions that Thresher raises."""
+
+__all__ = ["InputError", "JobCancelled", "JobFailed", "OutputExistsError", "ThresherError", "UsageError"]
+
+
+class ThresherError(Exception):
+    """A failure whose message says all there is to know. Commands print it without a traceback."""
+
+
+class UsageError(ThresherError, ValueError):
+    """An option or setting is wrong, or something unsupported was asked for."""
+
+
+class InputError(ThresherError):
+    """An input is missing, unreadable, damaged or past a limit."""
+
+
+class OutputExistsError(ThresherError):
+    """The output path is taken. It has been left untouched."""
+
+
+class JobFailed(ThresherError):
+    """A task failed for good. The message holds the traceback of the user's code, if that was the cause."""
+
+
+class JobCancelled(JobFailed):
+    """The job was cancelled before it finished."""

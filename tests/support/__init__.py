@@ -1,0 +1,23 @@
+"""What several test folders share."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+# Where `scripts/install-tools` puts the oracles and servers: peers/ (a virtual environment), jars/ and conda/.
+TOOLS = Path(os.environ.get("THRESHER_TOOLS", ROOT / ".tools"))
+PEERS_PYTHON = TOOLS / "peers" / "bin" / "python"
+FULL = os.environ.get("THRESHER_FULL") == "1"
+
+
+def cases(sample, full):
+    """How many cases a heavy suite runs: a seeded sample normally, all of them under `make test-full`."""
+    return full if FULL else sample
+
+
+def thresher(*arguments, **options):
+    """Runs the command to its end and returns the CompletedProcess, with text output unless told otherwise."""
+    options = {"capture_output": True, "text": True, "timeout": 120, **options}
+    return subprocess.run([sys.executable, "-m", "thresher", *map(str, arguments)], **options)
