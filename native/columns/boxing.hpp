@@ -1,6 +1,8 @@
 // From columns to Python objects and back.
 #pragma once
 
+#include <optional>
+
 #include "columns/column.hpp"
 #include "module.hpp"
 
@@ -9,16 +11,47 @@ namespace thresher {
 // A fresh Python object for one row.
 nb::object box(const Column& column, size_t row);
 nb::object box_str(Text utf8, bool known_ascii);
+// All the rows, as a list.
+nb::object box_all(const Column& column);
 
 // All the records of a Python iterable as one column.
 Column unbox(nb::handle records);
+// The next records of an iterator, until there are `rows` or they pass `bytes`. Each is encoded before the next is
+// pulled. With `pairs`, each is unpacked as by `key, value = record`.
+Column pull(nb::handle iterator, size_t rows, size_t bytes, bool pairs);
 
 // What Python supplies for values that have no native form.
 struct Hooks {
-    nb::handle dumps;  // object -> bytes
-    nb::handle loads;  // bytes -> object
-    nb::handle group;  // list or Column -> the object that stands for a group
+    nb::handle dumps;    // object -> bytes
+    nb::handle loads;    // bytes -> object
+    nb::handle group;    // list or Column -> the object that stands for a group
+    nb::handle as_pair;  // record -> (key, value), with CPython's own errors
 };
 extern Hooks hooks;
+
+// The value of an int, if it fits.
+inline std::optional<int64_t> int64_of(PyObject* number) {
+    int overflow;
+    int64_t value = PyLong_AsLongLongAndOverflow(number, &overflow);
+    return overflow ? std::nullopt : std::optional(value);
+}
+
+// The bytes of a str, unless it has lone surrogates. They belong to the str, and are not padded.
+inline std::optional<std::string_view> utf8_of(PyObject* text) {
+    if (PyUnicode_IS_COMPACT_ASCII(text)) {
+        return std::string_view(static_cast<char*>(PyUnicode_DATA(text)), PyUnicode_GET_LENGTH(text));
+    }
+    Py_ssize_t size;
+    if (const char* bytes = PyUnicode_AsUTF8AndSize(text, &size)) return std::string_view(bytes, size);
+    PyErr_Clear();
+    return std::nullopt;
+}
+
+inline std::string_view bytes_of(PyObject* bytes) { return {PyBytes_AS_STRING(bytes), size_t(PyBytes_GET_SIZE(bytes))}; }
+
+// The items of a tuple or list.
+inline std::span<PyObject*> items_of(PyObject* sequence) {
+    return {PySequence_Fast_ITEMS(sequence), size_t(PySequence_Fast_GET_SIZE(sequence))};
+}
 
 }  // namespace thresher

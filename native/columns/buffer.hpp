@@ -2,6 +2,7 @@
 // The pool is not locked: allocate and free with the GIL held.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <memory>
 #include <vector>
@@ -36,6 +37,9 @@ private:
     size_t capacity_ = 0;
     std::vector<BufferPtr> held_;
 };
+
+// Sets how many bytes of freed buffers are kept, and gives any excess back to the system.
+void set_pool_limit(size_t bytes);
 
 // A growable array of trivially copyable values in pooled memory. Growing moves the values.
 template <class T>

@@ -124,6 +124,8 @@ Column flatten(const Column& lists);
 Column concat(std::span<const Column> columns);
 // The bytes that the rows need. It depends on the values and the shape alone, so spill points repeat.
 size_t logical_bytes(const Column& column);
+// How many leading rows, at least one, take about `bytes` at most.
+size_t fitting(const Column& column, size_t bytes);
 // The same rows, copied if they keep much more than `logical_bytes` alive.
 Column compact(const Column& column);
 

@@ -62,11 +62,17 @@ def fitting(column: Column, nbytes: int) -> int:
 
 def encode(column: Column) -> bytes: ...
 def decode(block: Buffer) -> Column:
-    """Raises ValueError for anything that `encode` cannot have written."""
+    """Raises ValueError if the block is malformed."""
 
 def has_any(column: Column) -> bool:
     """Whether some part of the column has no native shape, and so may hold pickles."""
 
+def set_pool_limit(nbytes: int) -> None:
+    """How much freed memory is kept for reuse."""
+
 def set_hooks(
-    dumps: Callable[[object], bytes], loads: Callable[[bytes], object], group: Callable[[Any], object]
+    dumps: Callable[[object], bytes],
+    loads: Callable[[bytes], object],
+    group: Callable[[Any], object],
+    as_pair: Callable[[Any], tuple[Any, Any]],
 ) -> None: ...

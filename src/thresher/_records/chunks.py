@@ -21,6 +21,11 @@ def records(chunks: Iterable[Chunk]) -> Iterator[Any]:
     return chain.from_iterable(chunks)
 
 
+def as_pair(record: Any) -> tuple[Any, Any]:
+    key, value = record
+    return key, value
+
+
 def columns(chunks: Iterable[Chunk], *, pairs: bool = False) -> Iterator[Column]:
     """Non-empty columns. With `pairs`, tuple columns of key and value; a record that is no pair raises."""
     for chunk in chunks:
