@@ -1,0 +1,119 @@
+"""The modules of `pyspark`, `py4j` and `findspark`, made from a table of the names that each one holds."""
+
+from __future__ import annotations
+
+import importlib
+from functools import partial
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+
+def _from(module: str, *names: str, **renamed: str) -> dict[str, tuple[str, str]]:
+    return {name: (module, ours) for name, ours in ({name: name for name in names} | renamed).items()}
+
+
+_EXTRAS = f"{__name__}.extras"
+_VERSION = _from("thresher._rdd.context", __version__="SPARK_VERSION")
+_SERIALIZERS = _from(
+    _EXTRAS,
+    **dict.fromkeys(
+        (
+            *("AutoBatchedSerializer", "BatchedSerializer", "CPickleSerializer", "CloudPickleSerializer"),
+            *("CompressedSerializer", "MarshalSerializer", "NoOpSerializer", "PickleSerializer", "Serializer"),
+            "UTF8Deserializer",
+        ),
+        "Serializer",
+    ),
+)
+_THREADS = _from("thresher._rdd.job_control", "InheritableThread", "inheritable_thread_target")
+_HASH = _from("thresher._shuffle.partitioners", "portable_hash")
+
+# Each of these is found as `pyspark.NAME`, and as `pyspark.core.NAME`.
+_CORE = {
+    "accumulators": _from("thresher._rdd.accumulators", "Accumulator", "AccumulatorParam", "AddingAccumulatorParam"),
+    "broadcast": _from("thresher._rdd.broadcast", "Broadcast"),
+    "conf": _from("thresher._rdd.conf", "SparkConf"),
+    "context": _from("thresher", "SparkConf", "SparkContext"),
+    "files": _from("thresher._rdd.task_context", "SparkFiles"),
+    "rdd": _from("thresher._rdd.rdd", "RDD", PipelinedRDD="RDD")
+    | _from("thresher._rdd.lineage", "Partitioner")
+    | _from("thresher._rdd.numeric", "BoundedFloat")
+    | _HASH,
+    "resultiterable": _from("thresher", "ResultIterable"),
+    "serializers": _SERIALIZERS,
+    "statcounter": _from("thresher", "StatCounter"),
+    "status": _from("thresher._rdd.status", "SparkJobInfo", "SparkStageInfo", "StatusTracker"),
+    "storagelevel": _from("thresher", "StorageLevel"),
+    "taskcontext": _from("thresher", "TaskContext"),
+    "util": _THREADS,
+    "version": _VERSION,
+}
+_ROW = _from("thresher", "Row")
+_SESSION = _from("thresher._rdd.session", "SparkSession")
+_SQL_CONTEXT = _from("thresher._rdd.session", "SQLContext", HiveContext="SQLContext")
+_ERRORS = _from(
+    "thresher.errors",
+    PySparkException="ThresherError",
+    PythonException="JobFailed",
+    AnalysisException="InputError",
+    IllegalArgumentException="UsageError",
+) | {
+    f"PySpark{name}": ("pickle" if name == "PicklingError" else "builtins", name)
+    for name in ("AttributeError", "KeyError", "PicklingError", "RuntimeError", "TypeError", "ValueError")
+}
+
+_MODULES: dict[str, dict[str, tuple[str, str]]] = {
+    "pyspark": {name: home for names in _CORE.values() for name, home in names.items() if name != "portable_hash"}
+    | _ROW
+    | _SQL_CONTEXT,
+    "pyspark.core": {},
+    **{f"{package}.{name}": names for name, names in _CORE.items() for package in ("pyspark", "pyspark.core")},
+    "pyspark.errors": _ERRORS,
+    "pyspark.sql": _ROW | _SESSION | _SQL_CONTEXT,
+    "pyspark.sql.context": _SQL_CONTEXT,
+    "pyspark.sql.session": _SESSION,
+    "pyspark.sql.types": _ROW,
+    "pyspark.sql.utils": _ERRORS,
+    "py4j": {},
+    # Whatever Spark raises from its JVM reaches a script as one of these.
+    "py4j.protocol": _from("thresher.errors", Py4JError="ThresherError", Py4JJavaError="ThresherError"),
+    "findspark": _from(_EXTRAS, "add_jars", "add_packages", "find", "init"),
+}
+
+# Scripts often import more than they use. So any name under these imports, and is refused when it is used.
+_REFUSED = (
+    *("pyspark.ml", "pyspark.mllib", "pyspark.pandas", "pyspark.profiler", "pyspark.resource", "pyspark.sql"),
+    *("pyspark.streaming", "py4j.java_collections", "py4j.java_gateway"),
+)
+_REFUSED_IN_PYSPARK = ("BarrierTaskContext", "BarrierTaskInfo", "BasicProfiler", "Profiler", "RDDBarrier")
+
+
+def _is_refused(name: str) -> bool:
+    return any(f"{name}.".startswith(f"{package}.") for package in _REFUSED)
+
+
+def _look_up(module: str, name: str) -> Any:
+    if home := _MODULES.get(module, {}).get(name):
+        return getattr(importlib.import_module(home[0]), home[1])
+    path = f"{module}.{name}"
+    if path in _MODULES or path in _REFUSED:
+        return importlib.import_module(path)
+    if not name.startswith("_") and (_is_refused(module) or (module == "pyspark" and name in _REFUSED_IN_PYSPARK)):
+        return importlib.import_module(_EXTRAS).refused_class(path)
+    raise AttributeError(f"Thresher's {module} has no {name!r}")
+
+
+class _Loader:
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        names = list(_MODULES.get(module.__name__, ()))
+        vars(module).update(__all__=names, __dir__=names.copy, __getattr__=partial(_look_up, module.__name__))
+
+
+def find_spec(name: str) -> ModuleSpec | None:
+    if name in _MODULES or _is_refused(name):
+        return ModuleSpec(name, _Loader(), is_package=True)  # type: ignore[arg-type]
+    return None
