@@ -1,0 +1,46 @@
+"""The surroundings that Hadoop gives a task: its variables and its working folder."""
+
+import os
+import re
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from thresher._mapreduce.properties import aliases
+from thresher._plan.runtime import Runtime
+
+
+def task_variables(properties: Mapping[str, str], runtime: Runtime, is_map: bool) -> dict[str, str]:
+    """The job's properties and the attempt's own as environment variables, under old and new names.
+
+    A map's input file is known once its source has started to read.
+    """
+    job = properties.get("mapreduce.job.id", "job_local_0001")
+    task = f"{job.removeprefix('job_')}_{'m' if is_map else 'r'}_{runtime.partition:06}"
+    own = {
+        "mapreduce.job.id": job,
+        "mapreduce.task.id": f"task_{task}",
+        "mapreduce.task.attempt.id": f"attempt_{task}_{runtime.attempt}",
+        "mapreduce.task.partition": str(runtime.partition),
+        "mapreduce.task.ismap": str(is_map).lower(),
+    }
+    if is_map and hasattr(runtime.split, "uri"):
+        own["mapreduce.map.input.file"] = runtime.split.uri
+        own["mapreduce.map.input.start"] = str(runtime.split.start)
+        own["mapreduce.map.input.length"] = str(runtime.split.length)
+    return {
+        re.sub("[^A-Za-z0-9]", "_", alias): value
+        for name, value in {**own, **properties}.items()
+        for alias in aliases(name)
+    }
+
+
+@contextmanager
+def working_folder(runtime: Runtime) -> Iterator[str]:
+    """A folder of the attempt's own, with a link to each side file. It is removed afterwards."""
+    with tempfile.TemporaryDirectory(
+        prefix="work-", dir=runtime.workspace.folder, ignore_cleanup_errors=True
+    ) as folder:
+        for name in os.listdir(runtime.files) if os.path.isdir(runtime.files) else ():
+            os.symlink(os.path.join(runtime.files, name), os.path.join(folder, name))
+        yield folder

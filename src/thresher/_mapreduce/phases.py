@@ -1,0 +1,60 @@
+"""Calling a Python mapper, combiner or reducer, with its hooks."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, repeat
+from typing import Any, NamedTuple, TypeAlias
+
+from thresher._plan.runtime import Guard
+
+Pair: TypeAlias = tuple[Any, Any]
+# Users' functions yield pairs, return an iterable of them, or return None.
+Emitter: TypeAlias = Callable[..., Iterable[Pair] | None]
+
+
+class Phase(NamedTuple):
+    """`func` runs once per record or key, between one call of `init` and one of `final`. None is the identity."""
+
+    func: Emitter | None
+    init: Emitter | None = None
+    final: Emitter | None = None
+
+    def map(self, pairs: Iterable[Pair], guard: Guard | None = None) -> Iterator[Pair]:
+        """Calls `func(key, value)` for each pair. A `guard` sets aside the pairs on which it fails."""
+        func = self.func
+        if func is None:
+            return self._between_hooks(pairs)
+        if guard:
+            return self._between_hooks(guard.apply(lambda pair: func(*pair) or (), pairs))
+        return self._between_hooks(_call_each(func, pairs))
+
+    def reduce(self, groups: Iterable[tuple[Any, Iterable[Any]]], guard: Guard | None = None) -> Iterator[Pair]:
+        """Calls `func(key, values)` for each group. A `guard` sets aside the keys on which it fails."""
+        func = self.func or _every_value
+        if not guard:
+            return self._between_hooks(_call_each(func, groups))
+        values: Iterable[Any] = ()
+
+        def keys() -> Iterator[Any]:
+            # The guard sees only the key: the values can be walked once, and may not fit in memory.
+            nonlocal values
+            for key, values in groups:  # noqa: B007
+                yield key
+
+        return self._between_hooks(guard.apply(lambda key: func(key, values) or (), keys()))
+
+    def _between_hooks(self, body: Iterable[Pair]) -> Iterator[Pair]:
+        def parts() -> Iterator[Iterable[Pair]]:
+            yield (self.init and self.init()) or ()
+            yield body
+            yield (self.final and self.final()) or ()
+
+        return chain.from_iterable(parts())
+
+
+def _call_each(func: Emitter, pairs: Iterable[Pair]) -> Iterator[Pair]:
+    # Unlike `starmap`, a generator does not take a StopIteration out of `func` for the end of the input.
+    return chain.from_iterable(func(key, value) or () for key, value in pairs)
+
+
+def _every_value(key: Any, values: Iterable[Any]) -> Iterator[Pair]:
+    return zip(repeat(key), values)
