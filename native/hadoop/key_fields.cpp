@@ -29,7 +29,7 @@ std::vector<KeyRange> ranges_of(const RangeTuples& tuples) {
 size_t field_start(Text key, Text separator, size_t field) {
     size_t start = 0;
     for (; field > 1; --field) {
-        start = find(key, separator, start);
+        start = find_separator(key, separator, start);
         if (start == Text::npos) break;
         start += separator.size();
     }
@@ -43,7 +43,7 @@ bool select(Text key, Text separator, const KeyRange& range, Text& selected) {
     size_t end = !range.end_field                      ? Text::npos
                  : range.end_field == range.start_field ? start
                                                         : field_start(key, separator, range.end_field);
-    if (end != Text::npos) end = range.end_char ? end + range.end_char : find(key, separator, end);
+    if (end != Text::npos) end = range.end_char ? end + range.end_char : find_separator(key, separator, end);
     start += range.start_char - 1;
     selected = key.substr(start, std::max(end, start) - start);
     return true;

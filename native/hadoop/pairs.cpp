@@ -17,8 +17,8 @@ Column cut_pairs(const Column& lines, nb::bytes separator_bytes, size_t fields) 
     keys.ascii = values.ascii = lines.ascii;
     for (size_t row = 0; row < lines.size; ++row) {
         const Text line = lines.values<Text>()[row];
-        size_t at = find(line, separator, 0);
-        for (size_t seen = 1; seen < fields && at != Text::npos; ++seen) at = find(line, separator, at + separator.size());
+        size_t at = find_separator(line, separator, 0);
+        for (size_t seen = 1; seen < fields && at != Text::npos; ++seen) at = find_separator(line, separator, at + separator.size());
         keys.values<Text>()[row] = line.substr(0, at);
         values.values<Text>()[row] = line.substr(at == Text::npos ? line.size() : at + separator.size());
     }

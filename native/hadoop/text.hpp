@@ -19,7 +19,7 @@ inline Text separator_of(const nb::bytes& bytes) {
     return {bytes.c_str(), bytes.size()};
 }
 
-inline size_t find(Text text, Text separator, size_t from) {
+inline size_t find_separator(Text text, Text separator, size_t from) {
     return separator.size() == 1 ? text.find(separator[0], from) : text.find(separator, from);
 }
 
