@@ -1,0 +1,61 @@
+// Cutting a byte stream into lines where it lies: the caller reads straight into the splitter's buffer, and the
+// columns that come out point into it. Only the unfinished last line of each buffer is copied.
+#pragma once
+
+#include <algorithm>
+#include <string>
+
+#include "columns/column.hpp"
+
+namespace thresher::lines {
+
+struct Rules {
+    std::string delimiter;  // empty for LF, CR or CRLF
+    bool text;              // whether a batch that is valid UTF-8 comes as a Str column
+    bool strip_bom;         // at offset 0
+    size_t limit;           // the longest line, in bytes
+    size_t block;           // the size of a buffer, unless a line needs more
+    // Only the lines that start at these offsets or between them are wanted.
+    int64_t first, last;
+};
+
+class Splitter {
+public:
+    // The stream's first byte has the offset `origin`.
+    Splitter(Rules rules, int64_t origin);
+
+    // Where the next bytes go; never empty. It lies in `buffer()`.
+    std::span<char> space();
+    const BufferPtr& buffer() const { return buffer_; }
+    // Takes note of `count` bytes written to `space()`. Zero ends the stream.
+    void advance(size_t count);
+    // Whether the buffer is full or the stream has ended. Taking only then makes batches independent of read sizes.
+    bool ready() const { return ended_ || filled_ == buffer_->size(); }
+
+    // The lines completed since the last call. It stops short of a line that is over the limit.
+    Column take();
+    // Where each of the lines last taken starts. Call it before `space()`.
+    Column offsets(const Column& lines) const;
+
+    // Whether no more lines will come: the stream or the wanted range has ended, or a line is too long.
+    bool done() const { return done_; }
+    bool too_long() const { return too_long_; }
+    // The offset of the first line not yet taken.
+    int64_t position() const { return origin_ + int64_t(start_); }
+
+private:
+    void find_line_ends(Array<Text>& lines);
+    void find_delimiters(Array<Text>& lines);
+    int64_t offset_of(Text line) const { return origin_ + (line.data() - buffer_->data()); }
+
+    Rules rules_;
+    BufferPtr buffer_;
+    int64_t origin_;      // the offset of the buffer's first byte
+    size_t start_ = 0;    // of the unfinished line
+    size_t scanned_ = 0;  // no line end begins between `start_` and here
+    size_t filled_ = 0;
+    bool bom_stripped_ = false;  // from the first of the lines last taken
+    bool ended_ = false, done_ = false, too_long_ = false;
+};
+
+}  // namespace thresher::lines

@@ -1,0 +1,144 @@
+"""The commit protocol: an output appears whole, or not at all.
+
+Each attempt writes files that no reader can see and returns a receipt for them. Once every task has a winner, the
+driver publishes the winners' files and discards the rest. How files stay unseen depends on the store.
+"""
+
+from __future__ import annotations
+
+import io
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from thresher._storage.compression import Codec
+from thresher._storage.stores import redact
+from thresher.errors import OutputExistsError, ThresherError
+
+SUCCESS_MARKER = "_SUCCESS"
+# In a store with no rename, this marks a prefix as some job's output, which is complete only with `_SUCCESS`.
+OWNER_MARKER = "_THRESHER_OWNER"
+
+_STAGING = re.compile(r"\..*\.thresher-[0-9a-f]{16}", re.DOTALL)
+
+
+def staging_name(output_name: str) -> str:
+    """A fresh name for the hidden sibling in which an output is built."""
+    return f".{output_name[:48]}.thresher-{os.urandom(8).hex()}"
+
+
+def is_staging(name: str) -> bool:
+    return _STAGING.fullmatch(name) is not None
+
+
+class Upload:
+    """One file being written where no reader sees it."""
+
+    def write(self, data: bytes | memoryview) -> None:
+        raise NotImplementedError
+
+    def finish(self) -> Any:
+        """Makes the bytes durable, and returns a picklable receipt for `Commit.publish`."""
+        raise NotImplementedError
+
+    def close(self) -> None:
+        """Frees what this process holds, finished or not. It is the driver that removes unwanted files."""
+
+
+class Commit:
+    """One output. The driver calls `check`, `begin`, `publish` and `discard`; workers get a copy, for `upload`."""
+
+    def __init__(self, path: str) -> None:
+        self.path = path
+
+    def check(self, accept_empty: bool) -> None:
+        """Raises OutputExistsError if the path is taken."""
+        raise NotImplementedError
+
+    def begin(self) -> None:
+        """Makes a place for attempts to write, and clears away what dead runs left."""
+        raise NotImplementedError
+
+    def upload(self, name: str) -> Upload:
+        """Starts the file that is to be `name`, a relative path, if this attempt wins."""
+        raise NotImplementedError
+
+    def publish(self, files: Sequence[tuple[str, Any]], accept_empty: bool, mark_success: bool) -> None:
+        """Makes an output of these names and receipts, unless another job has got there first."""
+        raise NotImplementedError
+
+    def discard(self) -> None:
+        """Removes whatever has not been published. It is called last, however the job ends."""
+        raise NotImplementedError
+
+    def taken(self) -> OutputExistsError:
+        return OutputExistsError(f"the output {redact(self.path)} already exists; remove it or name another")
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        """Turns an OSError, such as a full disk, into one message that names the output."""
+        try:
+            yield
+        except OSError as error:
+            raise ThresherError(redact(f"cannot write the output {self.path}: {error.strerror or error}")) from None
+
+
+class PartFile(io.BufferedIOBase):
+    """The stream that a task writes to: buffered, compressed if asked, and not created until it is needed."""
+
+    _BUFFER_BYTES = 128 << 10
+
+    def __init__(self, commit: Commit, name: str, codec: Codec | None = None) -> None:
+        self.name = name + codec.suffix if codec else name
+        self.stored_bytes = 0
+        self._commit = commit
+        self._compressor = codec.compressor() if codec else None
+        self._upload: Upload | None = None
+        self._buffer = bytearray()
+        self._written = 0
+
+    def writable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._written
+
+    def write(self, data: Any) -> int:
+        view = memoryview(data).cast("B")
+        self._written += len(view)
+        if not self._buffer and len(view) >= self._BUFFER_BYTES:
+            self._encode(view)
+        else:
+            self._buffer += view
+            if len(self._buffer) >= self._BUFFER_BYTES:
+                self._drain()
+        return len(view)
+
+    def finish(self) -> Any:
+        """The upload's receipt."""
+        self._drain()
+        upload = self._store(self._compressor.flush() if self._compressor else b"")
+        with self._commit.explaining():
+            return upload.finish()
+
+    def close(self) -> None:
+        if self._upload:
+            self._upload.close()
+        super().close()
+
+    def _drain(self) -> None:
+        data, self._buffer = self._buffer, bytearray()
+        self._encode(memoryview(data))
+
+    def _encode(self, data: memoryview) -> None:
+        self._store(self._compressor.compress(data) if self._compressor else data)
+
+    def _store(self, data: bytes | memoryview) -> Upload:
+        with self._commit.explaining():
+            self._upload = self._upload or self._commit.upload(self.name)
+            if data:
+                self._upload.write(data)
+        self.stored_bytes += len(data)
+        return self._upload

@@ -1,0 +1,119 @@
+"""Compressed files: the codecs, and streams that go through them."""
+
+import io
+import sys
+from collections.abc import Callable
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from thresher._storage.dialects import Dialect
+from thresher.errors import InputError, UsageError
+
+_ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+_GZIP_WINDOW = 31
+_READ_BYTES = 64 << 10
+
+
+class Codec(NamedTuple):
+    name: str
+    suffix: str
+    hadoop_classes: tuple[str, ...]
+    compressor: Callable[[], Any]
+    decompressor: Callable[[], Any]  # for one member, with the interface of `bz2.BZ2Decompressor`
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return output_codec, (self.name,)
+
+
+class _Inflater:
+    """zlib's decompressor with the interface that the other codecs share."""
+
+    def __init__(self, window: int) -> None:
+        self._zlib = import_module("zlib").decompressobj(window)
+        self.needs_input, self.eof, self.unused_data = True, False, b""
+
+    def decompress(self, data: bytes, max_length: int) -> bytes:
+        plain: bytes = self._zlib.decompress(self._zlib.unconsumed_tail + data, max_length)
+        self.needs_input, self.eof, self.unused_data = len(plain) < max_length, self._zlib.eof, self._zlib.unused_data
+        return plain
+
+
+def _maker(module: str, name: str, **options: Any) -> Callable[[], Any]:
+    return lambda: getattr(import_module(module), name)(**options)
+
+
+_CODECS = (
+    Codec("gzip", ".gz", ("GzipCodec",), _maker("zlib", "compressobj", wbits=31), lambda: _Inflater(_GZIP_WINDOW)),
+    Codec("bzip2", ".bz2", ("BZip2Codec",), _maker("bz2", "BZ2Compressor"), _maker("bz2", "BZ2Decompressor")),
+    Codec("deflate", ".deflate", ("DefaultCodec", "DeflateCodec"), _maker("zlib", "compressobj"), lambda: _Inflater(15)),
+    Codec("zstd", ".zst", ("ZStandardCodec",), _maker(_ZSTD, "ZstdCompressor"), _maker(_ZSTD, "ZstdDecompressor")),
+    Codec("xz", ".xz", ("XZCodec",), _maker("lzma", "LZMACompressor"), _maker("lzma", "LZMADecompressor")),
+)
+_NAMES = ", ".join(codec.name for codec in _CODECS)
+# Hadoop frames these in a way of its own, so reading one as text would give garbage without a word.
+_UNSUPPORTED_SUFFIXES = (".snappy", ".lz4", ".lzo", ".lzo_deflate")
+
+
+def output_codec(name: str) -> Codec:
+    """By short name, suffix or Hadoop class name, in any letter case."""
+    wanted = name.strip().rpartition(".")[2].lower()
+    for codec in _CODECS:
+        if wanted in (codec.name, codec.suffix[1:], *map(str.lower, codec.hadoop_classes)):
+            return codec
+    raise UsageError(f"the compression codec {name} is not supported; there are {_NAMES}")
+
+
+def input_codec(name: str, dialect: Dialect) -> Codec | None:
+    """The codec that a file's suffix calls for."""
+    lowered = name.lower()
+    if dialect.unpacks is not None and not lowered.endswith(dialect.unpacks):
+        return None
+    if lowered.endswith(_UNSUPPORTED_SUFFIXES):
+        raise InputError(f"cannot read {name}: its compression is not supported; there are {_NAMES}")
+    return next((codec for codec in _CODECS if lowered.endswith(codec.suffix)), None)
+
+
+class Decompressing(io.RawIOBase):
+    """Reads every member of an archive.
+
+    The standard library's `bz2.open` and `lzma.open` take a damaged later member for the end of the file.
+    """
+
+    def __init__(self, source: io.RawIOBase, codec: Codec, name: str) -> None:
+        self._source, self._codec, self._name = source, codec, name
+        self._member: Any = None
+        self._unread = b""
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while len(buffer) and (self._member or self._start_member()):
+            data = b""
+            if self._member.needs_input:
+                data, self._unread = self._unread or self._source.read(_READ_BYTES), b""
+                if not data:
+                    raise InputError(f"{self._name} is cut short: its {self._codec.name} data has no end")
+            try:
+                plain = self._member.decompress(data, len(buffer))
+            except Exception as error:  # each codec has an error class of its own
+                raise InputError(f"{self._name} is damaged, or is not {self._codec.name} data: {error}") from None
+            if self._member.eof:
+                self._unread, self._member = self._member.unused_data, None
+            if plain:
+                buffer[: len(plain)] = plain
+                return len(plain)
+        return 0
+
+    def _start_member(self) -> bool:
+        """False at the end of the file. Tape tools and xz pad members with zeros."""
+        padded = self._unread
+        while not (data := padded.lstrip(b"\0")):
+            if not (padded := self._source.read(_READ_BYTES)):
+                return False
+        self._unread, self._member = data, self._codec.decompressor()
+        return True
+
+    def close(self) -> None:
+        self._source.close()
+        super().close()

@@ -1,0 +1,113 @@
+"""From the paths a user gives to the files they stand for."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple, TypeAlias
+
+from thresher._settings import Settings
+from thresher._storage import patterns
+from thresher._storage.commit import OWNER_MARKER, SUCCESS_MARKER, is_staging
+from thresher._storage.dialects import SPARK, Dialect
+from thresher._storage.stores import Entry, Store, is_local, locate, redact, store_of, unreadable
+from thresher.errors import InputError
+
+Paths: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
+
+# Far deeper than real folders go, and reached at once by a link that leads back to its own folder.
+_MAX_DEPTH = 32
+
+
+class InputFile(NamedTuple):
+    path: str  # its location
+    uri: str  # as the dialect's own tool spells it, without credentials
+    size: int
+    block_size: int
+
+
+def locate_all(paths: Paths, dialect: Dialect = SPARK) -> list[str]:
+    """Absolute paths and patterns, one per item of any comma list."""
+    located = []
+    for path in map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths):
+        is_list = dialect.comma_lists and "," in path and not os.path.exists(path)
+        for item in patterns.split_commas(path) if is_list else [path]:
+            located.append(locate(item.strip() if is_list else item))
+    return located
+
+
+def list_files(paths: Paths, settings: Settings, dialect: Dialect = SPARK) -> list[InputFile]:
+    """In the order given, and by name within a folder or glob. A file that is named twice is listed twice."""
+    files = []
+    for location in locate_all(paths, dialect):
+        lister = _Lister(store_of(location, settings), dialect)
+        try:
+            for file in lister.files(location):
+                uri = dialect.file_scheme + file.path if is_local(file.path) else redact(file.path)
+                files.append(InputFile(file.path, uri, file.size, file.block_size))
+        except OSError as error:
+            raise unreadable(error.filename if is_local(location) and error.filename else location, error) from None
+    return files
+
+
+class _Lister:
+    def __init__(self, store: Store, dialect: Dialect) -> None:
+        self._store, self._dialect = store, dialect
+
+    def files(self, location: str) -> Iterator[Entry]:
+        # A name that exists as it stands is not a pattern, and is read even if it is a hidden one.
+        if exact := self._store.entry(location):
+            matches = [exact]
+        else:
+            found = {match.path: match for each in patterns.expand_braces(location) for match in self._glob(each)}
+            matches = [found[path] for path in sorted(found) if self._is_wanted(found[path])]
+        if not matches:
+            is_pattern = patterns.has_wildcard(location) or "{" in location
+            raise InputError(f"the input {redact(location)} {'matches no files' if is_pattern else 'does not exist'}")
+        for match in matches:
+            yield from self._walk(match, 0)
+
+    def _glob(self, pattern: str) -> list[Entry]:
+        root = re.match(r"([^/]+://[^/]*)?", pattern)
+        assert root
+        segments = pattern[root.end() :].split("/")[1:]
+        candidates: list[Entry | str] = [root[0]]
+        for segment in segments:
+            folders = [c if isinstance(c, str) else c.path for c in candidates if isinstance(c, str) or c.is_folder]
+            if patterns.has_wildcard(segment):
+                wildcard = patterns.as_fnmatch(segment)
+                existing = [f for f in folders if (entry := self._store.entry(f or "/")) and entry.is_folder]
+                children = (child for folder in existing for child in self._children(folder or "/"))
+                candidates = [child for child in children if fnmatchcase(child.name, wildcard)]
+            else:
+                candidates = [f"{folder}/{patterns.unescape(segment)}" for folder in folders]
+        entries = (self._store.entry(c) if isinstance(c, str) else c for c in candidates)
+        return [entry for entry in entries if entry]
+
+    def _walk(self, entry: Entry, depth: int) -> Iterator[Entry]:
+        name = redact(entry.path)
+        if not entry.is_folder:
+            if entry.size < 0:
+                raise InputError(f"the input {name} is not a regular file; save a pipe's output to a file first")
+            yield entry
+        elif depth > _MAX_DEPTH:
+            raise InputError(f"the input {name} lies more than {_MAX_DEPTH} folders deep; does a link form a loop?")
+        elif not depth or self._dialect.subfolders == "read":
+            for child in filter(self._is_wanted, self._children(entry.path)):
+                yield from self._walk(child, depth + 1)
+        elif self._dialect.subfolders == "refuse":
+            raise InputError(
+                f"Not a file: {name}. A folder is read one level deep; name its subfolders with a glob, or set "
+                "mapreduce.input.fileinputformat.input.dir.recursive=true"
+            )
+
+    def _children(self, folder: str) -> list[Entry]:
+        """Without anything that belongs to an output still being written."""
+        children = sorted(self._store.children(folder))
+        names = {child.name for child in children}
+        if OWNER_MARKER in names and SUCCESS_MARKER not in names:
+            raise InputError(f"the input {redact(folder)} is the output of a job that has not finished")
+        return [child for child in children if child.name != OWNER_MARKER and not is_staging(child.name)]
+
+    def _is_wanted(self, entry: Entry) -> bool:
+        return self._dialect.reads_hidden or not entry.name.startswith(("_", "."))

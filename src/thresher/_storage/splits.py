@@ -1,0 +1,136 @@
+"""Dividing files among tasks, by the rules of the tools whose partitions we have to match."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from thresher._settings import Settings
+from thresher._storage.dialects import Dialect
+from thresher._storage.listing import InputFile
+from thresher._storage.stores import Block, Entry, redact, store_of, unreadable
+
+# A file's last split may be this much larger than the others.
+_SLOP = 1.1
+# Spark's `spark.files.maxPartitionBytes` and `spark.files.openCostInBytes`.
+_MAX_PARTITION_BYTES = 128 << 20
+_OPEN_COST_BYTES = 4 << 20
+
+
+class FileSplit(NamedTuple):
+    """Owns the lines that start after `start`, up to `start + length` included, and the line at 0 if it starts there.
+
+    If it is `aligned`, both ends lie between records, and it owns exactly its bytes.
+    """
+
+    path: str
+    uri: str
+    start: int
+    length: int
+    hosts: tuple[str, ...] = ()
+    aligned: bool = False
+
+    def __str__(self) -> str:
+        return redact(self.path)
+
+
+class SplitGroup(NamedTuple):
+    """Several splits that make one partition."""
+
+    splits: tuple[FileSplit, ...]
+
+    @property
+    def hosts(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(host for split in self.splits for host in split.hosts))
+
+
+def cut_file(file: InputFile, starts: Sequence[int], settings: Settings, *, aligned: bool = False) -> list[FileSplit]:
+    """A split from each of the ascending `starts`, with the hosts that keep most of it."""
+    try:
+        blocks = store_of(file.path, settings).blocks(Entry(file.path, False, file.size, file.block_size))
+    except OSError as error:
+        raise unreadable(file.path, error) from None
+    return [
+        FileSplit(file.path, file.uri, start, stop - start, _hosts(blocks, start, stop), aligned)
+        for start, stop in zip(starts, [*starts[1:], file.size], strict=True)
+    ]
+
+
+def _hosts(blocks: Sequence[Block], start: int, stop: int) -> tuple[str, ...]:
+    if not blocks:
+        return ()
+    from bisect import bisect_left, bisect_right
+
+    first = max(0, bisect_right(blocks, start, key=lambda block: block.start) - 1)
+    held: Counter[str] = Counter()
+    for block in blocks[first : bisect_left(blocks, stop, key=lambda block: block.start)]:
+        held.update(dict.fromkeys(block.hosts, min(stop, block.start + block.length) - max(start, block.start)))
+    return tuple(host for host, _ in held.most_common(len(blocks[first].hosts)))
+
+
+def whole(files: Iterable[InputFile], settings: Settings) -> list[FileSplit]:
+    return [split for file in files for split in cut_file(file, [0], settings)]
+
+
+def even_starts(size: int, split_size: int) -> list[int]:
+    starts = [0]
+    while (size - starts[-1]) / split_size > _SLOP:
+        starts.append(starts[-1] + split_size)
+    return starts
+
+
+def by_size(
+    files: Sequence[InputFile], settings: Settings, dialect: Dialect, wanted: int, can_split: Callable[[str], bool]
+) -> list[FileSplit]:
+    """Hadoop's `FileInputFormat`: about `wanted` splits, or more if they would be larger than a block."""
+    goal = sum(file.size for file in files) // max(wanted, 1)
+    splits = []
+    for file in files:
+        if file.size or dialect.splits_empty_files:
+            split_size = max(1, dialect.min_split, min(goal, file.block_size))
+            splits += cut_file(file, even_starts(file.size, split_size) if can_split(file.path) else [0], settings)
+    return sorted(splits, key=lambda split: -split.length) if dialect.largest_first else splits
+
+
+def bytes_per_core(files: Sequence[InputFile], cores: int) -> int:
+    """The size that Spark aims at when it puts several files in a partition."""
+    total = sum(file.size + _OPEN_COST_BYTES for file in files)
+    return min(_MAX_PARTITION_BYTES, max(_OPEN_COST_BYTES, total // max(cores, 1)))
+
+
+def packed(
+    files: Sequence[InputFile], settings: Settings, cores: int, can_split: Callable[[str], bool]
+) -> Iterator[SplitGroup]:
+    """Spark SQL's file scan: pieces of files, largest first, packed into partitions."""
+    files = [file for file in files if file.size]
+    size = bytes_per_core(files, cores)
+    pieces = [
+        piece
+        for file in files
+        for piece in cut_file(file, range(0, file.size, size) if can_split(file.path) else [0], settings)
+    ]
+    group: list[FileSplit] = []
+    used = 0
+    for piece in sorted(pieces, key=lambda piece: -piece.length):
+        if group and used + piece.length > size:
+            yield SplitGroup(tuple(group))
+            group, used = [], 0
+        group.append(piece)
+        used += piece.length + _OPEN_COST_BYTES
+    if group:
+        yield SplitGroup(tuple(group))
+
+
+def combined(splits: Iterable[FileSplit], size: int) -> Iterator[SplitGroup]:
+    """Hadoop's `CombineFileInputFormat`: a group ends as soon as it has `size` bytes."""
+    group: list[FileSplit] = []
+    used = 0
+    for split in splits:
+        group.append(split)
+        used += split.length
+        if used >= size > 0:
+            yield SplitGroup(tuple(group))
+            group, used = [], 0
+    if group:
+        yield SplitGroup(tuple(group))
