@@ -2,7 +2,6 @@
 // columns that come out point into it. Only the unfinished last line of each buffer is copied.
 #pragma once
 
-#include <algorithm>
 #include <string>
 
 #include "columns/column.hpp"

@@ -1,8 +1,6 @@
 // Checking and repairing UTF-8.
 #pragma once
 
-#include <algorithm>
-
 #include "columns/column.hpp"
 
 namespace thresher::lines {

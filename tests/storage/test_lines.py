@@ -12,7 +12,20 @@ from thresher._core import Column
 from thresher._core.lines import Splitter, as_bytes, fixed_records, join, pull_lines, repair
 
 BOM = b"\xef\xbb\xbf"
-PIECES = [b"\n", b"\n", b"\r", b"\r\n", b"a", b"ab", b"word ", b"x" * 61, BOM, "é".encode(), "日".encode(), "😀".encode()]
+PIECES = [
+    b"\n",
+    b"\n",
+    b"\r",
+    b"\r\n",
+    b"a",
+    b"ab",
+    b"word ",
+    b"x" * 61,
+    BOM,
+    "é".encode(),
+    "日".encode(),
+    "😀".encode(),
+]
 DAMAGE = [b"\xff", b"\xc3", b"\xe6\x97", b"\x80", b"\xed\xa0\x80", b"\xf4\x90", b"\xe0\x80", b"\0"]
 DELIMITERS = [None, None, b"\n", b"\r", b"\0", b"\r\n", b"\n\n", b"aba", b"\xa9", "é".encode()]
 
@@ -61,7 +74,9 @@ def test_fuzzed_streams_are_cut_as_the_model_cuts_them(seed):
             if lines.kind == "str":
                 assert lines.tolist() == [line.decode() for line in raw]
             found += zip(offsets, raw, strict=True)
-        wanted = [row for row in model(data, delimiter, strip_bom) if first <= row[0] and (last is None or row[0] <= last)]
+        wanted = [
+            row for row in model(data, delimiter, strip_bom) if first <= row[0] and (last is None or row[0] <= last)
+        ]
         assert found == wanted
         assert not splitter.too_long
 
@@ -103,15 +118,22 @@ def test_validity_matches_python_for_every_kind_of_sequence_at_every_block_edge(
                 assert (lines.kind == "str") == is_utf8(data), data
 
 
-@given(st.lists(st.lists(st.sampled_from(PIECES + DAMAGE[:4] + DAMAGE[5:]) | st.binary(max_size=2)).map(b"".join), min_size=1))
+@given(
+    st.lists(
+        st.lists(st.sampled_from(PIECES + DAMAGE[:4] + DAMAGE[5:]) | st.binary(max_size=2)).map(b"".join), min_size=1
+    )
+)
 def test_repair_agrees_with_python_where_no_surrogate_is_encoded(lines):
     lines = [line.replace(b"\xed", b"\xec") for line in lines]
     assert repair(Column(lines)).tolist() == [line.decode(errors="replace") for line in lines]
-    assert repair(Column(lines), True).tolist() == [line.decode("utf-8" if is_utf8(line) else "latin-1") for line in lines]
+    assert repair(Column(lines), True).tolist() == [
+        line.decode("utf-8" if is_utf8(line) else "latin-1") for line in lines
+    ]
 
 
 @pytest.mark.parametrize(
-    ("data", "text"), [(b"a\xed\xa0\x80b", "a�b"), (b"\xed\xa0b", "�b"), (b"\xed\xa0\xbd\xed\xb8\x80", "��"), (b"\xed\xbf", "�")]
+    ("data", "text"),
+    [(b"a\xed\xa0\x80b", "a�b"), (b"\xed\xa0b", "�b"), (b"\xed\xa0\xbd\xed\xb8\x80", "��"), (b"\xed\xbf", "�")],
 )
 def test_an_encoded_surrogate_is_one_replacement_as_in_java(data, text):
     assert repair(Column([data])).tolist() == [text]

@@ -66,11 +66,15 @@ def save(
     try:
         with commit.explaining():
             commit.begin()
-        result = driver.run(dataset, _SaveTask(commit, write, part_name, compression, lazy), name=name, properties=properties)
+        result = driver.run(
+            dataset, _SaveTask(commit, write, part_name, compression, lazy), name=name, properties=properties
+        )
         files: dict[str, Any] = {}
         for file_name, receipt in (file for written in result.values for file in written):
             if file_name in files:
-                raise ThresherError(f"two tasks wrote a file named {file_name}; put the partition in a side file's name")
+                raise ThresherError(
+                    f"two tasks wrote a file named {file_name}; put the partition in a side file's name"
+                )
             files[file_name] = receipt
         with commit.explaining():
             commit.publish(list(files.items()), accept_empty, mark_success)
@@ -142,4 +146,4 @@ def _formatted(chunks: Chunks) -> Chunks:
 
     for needs_str, run in groupby(chunks, holds_no_bytes):
         # The user never asked for `str`, so whether it lifts stays out of the attempt's report.
-        yield from run_steps([Step(StepKind.MAP, str)], run, Report()) if needs_str else run
+        yield from run_steps([Step(StepKind.MAP, str)], run, Report()) if needs_str else run  # noqa: B031

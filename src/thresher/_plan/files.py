@@ -107,7 +107,9 @@ def every_n_lines(settings: Settings, count: int, dialect: Dialect) -> Cut:
     def cut(files: list[InputFile]) -> Iterator[FileSplit]:
         for file in files:
             if not reading.can_split(file.path, settings, dialect):
-                raise InputError(f"{redact(file.path)} cannot be split by lines: it is compressed, or its encoding bars it")
+                raise InputError(
+                    f"{redact(file.path)} cannot be split by lines: it is compressed, or its encoding bars it"
+                )
             whole = FileSplit(file.path, file.uri, 0, file.size)
             starts: list[int] = []
             seen = 0

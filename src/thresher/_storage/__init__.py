@@ -5,7 +5,7 @@ from thresher._storage.dialects import HADOOP, MRJOB, SPARK, Dialect
 from thresher._storage.listing import InputFile, list_files
 from thresher._storage.reading import cut_lines, open_input
 from thresher._storage.splits import FileSplit, SplitGroup
-from thresher._storage.stores import is_local, locate, redact
+from thresher._storage.stores import is_local, locate, redact, redact_settings
 
 __all__ = [
     "HADOOP",
@@ -23,4 +23,5 @@ __all__ = [
     "open_input",
     "output_codec",
     "redact",
+    "redact_settings",
 ]

@@ -45,7 +45,9 @@ def _maker(module: str, name: str, **options: Any) -> Callable[[], Any]:
 _CODECS = (
     Codec("gzip", ".gz", ("GzipCodec",), _maker("zlib", "compressobj", wbits=31), lambda: _Inflater(_GZIP_WINDOW)),
     Codec("bzip2", ".bz2", ("BZip2Codec",), _maker("bz2", "BZ2Compressor"), _maker("bz2", "BZ2Decompressor")),
-    Codec("deflate", ".deflate", ("DefaultCodec", "DeflateCodec"), _maker("zlib", "compressobj"), lambda: _Inflater(15)),
+    Codec(
+        "deflate", ".deflate", ("DefaultCodec", "DeflateCodec"), _maker("zlib", "compressobj"), lambda: _Inflater(15)
+    ),
     Codec("zstd", ".zst", ("ZStandardCodec",), _maker(_ZSTD, "ZstdCompressor"), _maker(_ZSTD, "ZstdDecompressor")),
     Codec("xz", ".xz", ("XZCodec",), _maker("lzma", "LZMACompressor"), _maker("lzma", "LZMADecompressor")),
 )

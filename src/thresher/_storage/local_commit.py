@@ -1,9 +1,9 @@
 """Commit on a local or mounted disk: the output is built in a hidden sibling folder and published by one rename.
 
-    .NAME.thresher-TOKEN/
-        lock        locked while the driver lives, so that a later run can tell a dead run's folder
-        attempts/   one file for each file that an attempt wrote
-        output/     the winners' files and `_SUCCESS`, gathered just before the rename
+.NAME.thresher-TOKEN/
+    lock        locked while the driver lives, so that a later run can tell a dead run's folder
+    attempts/   one file for each file that an attempt wrote
+    output/     the winners' files and `_SUCCESS`, gathered just before the rename
 """
 
 import errno

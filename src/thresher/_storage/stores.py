@@ -10,6 +10,7 @@ import io
 import os
 import re
 import stat
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 from thresher._settings import Settings
@@ -123,3 +124,9 @@ def store_of(location: str, settings: Settings) -> Store:
 
 def unreadable(location: str, error: OSError) -> InputError:
     return InputError(redact(f"cannot read {location}: {error.strerror or error}"))
+
+
+def redact_settings(values: Mapping[str, str]) -> dict[str, str]:
+    """Settings as they may be logged."""
+    secret = re.compile(r"(?i)secret|passw|token|credential|(access|account|api|encryption|private)[._-]?key")
+    return {name: "***" if secret.search(name) else redact(value) for name, value in values.items()}
