@@ -12,6 +12,8 @@ from thresher._plan.operator import Operator
 from thresher._shuffle.partitioners import Partitioner
 
 if TYPE_CHECKING:
+    from thresher._core import Column
+    from thresher._lift import Verdict
     from thresher._plan.stages import Stage
 
 T = TypeVar("T")
@@ -38,6 +40,7 @@ class Dataset:
         # Whether stages planned from now on store this dataset's partitions and read them back.
         self.cached = False
         self.cache_stage: Stage | None = None
+        self.explained: tuple[list[Verdict], Column | None] | None = None  # what `operator.explain` gave
         self._num_partitions: int | None = None
 
     @property

@@ -5,11 +5,22 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, NamedTuple
 
+from thresher import _core
+from thresher._core import Column
+from thresher._core.shuffle import Joiner, collect_groups
+from thresher._lift import Verdict, lift_reducer
 from thresher._plan.dataset import Dataset
+from thresher._plan.operator import Operator, Part
+from thresher._plan.snapshot import Snapshot
+from thresher._plan.stored import Shuffled, pair_shape
 from thresher._plan.transform import Pass
+from thresher._records import Chunks, columns
+from thresher._shuffle import combining, grouping
+from thresher._shuffle.exchange import Order
+from thresher._shuffle.folds import Fold, FoldTable
 from thresher._shuffle.partitioners import Partitioner
+from thresher._shuffle.sorting import Sorter
 
-Order = Literal["ascending", "descending"]
 JoinKind = Literal["inner", "left", "right", "full"]
 
 
@@ -38,39 +49,140 @@ def shuffle(
     With an `order` each partition is sorted by key, stably, and `combiner` runs over every partition of every
     sorted run that a map writes. A `RangePartitioner` needs an order, and makes it total.
     """
-    raise NotImplementedError
+    return Shuffled(name, parent, partitioner, order, combiner)
 
 
 def partition_by(parent: Dataset, partitioner: Partitioner, *, name: str) -> Dataset:
     """`shuffle`, unless the parent already has this partitioner."""
-    raise NotImplementedError
+    return parent if parent.partitioner == partitioner else shuffle(parent, partitioner, name=name)
 
 
 def combine_within(parent: Dataset, combiner: Combiner, *, name: str, partial: bool = False) -> Dataset:
     """One pair per key of each partition, in first-seen order. If `partial`, a key may repeat rather than spill."""
-    raise NotImplementedError
+    combined = Dataset(name, _Combine(combiner, partial), [parent], parent.partitioner)
+    combined.why = "it combines within each partition"
+    return combined
 
 
 def combine_by_key(parent: Dataset, combiner: Combiner, partitioner: Partitioner, *, name: str) -> Dataset:
     """One pair per key, combined in the maps and again in the reducers."""
-    raise NotImplementedError
+    if parent.partitioner == partitioner:
+        return _by_key(name, _Combine(combiner, partial=False), [parent], partitioner)
+    shuffled = shuffle(combine_within(parent, combiner, name=name, partial=True), partitioner, name=name)
+    return _by_key(name, _Combine(Combiner.reducing(combiner.merge_combiners), partial=False), [shuffled], partitioner)
 
 
 def sort_within(parent: Dataset, order: Order, *, name: str) -> Dataset:
     """Each partition sorted by key, stably."""
-    raise NotImplementedError
+    return Dataset(name, _Sort(order), [parent], parent.partitioner)
 
 
 def group_by_key(parent: Dataset, partitioner: Partitioner, *, name: str) -> Dataset:
     """(key, group) pairs."""
-    raise NotImplementedError
+    return _by_key(name, _Group(), [parent], partitioner)
 
 
 def cogroup(parents: Sequence[Dataset], partitioner: Partitioner, *, name: str) -> Dataset:
     """(key, (group, ...)) pairs, with a group for each parent."""
-    raise NotImplementedError
+    return _by_key(name, _CoGroup(), parents, partitioner)
 
 
 def join(left: Dataset, right: Dataset, kind: JoinKind, partitioner: Partitioner, *, name: str) -> Dataset:
     """(key, (left value, right value)) for every combination, with None for a missing side."""
-    raise NotImplementedError
+    return _by_key(name, _Join(kind), [left, right], partitioner)
+
+
+def _by_key(name: str, operator: Operator, parents: Sequence[Dataset], partitioner: Partitioner) -> Dataset:
+    """Shuffles only the parents that are partitioned otherwise."""
+    dataset = Dataset(name, operator, [partition_by(parent, partitioner, name=name) for parent in parents], partitioner)
+    dataset.why = f"its input is already partitioned by {partitioner}"
+    return dataset
+
+
+def _fold_of(func: Callable[[Any, Any], Any], lift: bool) -> Fold | None:
+    return "first" if func is keep_first else lift_reducer(func) if lift else None
+
+
+class _Combine(Operator):
+    def __init__(self, combiner: Combiner, partial: bool) -> None:
+        self._combiner = Snapshot(combiner)
+        self._partial = partial
+
+    def compute(self, part: Part) -> Chunks:
+        create, merge_value, merge_combiners = self._combiner.load()
+        lift, workspace = part.runtime.settings.lift, part.runtime.workspace
+        reducer = combining.Reducer(create, merge_value, None if create else _fold_of(merge_value, lift))
+        if self._partial:
+            return combining.combine_partly(part.inputs[0](), reducer, workspace)
+        merger = combining.Reducer(None, merge_combiners, _fold_of(merge_combiners, lift))
+        return combining.combine(part.inputs[0](), reducer, merger, workspace)
+
+    def explain(self, shapes: Sequence[Column | None]) -> tuple[list[Verdict], Column | None]:
+        create, func, _ = self._combiner.original
+        fold = None if create else _fold_of(func, lift=True)
+        shape = pair_shape(shapes[0])
+        if func is keep_first:
+            return [], shape
+        if create:
+            reason = "it starts from a zero value or a createCombiner"
+        elif fold is None:
+            reason = "it is not made of +, min and max alone"
+        elif shape is not None and not FoldTable(fold).add(shape):
+            reason = f"it has no kernel for pairs of {shape.shape}"
+        else:
+            reason = ""
+        code = getattr(func, "__code__", None)
+        site = f"{code.co_filename}:{code.co_firstlineno}" if code else ""
+        return [Verdict(getattr(func, "__name__", type(func).__name__), site, not reason, reason)], None if reason else shape
+
+
+class _Sort(Operator):
+    def __init__(self, order: Order) -> None:
+        self._descending = order == "descending"
+
+    def compute(self, part: Part) -> Chunks:
+        return Sorter(part.runtime.workspace, self._descending).sort(columns(part.inputs[0](), pairs=True))
+
+    def explain(self, shapes: Sequence[Column | None]) -> tuple[list[Verdict], Column | None]:
+        return [], pair_shape(shapes[0])
+
+
+def _group_shapes(shapes: Sequence[Column | None]) -> tuple[Column, list[Column]] | None:
+    """The shape of the keys and of each input's groups, if the inputs are known and their keys alike."""
+    pairs = [pair.children for pair in map(pair_shape, shapes) if pair is not None]
+    if len(pairs) < len(shapes) or len({keys.shape for keys, _ in pairs}) > 1:
+        return None
+    return pairs[0][0], [collect_groups(values, 0, values) for _, values in pairs]
+
+
+class _Group(Operator):
+    def compute(self, part: Part) -> Chunks:
+        return grouping.group(part.inputs[0](), part.runtime.workspace)
+
+    def explain(self, shapes: Sequence[Column | None]) -> tuple[list[Verdict], Column | None]:
+        known = _group_shapes(shapes)
+        return [], _core.tuples([known[0], *known[1]]) if known else None
+
+
+class _CoGroup(Operator):
+    def compute(self, part: Part) -> Chunks:
+        return grouping.cogroup([compute() for compute in part.inputs], part.runtime.workspace)
+
+    def explain(self, shapes: Sequence[Column | None]) -> tuple[list[Verdict], Column | None]:
+        known = _group_shapes(shapes)
+        return [], _core.tuples([known[0], _core.tuples(known[1])]) if known else None
+
+
+class _Join(Operator):
+    def __init__(self, kind: JoinKind) -> None:
+        self._keep_left, self._keep_right = kind in ("left", "full"), kind in ("right", "full")
+
+    def compute(self, part: Part) -> Chunks:
+        left, right = (compute() for compute in part.inputs)
+        return grouping.join(left, right, self._keep_left, self._keep_right, part.runtime.workspace)
+
+    def explain(self, shapes: Sequence[Column | None]) -> tuple[list[Verdict], Column | None]:
+        if not (known := _group_shapes(shapes)):
+            return [], None
+        keys, (left, right) = known
+        return [], Joiner(keys, left, right, self._keep_left, self._keep_right).next(0)

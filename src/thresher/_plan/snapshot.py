@@ -15,6 +15,8 @@ class Snapshot(Generic[T]):
     """A pickled value. Every `load` gives a private copy, so tasks never see each other's changes."""
 
     def __init__(self, value: T) -> None:
+        # The driver looks at this rather than a copy: unpickling a script's class there would reset its attributes.
+        self.original = value
         self.pinned: list[object] = []
         _taking.snapshot = self
         try:
@@ -27,7 +29,7 @@ class Snapshot(Generic[T]):
             _taking.snapshot = None
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"_data": self._data, "pinned": []}
+        return {"_data": self._data}
 
     def load(self) -> T:
         value: T = pickle.loads(self._data)

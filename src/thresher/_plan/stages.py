@@ -12,6 +12,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
+from thresher import _core
 from thresher._plan.dataset import Dataset, parents_first
 from thresher._plan.operator import Operator, Part
 from thresher._plan.runtime import Runtime
@@ -23,6 +24,7 @@ from thresher._shuffle.outputs import Selection
 # Consumes a task's records and gives the task's result. For a stage that stores them, that is a `Stored`.
 Sink = Callable[[Chunks, Runtime], Any]
 
+_MAX_POOL_BYTES = 256 << 20
 _ids = itertools.count()
 
 
@@ -60,7 +62,7 @@ class Stage:
         self.stores = shuffled is not None or sink is write_cache
         self._sink = Snapshot(sink)
         own = dataset if sink is write_cache else None
-        self.datasets = _members(dataset, own)
+        self.datasets = members(dataset, own)
         # Where the stage reads stored records: by dataset, the stage that stores them.
         self.boundaries = {d: stage for d in self.datasets if (stage := _storing_stage(d, own))}
 
@@ -103,6 +105,7 @@ def run_task(program: bytes, recipe: Recipe, selections: Mapping[int, Selection]
     operators: list[Operator]
     sink: Snapshot[Sink]
     operators, sink = pickle.loads(program)
+    _core.set_pool_limit(min(runtime.workspace.limit, _MAX_POOL_BYTES))
 
     def compute(position: int) -> Chunks:
         node = recipe.nodes[position]
@@ -133,7 +136,7 @@ def frontier(dataset: Dataset) -> list[Stage]:
     return [stage for d in parents_first([dataset], parents) if (stage := _storing_stage(d, None))]
 
 
-def _is_boundary(dataset: Dataset, own: Dataset | None) -> bool:
+def is_boundary(dataset: Dataset, own: Dataset | None) -> bool:
     """`own` is the dataset that the stage itself caches."""
     return isinstance(dataset, Shuffled) or (dataset.cached and dataset is not own)
 
@@ -144,13 +147,14 @@ def _storing_stage(dataset: Dataset, own: Dataset | None) -> Stage | None:
     return dataset.map_stage if isinstance(dataset, Shuffled) else None
 
 
-def _members(last: Dataset, own: Dataset | None) -> list[Dataset]:
-    return list(parents_first([last], lambda d: () if _is_boundary(d, own) else d.parents))
+def members(last: Dataset, own: Dataset | None) -> list[Dataset]:
+    """The datasets of the stage that ends at `last`, parents first."""
+    return list(parents_first([last], lambda d: () if is_boundary(d, own) else d.parents))
 
 
 def _unplanned(last: Dataset, own: Dataset | None) -> list[tuple[Dataset, bool]]:
     """The stages still to plan for a stage ending at `last`: their dataset, and whether they cache it."""
-    boundaries = [d for d in _members(last, own) if _is_boundary(d, own) and not _storing_stage(d, own)]
+    boundaries = [d for d in members(last, own) if is_boundary(d, own) and not _storing_stage(d, own)]
     return [(d, d.cached and d is not own) for d in boundaries]
 
 

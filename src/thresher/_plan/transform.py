@@ -80,7 +80,7 @@ class _Transform(Operator):
     def explain(self, shapes: Sequence[Column | None]) -> tuple[list[Verdict], Column | None]:
         verdicts: list[Verdict] = []
         shape = shapes[0]
-        for run in _runs(self._steps.load()):
+        for run in _runs(self._steps.original):
             if isinstance(run, Pass):
                 shape = run.shape(shape)
             else:

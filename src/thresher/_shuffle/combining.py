@@ -1,7 +1,121 @@
-"""Combining the values of each key with a binary function."""
+"""Combining the values of each key with a binary function, unboxed where the function and the values allow."""
 
-from typing import Literal, TypeAlias
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
+from typing import Any, NamedTuple
 
-# A reducer that runs unboxed. With `a` the value so far and `b` the next: a + b, min(a, b), max(a, b), a, b;
-# "rmin" and "rmax" are min(b, a) and max(b, a), which differ on ties and NaN. A tuple folds field by field.
-Fold: TypeAlias = Literal["add", "min", "max", "rmin", "rmax", "first", "last"] | tuple["Fold", ...]
+from thresher import _core
+from thresher._core import Column
+from thresher._records.chunks import BATCH_ROWS, Chunk, Chunks, columns, records
+from thresher._shuffle import by_hash
+from thresher._shuffle.folds import Fold, FoldTable
+from thresher._shuffle.sizing import table_size
+from thresher._shuffle.sorting import Sorter
+from thresher._shuffle.workspace import BOXING_FACTOR, Workspace
+
+__all__ = ["Fold", "Reducer", "combine", "combine_partly"]
+
+_UNLIMITED = 1 << 62
+# A map that finds nearly all of this many keys distinct stops looking for duplicates.
+_TRIAL_ROWS = 8 * BATCH_ROWS
+
+
+class Reducer(NamedTuple):
+    """`create` (None is the identity) starts a key's value and `merge` adds to it. `fold` is the same, unboxed."""
+
+    create: Callable[[Any], Any] | None
+    merge: Callable[[Any, Any], Any]
+    fold: Fold | None
+
+
+class _Table(NamedTuple):
+    """Combined pairs in first-seen order."""
+
+    chunks: Iterable[Chunk]
+    nbytes: int
+    last: bool
+
+
+def _tables(chunks: Chunks, reducer: Reducer, limit: int, *, partial: bool = False) -> Iterator[_Table]:
+    """Combines into one table after another, each of about `limit` bytes at most."""
+    if reducer.fold is None:
+        yield from _python_tables({}, records(chunks), reducer, limit)
+        return
+    table = FoldTable(reducer.fold)
+    for chunk in chunks:
+        source = (_core.as_pairs(chunk) if isinstance(chunk, Column) else None) or iter(chunk)
+        for pairs in columns([source], pairs=True):
+            unread = () if isinstance(source, Column) else source
+            if not table.add(pairs):
+                boxed = {}
+                if table.size and BOXING_FACTOR * table.nbytes > limit:
+                    yield _Table(*_drained(table), last=False)
+                else:
+                    boxed = dict(records(table.drain()))
+                yield from _python_tables(boxed, chain(pairs, unread, records(chunks)), reducer, limit)
+                return
+            # Only "first" gives the same result wherever its values are combined, whatever their types.
+            if partial and reducer.fold == "first" and table.rows >= _TRIAL_ROWS and table.size > 0.95 * table.rows:
+                yield _Table(chain(table.drain(), [unread], chunks), 0, last=True)
+                return
+            if table.nbytes > limit:
+                yield _Table(*_drained(table), last=False)
+                table = FoldTable(reducer.fold)
+    yield _Table(*_drained(table), last=True)
+
+
+def _drained(table: FoldTable) -> tuple[Iterator[Column], int]:
+    nbytes = table.nbytes
+    return table.drain(), nbytes
+
+
+def _python_tables(table: dict[Any, Any], pairs: Iterator[Any], reducer: Reducer, limit: int) -> Iterator[_Table]:
+    create, merge, _ = reducer
+    missing = object()
+    # The table is sized after every `stride` records: sooner as it nears the limit, at its latest rate of growth.
+    stride, size = 16, 0
+    for first in pairs:
+        get = table.get
+        for record in chain((first,), islice(pairs, stride - 1)):
+            key, value = record
+            if (held := get(key, missing)) is not missing:
+                table[key] = merge(held, value)
+            else:
+                table[key] = value if create is None else create(value)
+        del record  # it is not to blame for whatever fails next
+        if limit == _UNLIMITED:
+            continue
+        before, size = size, table_size(table)
+        if size > limit:
+            yield _Table([table.items()], size, last=False)
+            table.clear()
+            size = 0
+        else:
+            room = max(limit - size, limit // 8) * stride // max(2 * (size - before), 1)
+            stride = max(min(4 * stride, room, max(limit >> 11, 16)), 1)
+    yield _Table([table.items()], size, last=True)
+
+
+def combine_partly(chunks: Chunks, reducer: Reducer, workspace: Workspace) -> Chunks:
+    """For a map: whenever the table is full it is passed on, so a key may come more than once."""
+    for table in _tables(chunks, reducer, workspace.limit, partial=True):
+        yield from table.chunks
+
+
+def combine(chunks: Chunks, reducer: Reducer, merger: Reducer, workspace: Workspace) -> Chunks:
+    """One pair per key. `merger` joins the values that `reducer` made for a key on either side of a spill."""
+    sorter = None
+    held = 0
+    for table in _tables(chunks, reducer, workspace.limit):
+        if table.last and sorter is None:
+            yield from table.chunks
+            return
+        sorter = sorter or Sorter(workspace)
+        sorter.spill(map(by_hash.hashed, columns(table.chunks, pairs=True)))
+        held += table.nbytes
+    assert sorter is not None
+    del table
+    workspace.note_spill(held)
+    for segment in by_hash.segments(sorter.sort(()), workspace.block_bytes):
+        for table in _tables(segment, merger, _UNLIMITED):
+            yield from table.chunks

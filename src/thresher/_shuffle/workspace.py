@@ -1,13 +1,23 @@
 """What one attempt may use: memory, scratch space and other tasks' outputs."""
 
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from thresher import _core
+from thresher._core import Column
+from thresher._records.chunks import BATCH_BYTES
 from thresher._records.report import Report
 from thresher._shuffle.fetch import Fetcher, Location
 
 # At most two operators of a task hold records at once, one draining into the other, and each may briefly need a
 # second copy to sort or regroup them. Hence a quarter of the budget each.
 HOLDERS = 4
+# Columns count their rows in 32 bits.
+_MAX_LIMIT = 3 << 30
+# What sorting or numbering a row takes beside the row itself.
+ROW_OVERHEAD = 40
+# How much larger a key is as a Python object than encoded.
+BOXING_FACTOR = 4
 
 
 class Workspace(NamedTuple):
@@ -20,4 +30,45 @@ class Workspace(NamedTuple):
     @property
     def limit(self) -> int:
         """The bytes of records that one operator may hold before it spills."""
-        return max(self.memory // HOLDERS, 1)
+        return min(max(self.memory // HOLDERS, 1), _MAX_LIMIT)
+
+    @property
+    def block_bytes(self) -> int:
+        """Small enough that a merge can hold blocks of many runs at once."""
+        return min(max(self.limit // 256, 1 << 10), BATCH_BYTES)
+
+    def note_spill(self, held: int) -> None:
+        """Reports that an operator spilled, having been given `held` bytes in all."""
+        self.report.note("spill", needed=held * HOLDERS)
+
+
+def holding_cost(pairs: Column) -> int:
+    """The memory it takes to hold pairs and then sort or group them."""
+    keys = pairs.children[0]
+    return pairs.nbytes + ROW_OVERHEAD * len(pairs) + (BOXING_FACTOR * keys.nbytes if _core.has_any(keys) else 0)
+
+
+class Load(NamedTuple):
+    pairs: Column
+    cost: int
+    last: bool
+
+
+def loads(columns: Iterable[Column], limit: int) -> Iterator[Load]:
+    """Pairs gathered into columns that each cost about `limit` to hold. Drop each before asking for the next."""
+    held: list[Column] = []
+    cost = 0
+
+    def take(last: bool) -> Load:
+        pairs = _core.concat(held)
+        held.clear()
+        return Load(pairs, cost, last)
+
+    for column in columns:
+        if cost >= limit:
+            yield take(last=False)
+            cost = 0
+        held.append(column.compact())
+        cost += holding_cost(column)
+    if held:
+        yield take(last=True)

@@ -1,0 +1,122 @@
+// One unboxed running value per key, for the reducers `+`, `min`, `max` and "keep the last".
+#include <nanobind/stl/string_view.h>
+
+#include <map>
+#include <string>
+#include <utility>
+
+#include "columns/boxing.hpp"
+
+namespace thresher {
+namespace {
+
+enum class Fold { Add, Min, Max, ReversedMin, ReversedMax, Last };
+constexpr const char* kFolds[] = {"add", "min", "max", "rmin", "rmax", "last"};
+
+class Accumulators {
+public:
+    explicit Accumulators(std::string_view fold) {
+        auto found = std::ranges::find(kFolds, fold);
+        if (found == std::end(kFolds)) throw nb::value_error("unknown fold");
+        fold_ = Fold(found - kFolds);
+    }
+    Accumulators(const Accumulators&) = delete;
+
+    bool accepts(const Column& values) const {
+        if (kind_ != Kind::None) return values.kind == kind_;
+        return values.kind == Kind::Int || values.kind == Kind::Float || values.kind == Kind::Str || values.kind == Kind::Bytes;
+    }
+
+    void add(const Column& ids, const Column& values) {
+        if (!accepts(values) || ids.size != values.size) throw nb::value_error("the values do not fit");
+        kind_ = values.kind;
+        Rows rows = expect(ids, Kind::Int).values<int64_t>();
+        if (kind_ == Kind::Int) fold(ints_, rows, values.values<int64_t>());
+        else if (kind_ == Kind::Float) fold(floats_, rows, values.values<double>());
+        else fold(texts_, rows, values.values<Text>());
+    }
+
+    size_t bytes() const { return 8 * (ints_.size() + floats_.size()) + 64 * carries_.size() + 48 * texts_.size() + text_bytes_; }
+
+    Column finish() {
+        if (kind_ == Kind::Float) return make_column(kind_, std::exchange(floats_, {}));
+        if (kind_ == Kind::Int) {
+            Column sums = make_column(kind_, std::exchange(ints_, {}));
+            return carries_.empty() ? sums : with_carries(sums);
+        }
+        TextBuilder out;
+        for (const std::string& text : std::exchange(texts_, {})) {
+            out.append(text);
+            out.end_row();
+        }
+        return out.finish(kind_);
+    }
+
+private:
+    template <class Held, class Value, class Merge>
+    void each(Held& held, Rows ids, std::span<Value> values, Merge merge) {
+        constexpr bool kText = std::is_same_v<Value, Text>;
+        for (size_t i = 0; i < ids.size(); ++i) {
+            size_t id = ids[i];
+            if (id < held.size()) {
+                if constexpr (kText) text_bytes_ -= held[id].size();
+                merge(held[id], values[i], id);
+            } else if (id == held.size()) {
+                held.push_back(std::remove_reference_t<decltype(held[0])>(values[i]));
+            } else {
+                throw nb::value_error("ids must come in first-seen order");
+            }
+            if constexpr (kText) text_bytes_ += held[id].size();
+        }
+    }
+
+    // Python's min and max keep their first argument unless the second is strictly better.
+    template <class Held, class Value>
+    void fold(Held& held, Rows ids, std::span<Value> values) {
+        auto replace_if = [&](auto better) {
+            each(held, ids, values, [=](auto& a, Value b, size_t) {
+                if (better(Value(a), b)) a = b;
+            });
+        };
+        switch (fold_) {
+            case Fold::Min: return replace_if([](Value a, Value b) { return b < a; });
+            case Fold::Max: return replace_if([](Value a, Value b) { return b > a; });
+            case Fold::ReversedMin: return replace_if([](Value a, Value b) { return !(a < b); });
+            case Fold::ReversedMax: return replace_if([](Value a, Value b) { return !(a > b); });
+            case Fold::Last: return replace_if([](Value, Value) { return true; });
+            case Fold::Add:
+                each(held, ids, values, [this](auto& a, Value b, [[maybe_unused]] size_t id) {
+                    if constexpr (!std::is_same_v<Value, int64_t>) a += b;
+                    else if (__builtin_add_overflow(a, b, &a)) [[unlikely]] carries_[id] += b < 0 ? -1 : 1;
+                });
+        }
+    }
+
+    Column with_carries(const Column& sums) {
+        nb::list exact(box_all(sums));
+        for (auto [id, carry] : std::exchange(carries_, {})) {
+            exact[id] = nb::object(exact[id]) + (nb::object(nb::int_(carry)) << nb::int_(64));
+        }
+        return unbox(exact);
+    }
+
+    Fold fold_;
+    Kind kind_ = Kind::None;
+    Array<int64_t> ints_;
+    std::map<size_t, int64_t> carries_;  // multiples of 2**64 that sums have wrapped by
+    Array<double> floats_;
+    std::vector<std::string> texts_;
+    size_t text_bytes_ = 0;
+};
+
+const Bindings bindings("shuffle", [](nb::module_& shuffle) {
+    nb::class_<Accumulators>(shuffle, "Accumulators")
+        .def(nb::init<std::string_view>())
+        .def("accepts", &Accumulators::accepts)
+        .def("add", &Accumulators::add)
+        .def("finish", &Accumulators::finish)
+        .def_prop_ro("nbytes", &Accumulators::bytes);
+});
+
+}  // namespace
+}  // namespace thresher

@@ -1,0 +1,46 @@
+"""The shuffle's per-record loops. Where one returns None, only Python can compare the keys."""
+
+from typing import final
+
+from thresher._core import Column
+
+def portable_hashes(keys: Column) -> Column:
+    """`portable_hash` of each key, except that NaN gives 0."""
+
+def partition_rows(places: Column, partitions: int) -> tuple[Column, list[tuple[int, int, int]]]:
+    """Rows ordered stably by `place % partitions`, and (partition, start, stop) for each partition that has any."""
+
+def sort_order(keys: Column, descending: bool) -> Column | None:
+    """The rows in sorted order. Equal keys keep their order, in either direction."""
+
+def run_starts(keys: Column) -> Column | None:
+    """The rows whose key differs from the one before."""
+
+def collect_groups(ids: Column, groups: int, values: Column) -> Column:
+    """For each id below `groups`, its values in their order."""
+
+@final
+class KeyTable:
+    def number(self, keys: Column) -> tuple[Column, Column] | None:
+        """Each key's id, counted in first-seen order, and the rows whose keys are new.
+
+        A table takes one shape of key. Given another it changes nothing and returns None.
+        """
+    @property
+    def nbytes(self) -> int: ...
+
+@final
+class Accumulators:
+    def __init__(self, fold: str) -> None: ...
+    def accepts(self, values: Column) -> bool: ...
+    def add(self, ids: Column, values: Column) -> None: ...
+    def finish(self) -> Column:
+        """The value of each id. Sums past 64 bits are exact."""
+    @property
+    def nbytes(self) -> int: ...
+
+@final
+class Joiner:
+    def __init__(self, keys: Column, left: Column, right: Column, keep_left: bool, keep_right: bool, /) -> None: ...
+    def next(self, limit: int) -> Column:
+        """The next (key, (left value, right value)) rows; empty at the end."""

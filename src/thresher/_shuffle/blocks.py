@@ -1,0 +1,141 @@
+"""Block files: the one format of map outputs and cached partitions.
+
+    header | blocks | a directory per partition that has blocks | index
+
+The index has a fixed-size slot per partition, giving its directory's place and checksum. A directory has an entry
+per block, in the order written. So finding a partition takes two small reads, and every byte read is checked.
+The files last no longer than their driver, so only the version that wrote them reads them.
+"""
+
+import os
+import struct
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import BinaryIO, NamedTuple
+
+from xxhash import xxh3_64_intdigest
+
+from thresher._core import Column
+from thresher._records.pickling import pack, unpack
+from thresher._shuffle.fetch import Fetcher, FetchFailed, Location, Read
+from thresher._shuffle.outputs import Stored
+from thresher._shuffle.workspace import Workspace
+
+_HEADER = b"THRESHER BLOCKS1"
+_SLOT = struct.Struct("<QQQ")  # offset, size, checksum
+_ENTRY = struct.Struct("<QQQII")  # offset, size, checksum, rows, run
+_MAX_DIRECTORY = 1 << 28  # eight million blocks: a slot that claims more is damaged
+_FILES_PER_FETCH = 256
+FETCH_BYTES = 2 << 20
+
+
+class BlockWriter:
+    """Writes an attempt's output. The file is made by the first block, so a task with no records leaves none."""
+
+    def __init__(self, workspace: Workspace, partitions: int) -> None:
+        self._location = workspace.output
+        self._path = f"{workspace.folder}/{workspace.output.name}"
+        self._partitions = partitions
+        self._file: BinaryIO | None = None
+        self._directories: defaultdict[int, bytearray] = defaultdict(bytearray)
+        self._offset = 0
+
+    def __enter__(self) -> "BlockWriter":
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        if self._file:
+            if failure:
+                os.unlink(self._path)
+            self._file.close()
+
+    def _append(self, data: bytes | bytearray) -> int:
+        if not self._file:
+            self._file = open(os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb", 1 << 16)  # noqa: SIM115
+            self._offset = self._file.write(_HEADER)
+        start = self._offset
+        self._offset += self._file.write(data)
+        return start
+
+    def write(self, partition: int, column: Column, run: int = 0) -> None:
+        """Adds one block. The blocks of a partition that share a `run` must follow each other."""
+        block = pack(column)
+        entry = _ENTRY.pack(self._append(block), len(block), xxh3_64_intdigest(block), len(column), run)
+        self._directories[partition] += entry
+
+    def finish(self, records: int, samples: bytes = b"") -> Stored:
+        if not self._file:
+            return Stored(self._location, 0, 0, 0, 0, b"")
+        index = bytearray(_SLOT.size * self._partitions)
+        filled = bytearray((self._partitions + 7) // 8)
+        for partition, directory in self._directories.items():
+            slot = self._append(directory), len(directory), xxh3_64_intdigest(directory, partition)
+            _SLOT.pack_into(index, _SLOT.size * partition, *slot)
+            filled[partition >> 3] |= 1 << (partition & 7)
+        index_offset = self._append(index)
+        self._file.flush()
+        return Stored(self._location, self._offset, records, xxh3_64_intdigest(index), index_offset, bytes(filled), samples)
+
+
+class Block(NamedTuple):
+    location: Location
+    offset: int
+    size: int
+    checksum: int
+    rows: int
+    run: int
+
+
+class Blocks:
+    """A partition's directory. Entries are parsed on demand, as a reader of a sorted file needs few of them."""
+
+    def __init__(self, location: Location, directory: bytes | memoryview) -> None:
+        self._location, self._directory = location, directory
+
+    def __len__(self) -> int:
+        return len(self._directory) // _ENTRY.size
+
+    def __getitem__(self, number: int) -> Block:
+        return Block(self._location, *_ENTRY.unpack_from(self._directory, number * _ENTRY.size))
+
+    def __iter__(self) -> Iterator[Block]:
+        return (Block(self._location, *entry) for entry in _ENTRY.iter_unpack(self._directory))
+
+
+def find_blocks(fetcher: Fetcher, files: Sequence[tuple[Location, int]], partition: int) -> Iterator[Blocks]:
+    """The blocks of `partition` in each file, all of which must have some."""
+    for start in range(0, len(files), _FILES_PER_FETCH):
+        window = files[start : start + _FILES_PER_FETCH]
+        found = fetcher.fetch([Read(location, index + _SLOT.size * partition, _SLOT.size) for location, index in window])
+        reads, checksums = [], []
+        for (location, index), (offset, size, checksum) in zip(window, map(_SLOT.unpack, found), strict=True):
+            if not 0 < size <= min(index - offset, _MAX_DIRECTORY):
+                raise FetchFailed(location, "its index is damaged")
+            reads.append(Read(location, offset, size))
+            checksums.append(checksum)
+        for read, checksum, directory in zip(reads, checksums, fetcher.fetch(reads), strict=True):
+            if xxh3_64_intdigest(directory, partition) != checksum:
+                raise FetchFailed(read.location, "its index is damaged")
+            yield Blocks(read.location, directory)
+
+
+def read_blocks(workspace: Workspace, blocks: Iterable[Block], counter: str, ahead: int = FETCH_BYTES) -> Iterator[Column]:
+    """Fetches about `ahead` bytes at a time, adding them to `counter`."""
+
+    def fetch(wanted: list[Block]) -> Iterator[Column]:
+        workspace.report.counters[counter] += size
+        for block, data in zip(wanted, workspace.fetcher.fetch([Read(*block[:3]) for block in wanted]), strict=True):
+            if xxh3_64_intdigest(data) != block.checksum:
+                raise FetchFailed(block.location, "a block is damaged")
+            yield unpack(data)
+
+    pending: list[Block] = []
+    size = 0
+    for block in blocks:
+        pending.append(block)
+        size += block.size
+        if size >= ahead:
+            yield from fetch(pending)
+            pending, size = [], 0
+    if pending:
+        yield from fetch(pending)

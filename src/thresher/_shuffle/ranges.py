@@ -1,0 +1,133 @@
+"""A total order from maps that run once.
+
+A map's file holds its sorted runs as partition 0, and the first key of each of their blocks as partition 1. It
+reports a sample of its keys. The driver picks bounds from all the samples, and each reducer cuts its range out of
+every run.
+"""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
+
+from thresher import _core
+from thresher._core import Column
+from thresher._records.chunks import batches
+from thresher._records.pickling import pack, unpack
+from thresher._shuffle.blocks import Block, Blocks, BlockWriter, find_blocks, read_blocks
+from thresher._shuffle.outputs import Directory, Selection, Stored
+from thresher._shuffle.sorting import Run, precedes, rows_through, sort_order
+from thresher._shuffle.workspace import Workspace
+from thresher.errors import JobFailed
+
+_RUNS, _FIRST_KEYS = 0, 1
+_SAMPLES_PER_REDUCER = 100
+# Smaller blocks waste less at the ends of a range, but every reducer reads the whole index.
+_MIN_BLOCK_BYTES = 32 << 10
+_GOLDEN_RATIO = 0.6180339887
+
+
+class RangeWriter:
+    """Adds the sparse index and the sample to a map's sorted runs."""
+
+    def __init__(self, writer: BlockWriter, workspace: Workspace, map_index: int, maps: int, reducers: int) -> None:
+        self._writer, self._workspace, self._map_index, self._reducers = writer, workspace, map_index, reducers
+        self._samples_per_run = min(-(-_SAMPLES_PER_REDUCER * reducers // maps), 20 * reducers) if reducers > 1 else 0
+        self._first_keys: list[Column] = []
+        self._samples: list[Column] = []
+
+    def write_run(self, run: int, columns: Iterable[Column], rows: int, cost: int) -> int:
+        """Takes sorted pairs, expected to be about `rows` that cost `cost` to hold. Returns how many there were."""
+        block_bytes = min(max(cost // (4 * self._reducers), _MIN_BLOCK_BYTES), self._workspace.block_bytes)
+        stride = max(rows // self._samples_per_run, 1) if self._samples_per_run else 0
+        # Runs that are alike must not all sample the same quantiles.
+        due = int((self._map_index + run) * _GOLDEN_RATIO % 1 * stride)
+        written = 0
+        for column in columns:
+            for block in batches(column, block_bytes):
+                self._writer.write(_RUNS, block, run)
+                self._first_keys.append(block.children[0].slice(0, 1).compact())
+            if stride and (count := len(range(due - written, len(column), stride))):
+                keys = column.children[0].gather(_core.arange(due - written, count, stride))
+                self._samples.append(_core.tuples([keys.compact(), _core.repeat(stride, count)]))
+                due += count * stride
+            written += len(column)
+        return written
+
+    def finish(self, records: int) -> Stored:
+        if self._first_keys:
+            self._writer.write(_FIRST_KEYS, _core.concat(self._first_keys))
+        return self._writer.finish(records, pack(_core.concat(self._samples)) if self._samples else b"")
+
+
+class RangeDirectory(Directory):
+    """Equal keys share a partition. With few distinct keys the last partitions stay empty."""
+
+    def __init__(self, outputs: Sequence[Stored], reducers: int, descending: bool) -> None:
+        super().__init__(outputs)
+        self._bounds: list[bytes] = []
+        if not (samples := _core.concat([unpack(output.samples) for output in outputs if output.samples])):
+            return
+        keys, weights = samples.gather(sort_order(samples.children[0], descending)).children
+        totals = list(accumulate(weights))
+        last = None
+        for reducer in range(1, reducers):
+            row = bisect_right(totals, (totals[-1] * reducer - 1) // reducers)
+            # Strictly rising bounds cut every run consistently, even where keys are only partly ordered (NaN, sets).
+            if last is None or precedes(keys[last], keys[row], descending):
+                self._bounds.append(pack(keys.slice(row, row + 1)))
+                last = row
+
+    def select(self, partition: int) -> Selection:
+        if partition > len(self._bounds):
+            return Selection([], _RUNS)
+        after = self._bounds[partition - 1] if partition else None
+        through = self._bounds[partition] if partition < len(self._bounds) else None
+        return super().select(_RUNS)._replace(after=after, through=through)
+
+
+def runs_of(blocks: Blocks) -> Iterator[range]:
+    """The numbers of the blocks of each run."""
+    start = 0
+    while start < len(blocks):
+        stop = bisect_right(blocks, blocks[start].run, start, key=lambda block: block.run)
+        yield range(start, stop)
+        start = stop
+
+
+def stored_run(workspace: Workspace, blocks: Sequence[Block], ahead: int) -> Run:
+    # Decoded, a row gains a view for each of its texts, and sorting needs room too.
+    cost = sum(block.size + 80 * block.rows for block in blocks)
+    return Run(read_blocks(workspace, blocks, "shuffle_read_bytes", ahead), cost)
+
+
+def range_runs(selection: Selection, descending: bool, workspace: Workspace, ahead: int) -> Iterator[Run]:
+    """The part of each run that lies between the selection's bounds."""
+    after, through = (None if bound is None else unpack(bound) for bound in (selection.after, selection.through))
+    indexes = (blocks[0] for blocks in find_blocks(workspace.fetcher, selection.files, _FIRST_KEYS))
+    all_first_keys = read_blocks(workspace, indexes, "shuffle_read_bytes")
+    for blocks, first_keys in zip(find_blocks(workspace.fetcher, selection.files, _RUNS), all_first_keys, strict=True):
+        for numbers in runs_of(blocks):
+            keys = first_keys.slice(numbers.start, numbers.stop)
+            # How many blocks start at or before each bound; the cut lies in the last of them.
+            low = 0 if after is None else rows_through(keys, after[0], descending)
+            high = len(keys) if through is None else rows_through(keys, through[0], descending)
+            _check_cuts(low, high)
+            if wanted := [blocks[number] for number in numbers[max(low - 1, 0) : high]]:
+                run = stored_run(workspace, wanted, ahead)
+                trimmed = _trimmed(run.columns, len(wanted), after if low else None, through, descending)
+                yield Run(trimmed, run.cost)
+
+
+def _trimmed(columns: Iterable[Column], count: int, after: Column | None, through: Column | None, descending: bool) -> Iterator[Column]:
+    for number, column in enumerate(columns, 1):
+        keys = column.children[0]
+        start = rows_through(keys, after[0], descending) if after and number == 1 else 0
+        stop = rows_through(keys, through[0], descending) if through and number == count else len(keys)
+        _check_cuts(start, stop)
+        yield column.slice(start, stop)
+
+
+def _check_cuts(start: int, stop: int) -> None:
+    """Neighbouring reducers cut a run at the same row, so records are doubled only if cuts cross."""
+    if start > stop:
+        raise JobFailed("the sort keys cannot be ordered: their `<` is not transitive")

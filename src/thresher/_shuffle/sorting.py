@@ -1,0 +1,165 @@
+"""Sorting pairs by key, stably: in memory, in runs on disk, and by merging runs."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+from thresher import _core
+from thresher._core import Column, shuffle
+from thresher._records.chunks import BATCH_ROWS
+from thresher._shuffle.spills import Spill, SpillFile
+from thresher._shuffle.workspace import Workspace, holding_cost, loads
+
+_MAX_FAN_IN = 256
+# A merge step sorts about this much, which stays in the processor's cache.
+_STEP_BYTES = 8 << 20
+
+
+class Run(NamedTuple):
+    """Sorted pairs, read lazily."""
+
+    columns: Iterator[Column]
+    cost: int  # about what holding all of it takes
+
+
+def sort_order(keys: Column, descending: bool) -> Column:
+    order = shuffle.sort_order(keys, descending)
+    if order is None:
+        order = Column(sorted(range(len(keys)), key=keys.tolist().__getitem__, reverse=descending))
+    return order
+
+
+def in_order(pairs: Column, descending: bool) -> Iterator[Column]:
+    """The pairs sorted, a batch at a time."""
+    order = sort_order(pairs.children[0], descending)
+    for start in range(0, len(order), BATCH_ROWS):
+        yield pairs.gather(order.slice(start, start + BATCH_ROWS))
+
+
+def precedes(a: Any, b: Any, descending: bool) -> bool:
+    """Like `sorted`, this uses nothing but `<`."""
+    return bool(b < a if descending else a < b)
+
+
+def rows_through(keys: Column, bound: Any, descending: bool) -> int:
+    """How many of the sorted keys do not come after `bound`."""
+    return bisect_left(keys, True, key=lambda key: precedes(bound, key, descending))
+
+
+def rows_before(keys: Column, bound: Any, descending: bool) -> int:
+    return bisect_left(keys, True, key=lambda key: not precedes(key, bound, descending))
+
+
+class Sorter:
+    """Spills sorted runs, then merges them."""
+
+    def __init__(self, workspace: Workspace, descending: bool = False) -> None:
+        self._workspace, self._descending = workspace, descending
+        self._file: SpillFile | None = None
+        self._runs: list[Run] = []
+
+    def spill(self, columns: Iterable[Column]) -> None:
+        for load in loads(columns, self._workspace.limit):
+            self._spill(load.pairs, load.cost)
+            del load
+
+    def _spill(self, pairs: Column, cost: int) -> None:
+        self._file = self._file or SpillFile(self._workspace)
+        self._runs.append(_spilled_run(self._file, in_order(pairs, self._descending), cost))
+
+    def sort(self, columns: Iterable[Column]) -> Iterator[Column]:
+        """What was spilled before and then these pairs, in order. Nothing goes to disk if it all fits."""
+        for load in loads(columns, self._workspace.limit):
+            if load.last and not self._runs:
+                yield from in_order(load.pairs, self._descending)
+                return
+            self._spill(load.pairs, load.cost)
+            del load
+        runs, self._runs, self._file = self._runs, [], None
+        if runs:
+            self._workspace.note_spill(sum(run.cost for run in runs))
+            yield from merge(runs, self._descending, self._workspace)
+
+
+def _spilled_run(file: SpillFile, columns: Iterable[Column], cost: int) -> Run:
+    spill = Spill(file)
+    for column in columns:
+        spill.extend(column)
+    return Run(spill.columns(), cost)
+
+
+def merge(runs: Sequence[Run], descending: bool, workspace: Workspace) -> Iterator[Column]:
+    """Equal keys come in the order of their runs. Too many runs for the budget are merged in passes, through disk."""
+    fan_in = min(max(workspace.limit // (4 * workspace.block_bytes), 2), _MAX_FAN_IN)
+    while len(runs) > fan_in and sum(run.cost for run in runs) > workspace.limit:
+        file = SpillFile(workspace)
+        groups = [runs[start : start + fan_in] for start in range(0, len(runs), fan_in)]
+        runs = [_spilled_run(file, _merge(g, descending, workspace), sum(run.cost for run in g)) for g in groups]
+    return _merge(runs, descending, workspace)
+
+
+class _Cursor:
+    """The part of a run that has been read but not yet merged."""
+
+    def __init__(self, run: Run, quota: int) -> None:
+        self._columns, self._quota = run.columns, quota
+        self._cost = 0
+        self.held: list[Column] = []
+        self.ended = False
+
+    def refill(self) -> None:
+        while not self.ended and self._cost < self._quota:
+            if (column := next(self._columns, None)) is None:
+                self.ended = True
+            elif column:
+                self.held.append(column)
+                self._cost += holding_cost(column)
+
+    @property
+    def last_key(self) -> Any:
+        return self.held[-1].children[0][-1]
+
+    def take(self, rows_of: Callable[[Column], int]) -> Iterator[Column]:
+        """Gives up leading rows; `rows_of(keys)` says how many of a column."""
+        while self.held:
+            column = self.held[0]
+            rows = rows_of(column.children[0])
+            if rows < len(column):
+                taken, self.held[0] = column.slice(0, rows), column.slice(rows, len(column))
+                self._cost -= holding_cost(taken)
+                yield taken
+                return
+            self._cost -= holding_cost(self.held.pop(0))
+            yield column
+
+
+def _merge(runs: Sequence[Run], descending: bool, workspace: Workspace) -> Iterator[Column]:
+    """Merges by batches, so that one sort serves every kind of key.
+
+    The earliest of the last keys read from each run is a bound: nothing unread comes before it. Each step takes
+    what every run holds up to that bound, and sorts it.
+    """
+    if len(runs) == 1:
+        yield from filter(None, runs[0].columns)
+        return
+    step = min(workspace.limit // 2, _STEP_BYTES)
+    cursors = [_Cursor(run, max(step // len(runs), 1)) for run in runs]
+    while cursors:
+        limiting, bound = None, None
+        for cursor in cursors:
+            cursor.refill()
+            if not cursor.ended and (limiting is None or precedes(cursor.last_key, bound, descending)):
+                limiting, bound = cursor, cursor.last_key
+        taken: list[Column] = []
+        cut = rows_through
+        for cursor in cursors:
+            if limiting is None or cursor is limiting:
+                taken += cursor.take(len)
+                # More of the bound may follow in this run, and has to come before that of later runs.
+                cut = rows_before
+            else:
+                taken += cursor.take(partial(cut, bound=bound, descending=descending))
+        cursors = [cursor for cursor in cursors if cursor.held or not cursor.ended]
+        if pairs := _core.concat(taken):
+            yield from in_order(pairs, descending)

@@ -1,0 +1,68 @@
+"""Records that an operator cannot hold, parked on disk for the rest of its attempt."""
+
+import errno
+from collections.abc import Iterator
+from typing import Any
+
+from xxhash import xxh3_64_intdigest
+
+from thresher._core import Column
+from thresher._records.chunks import batches, records
+from thresher._records.pickling import pack, unpack
+from thresher._shuffle.workspace import Workspace
+
+
+class SpillFile:
+    """One unnamed file for any number of spills. Its space is freed with the last of them."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        import tempfile
+
+        self.workspace = workspace
+        self._file = tempfile.TemporaryFile(dir=workspace.folder)  # noqa: SIM115
+        self._size = 0
+
+    def __del__(self) -> None:
+        if hasattr(self, "_file"):
+            self._file.close()
+
+    def write(self, column: Column) -> tuple[int, int, int]:
+        block = pack(column)
+        offset = self._file.seek(self._size)
+        self._size += self._file.write(block)
+        self._file.flush()
+        self.workspace.report.counters.update(spilled_records=len(column), spilled_bytes=len(block))
+        return offset, len(block), xxh3_64_intdigest(block)
+
+    def read(self, offset: int, size: int, checksum: int) -> Column:
+        self._file.seek(offset)
+        block = self._file.read(size)
+        if xxh3_64_intdigest(block) != checksum:
+            raise OSError(errno.EIO, "a spill read back damaged", self.workspace.folder)
+        return unpack(block)
+
+
+class Spill:
+    """A sequence of records on disk, which can be walked any number of times."""
+
+    def __init__(self, file: SpillFile) -> None:
+        self._file = file
+        self._blocks: list[tuple[int, int, int]] = []
+        self._rows = 0
+
+    def extend(self, column: Column) -> None:
+        self._blocks += map(self._file.write, batches(column, self._file.workspace.block_bytes))
+        self._rows += len(column)
+
+    def columns(self) -> Iterator[Column]:
+        return (self._file.read(*block) for block in self._blocks)
+
+    @property
+    def block_count(self) -> int:
+        return len(self._blocks)
+
+    def __len__(self) -> int:
+        return self._rows
+
+    def __iter__(self) -> Iterator[Any]:
+        return records(self.columns())
