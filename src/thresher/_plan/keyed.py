@@ -133,7 +133,9 @@ class _Combine(Operator):
             reason = ""
         code = getattr(func, "__code__", None)
         site = f"{code.co_filename}:{code.co_firstlineno}" if code else ""
-        return [Verdict(getattr(func, "__name__", type(func).__name__), site, not reason, reason)], None if reason else shape
+        return [
+            Verdict(getattr(func, "__name__", type(func).__name__), site, not reason, reason)
+        ], None if reason else shape
 
 
 class _Sort(Operator):

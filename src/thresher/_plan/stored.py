@@ -55,7 +55,11 @@ class Shuffled(Dataset):
 
 
 def _write_shuffle(
-    map_side: Snapshot[tuple[Partitioner, Pass | None]], order: Order | None, maps: int, chunks: Chunks, runtime: Runtime
+    map_side: Snapshot[tuple[Partitioner, Pass | None]],
+    order: Order | None,
+    maps: int,
+    chunks: Chunks,
+    runtime: Runtime,
 ) -> Stored:
     partitioner, combiner = map_side.load()
     combine = None if combiner is None else lambda run: combiner.run(run, runtime.partition, runtime)

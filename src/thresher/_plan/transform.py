@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import groupby
 from typing import Any, TypeAlias
 
 from thresher._core import Column
@@ -65,9 +64,17 @@ def _interpret_one(step: Step, record: Any) -> Iterator[Any]:
 
 def _runs(steps: Sequence[AnyStep]) -> Iterator[Pass | list[Step]]:
     """Passes one by one, and adjacent per-record steps together."""
-    for _, adjacent in groupby(steps, lambda step: isinstance(step, Pass)):
-        run = list(adjacent)
-        yield from [step for step in run if isinstance(step, Pass)] or [[s for s in run if isinstance(s, Step)]]
+    run: list[Step] = []
+    for step in steps:
+        if isinstance(step, Pass):
+            if run:
+                yield run
+            run = []
+            yield step
+        else:
+            run.append(step)
+    if run:
+        yield run
 
 
 class _Transform(Operator):

@@ -20,6 +20,7 @@ class ResultIterable(Iterable[T_co], Generic[T_co]):
     """A group: it has a `len` and can be walked any number of times, even when it is larger than memory."""
 
     __slots__ = ("_values",)
+    __module__ = "thresher"  # the name that pickle files store
 
     def __init__(self, data: _Values[T_co]) -> None:
         self._values = data

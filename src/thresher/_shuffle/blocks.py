@@ -74,7 +74,9 @@ class BlockWriter:
             filled[partition >> 3] |= 1 << (partition & 7)
         index_offset = self._append(index)
         self._file.flush()
-        return Stored(self._location, self._offset, records, xxh3_64_intdigest(index), index_offset, bytes(filled), samples)
+        return Stored(
+            self._location, self._offset, records, xxh3_64_intdigest(index), index_offset, bytes(filled), samples
+        )
 
 
 class Block(NamedTuple):
@@ -106,7 +108,9 @@ def find_blocks(fetcher: Fetcher, files: Sequence[tuple[Location, int]], partiti
     """The blocks of `partition` in each file, all of which must have some."""
     for start in range(0, len(files), _FILES_PER_FETCH):
         window = files[start : start + _FILES_PER_FETCH]
-        found = fetcher.fetch([Read(location, index + _SLOT.size * partition, _SLOT.size) for location, index in window])
+        found = fetcher.fetch(
+            [Read(location, index + _SLOT.size * partition, _SLOT.size) for location, index in window]
+        )
         reads, checksums = [], []
         for (location, index), (offset, size, checksum) in zip(window, map(_SLOT.unpack, found), strict=True):
             if not 0 < size <= min(index - offset, _MAX_DIRECTORY):
@@ -119,7 +123,9 @@ def find_blocks(fetcher: Fetcher, files: Sequence[tuple[Location, int]], partiti
             yield Blocks(read.location, directory)
 
 
-def read_blocks(workspace: Workspace, blocks: Iterable[Block], counter: str, ahead: int = FETCH_BYTES) -> Iterator[Column]:
+def read_blocks(
+    workspace: Workspace, blocks: Iterable[Block], counter: str, ahead: int = FETCH_BYTES
+) -> Iterator[Column]:
     """Fetches about `ahead` bytes at a time, adding them to `counter`."""
 
     def fetch(wanted: list[Block]) -> Iterator[Column]:

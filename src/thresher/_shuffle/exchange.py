@@ -57,7 +57,9 @@ def write_map_output(chunks: Chunks, side: MapSide, workspace: Workspace) -> Sto
     return stored
 
 
-def _write_partitions(writer: BlockWriter, run: int, load: Load, places: Column, side: MapSide, workspace: Workspace) -> int:
+def _write_partitions(
+    writer: BlockWriter, run: int, load: Load, places: Column, side: MapSide, workspace: Workspace
+) -> int:
     assert len(places) == len(load.pairs)
     rows, pieces = shuffle.partition_rows(places, side.partitioner.partitions)
     block_bytes = workspace.block_bytes

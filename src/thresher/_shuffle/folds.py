@@ -53,7 +53,9 @@ class _Folded:
         return sum(field.nbytes for field in self._fields) if self._values is None else self._values.nbytes
 
     def finish(self) -> Column:
-        return _core.tuples([field.finish() for field in self._fields]) if self._values is None else self._values.finish()
+        return (
+            _core.tuples([field.finish() for field in self._fields]) if self._values is None else self._values.finish()
+        )
 
 
 class FoldTable:

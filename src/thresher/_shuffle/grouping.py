@@ -80,7 +80,9 @@ def _group_in_memory(pairs: Iterable[_Sided], sides: int) -> _Groups:
         values[side].append(column.children[1])
     keys = index.keys()
     del index
-    groups = [shuffle.collect_groups(_core.concat(ids.pop(0)), len(keys), _core.concat(values.pop(0))) for _ in range(sides)]
+    groups = [
+        shuffle.collect_groups(_core.concat(ids.pop(0)), len(keys), _core.concat(values.pop(0))) for _ in range(sides)
+    ]
     return _Groups(keys, groups)
 
 

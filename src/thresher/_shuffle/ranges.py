@@ -118,7 +118,9 @@ def range_runs(selection: Selection, descending: bool, workspace: Workspace, ahe
                 yield Run(trimmed, run.cost)
 
 
-def _trimmed(columns: Iterable[Column], count: int, after: Column | None, through: Column | None, descending: bool) -> Iterator[Column]:
+def _trimmed(
+    columns: Iterable[Column], count: int, after: Column | None, through: Column | None, descending: bool
+) -> Iterator[Column]:
     for number, column in enumerate(columns, 1):
         keys = column.children[0]
         start = rows_through(keys, after[0], descending) if after and number == 1 else 0
