@@ -1,0 +1,247 @@
+#include "mrjob/json.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <string>
+#include <vector>
+
+namespace thresher::json {
+namespace {
+
+// Each character that has a short escape, and the letter that stands for it. A slash is only ever read.
+constexpr std::string_view kEscaped = "\"\\\b\f\n\r\t/";
+constexpr std::string_view kLetters = "\"\\bfnrt/";
+
+bool is_plain(Py_UCS4 c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; }
+bool is_digit(char c) { return c >= '0' && c <= '9'; }
+
+void write_unit(Py_UCS4 unit, TextBuilder& out) {
+    char* to = out.extend(6);
+    *to++ = '\\';
+    *to++ = 'u';
+    for (int shift = 12; shift >= 0; shift -= 4) *to++ = "0123456789abcdef"[unit >> shift & 15];
+}
+
+void write_escape(Py_UCS4 c, TextBuilder& out) {
+    if (size_t which = c < 128 ? kEscaped.find(char(c)) : kEscaped.npos; which != kEscaped.npos) {
+        char* to = out.extend(2);
+        to[0] = '\\';
+        to[1] = kLetters[which];
+    } else if (c > 0xFFFF) {
+        write_unit(Py_UNICODE_HIGH_SURROGATE(c), out);
+        write_unit(Py_UNICODE_LOW_SURROGATE(c), out);
+    } else {
+        write_unit(c, out);
+    }
+}
+
+void write_string(PyObject* text, TextBuilder& out) {
+    const size_t size = PyUnicode_GET_LENGTH(text);
+    const int kind = PyUnicode_KIND(text);
+    const void* data = PyUnicode_DATA(text);
+    size_t done = 0;
+    char* to = out.extend(size + 2);
+    *to++ = '"';
+    if (kind == PyUnicode_1BYTE_KIND) {
+        for (auto* from = static_cast<const Py_UCS1*>(data); done < size && is_plain(from[done]); ++done) {
+            *to++ = char(from[done]);
+        }
+    }
+    *to = '"';
+    if (done == size) return;
+    out.retract(size - done + 1);
+    for (; done < size; ++done) {
+        Py_UCS4 c = PyUnicode_READ(kind, data, done);
+        if (is_plain(c)) *out.extend(1) = char(c);
+        else write_escape(c, out);
+    }
+    out.append("\"");
+}
+
+bool write_int(PyObject* value, TextBuilder& out) {
+    constexpr size_t kLongest = 20;
+    int overflow;
+    long long number = PyLong_AsLongLongAndOverflow(value, &overflow);
+    if (overflow) return false;
+    char* to = out.extend(kLongest);
+    out.retract(to + kLongest - std::to_chars(to, to + kLongest, number).ptr);
+    return true;
+}
+
+bool write_float(PyObject* value, TextBuilder& out) {
+    if (!std::isfinite(PyFloat_AS_DOUBLE(value))) return false;
+    out.append(nb::repr(value).c_str());
+    return true;
+}
+
+bool write_array(PyObject* items, TextBuilder& out, int depth) {
+    out.append("[");
+    for (Py_ssize_t i = 0; i < PySequence_Fast_GET_SIZE(items); ++i) {
+        if (i) out.append(", ");
+        if (!write(PySequence_Fast_GET_ITEM(items, i), out, depth + 1)) return false;
+    }
+    out.append("]");
+    return true;
+}
+
+bool write_object(PyObject* dict, TextBuilder& out, int depth) {
+    PyObject *key, *value;
+    out.append("{");
+    for (Py_ssize_t position = 0, written = 0; PyDict_Next(dict, &position, &key, &value); ++written) {
+        if (!PyUnicode_CheckExact(key)) return false;
+        if (written) out.append(", ");
+        write_string(key, out);
+        out.append(": ");
+        if (!write(value, out, depth + 1)) return false;
+    }
+    out.append("}");
+    return true;
+}
+
+class Reader {
+public:
+    explicit Reader(std::string_view text) : at_(text.data()), end_(at_ + text.size()) {}
+
+    nb::object whole() {
+        nb::object result = value(0);
+        return at_ == end_ ? result : nb::object();
+    }
+
+private:
+    // One value and the spaces around it.
+    nb::object value(int depth) {
+        skip_spaces();
+        if (at_ == end_ || depth > kMaxDepth) return {};
+        nb::object result = is_digit(*at_) || *at_ == '-' ? number()
+                            : take("\"")                  ? string()
+                            : take("[")                   ? array(depth)
+                            : take("{")                   ? object(depth)
+                            : take("null")                ? nb::none()
+                            : take("true")                ? nb::borrow(Py_True)
+                            : take("false")               ? nb::borrow(Py_False)
+                                                          : nb::object();
+        skip_spaces();
+        return result;
+    }
+
+    nb::object number() {
+        const char* start = at_;
+        take("-");
+        if (!take("0") && !digits()) return {};
+        const char* whole_end = at_;
+        if (take(".") && !digits()) return {};
+        if (take("e") || take("E")) {
+            if (!take("+")) take("-");
+            if (!digits()) return {};
+        }
+        if (at_ == whole_end) {
+            long long whole;
+            if (std::from_chars(start, at_, whole).ec != std::errc()) return {};
+            return checked(PyLong_FromLongLong(whole));
+        }
+        return checked(PyFloat_FromString(nb::str(start, at_ - start).ptr()));
+    }
+
+    nb::object string() {
+        const char* start = at_;
+        while (at_ != end_ && *at_ != '"' && *at_ != '\\' && uint8_t(*at_) >= ' ') ++at_;
+        if (take("\"")) {
+            PyObject* text = PyUnicode_DecodeUTF8(start, at_ - 1 - start, nullptr);
+            if (!text) PyErr_Clear();
+            return nb::steal(text);
+        }
+        at_ = start;
+        return escaped_string();
+    }
+
+    nb::object escaped_string() {
+        std::vector<Py_UCS4> points;
+        while (!take("\"")) {
+            if (take("\\u")) {
+                uint16_t unit = 0;
+                if (end_ - at_ < 4 || std::from_chars(at_, at_ + 4, unit, 16).ptr != at_ + 4) return {};
+                at_ += 4;
+                if (Py_UNICODE_IS_LOW_SURROGATE(unit) && !points.empty() &&
+                    Py_UNICODE_IS_HIGH_SURROGATE(points.back())) {
+                    points.back() = Py_UNICODE_JOIN_SURROGATES(points.back(), unit);
+                } else {
+                    points.push_back(unit);
+                }
+            } else if (take("\\")) {
+                size_t which = at_ == end_ ? kLetters.npos : kLetters.find(*at_++);
+                if (which == kLetters.npos) return {};
+                points.push_back(kEscaped[which]);
+            } else {
+                if (at_ == end_ || !is_plain(uint8_t(*at_))) return {};
+                points.push_back(*at_++);
+            }
+        }
+        return checked(PyUnicode_FromKindAndData(PyUnicode_4BYTE_KIND, points.data(), points.size()));
+    }
+
+    nb::object array(int depth) {
+        nb::list items;
+        if (take("]")) return items;
+        do {
+            nb::object item = value(depth + 1);
+            if (!item) return {};
+            items.append(item);
+        } while (take(","));
+        return take("]") ? items : nb::object();
+    }
+
+    nb::object object(int depth) {
+        nb::dict items;
+        if (take("}")) return items;
+        do {
+            nb::object key = value(depth + 1);
+            if (!key || !PyUnicode_CheckExact(key.ptr()) || !take(":")) return {};
+            nb::object item = value(depth + 1);
+            if (!item) return {};
+            items[key] = item;
+        } while (take(","));
+        return take("}") ? items : nb::object();
+    }
+
+    bool take(std::string_view token) {
+        if (!std::string_view(at_, end_).starts_with(token)) return false;
+        at_ += token.size();
+        return true;
+    }
+
+    bool digits() {
+        const char* start = at_;
+        while (at_ != end_ && is_digit(*at_)) ++at_;
+        return at_ != start;
+    }
+
+    void skip_spaces() {
+        while (at_ != end_ && *at_ == ' ') ++at_;
+    }
+
+    const char* at_;
+    const char* end_;
+};
+
+}  // namespace
+
+bool write(PyObject* value, TextBuilder& out, int depth) {
+    if (PyUnicode_CheckExact(value)) {
+        write_string(value, out);
+        return true;
+    }
+    if (PyLong_CheckExact(value)) return write_int(value, out);
+    if (PyFloat_CheckExact(value)) return write_float(value, out);
+    if (value == Py_None || PyBool_Check(value)) {
+        out.append(value == Py_None ? "null" : value == Py_True ? "true" : "false");
+        return true;
+    }
+    if (depth >= kMaxDepth) return false;
+    if (PyTuple_CheckExact(value) || PyList_CheckExact(value)) return write_array(value, out, depth);
+    return PyDict_CheckExact(value) && write_object(value, out, depth);
+}
+
+nb::object read(std::string_view text) { return Reader(text).whole(); }
+
+}  // namespace thresher::json

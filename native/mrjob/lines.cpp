@@ -1,0 +1,128 @@
+// Between an mrjob job's pairs and the lines that its protocols make of them. `_core/mrjob.pyi` has the contracts.
+#include <algorithm>
+
+#include "columns/column.hpp"
+#include "module.hpp"
+#include "mrjob/json.hpp"
+
+namespace thresher {
+namespace {
+
+// Where the first TAB is, or the line's size. Keys are short, so a loop beats a call to memchr.
+size_t key_size(Text line) { return std::find(line.begin(), line.end(), '\t') - line.begin(); }
+
+bool write_json(PyObject* pair, bool keyed, TextBuilder& out) {
+    if (!PyTuple_CheckExact(pair) || PyTuple_GET_SIZE(pair) != 2) return false;
+    const size_t start = out.bytes();
+    bool written = !keyed || json::write(PyTuple_GET_ITEM(pair, 0), out);
+    if (keyed) out.append("\t");
+    written = written && json::write(PyTuple_GET_ITEM(pair, 1), out);
+    if (written) out.end_row();
+    else out.retract(out.bytes() - start);
+    return written;
+}
+
+Column write_lines(nb::iterator pairs, nb::callable write, bool json, bool keyed, size_t rows, size_t nbytes) {
+    TextBuilder out;
+    while (out.rows() < rows && out.bytes() < nbytes) {
+        nb::object pair = nb::steal(PyIter_Next(pairs.ptr()));
+        if (!pair) {
+            if (PyErr_Occurred()) throw nb::python_error();
+            break;
+        }
+        if (json && write_json(pair.ptr(), keyed, out)) continue;
+        BytesView written(write(pair));
+        std::string_view rest = written.bytes();
+        for (bool last = false; !last;) {
+            const size_t end = rest.find('\n');
+            out.append(rest.substr(0, end));
+            out.end_row();
+            last = end == rest.npos;
+            rest.remove_prefix(end + 1);
+        }
+    }
+    return out.finish(Kind::Bytes);
+}
+
+// Collects runs of values with equal keys.
+class Runs {
+public:
+    void set_key(nb::object key) {
+        const int same = key_ ? PyObject_RichCompareBool(key_.ptr(), key.ptr(), Py_EQ) : 0;
+        if (same < 0) throw nb::python_error();
+        if (same) return;
+        key_ = std::move(key);
+        values_ = nb::list();
+        runs_.append(nb::make_tuple(key_, nb::iter(values_)));
+    }
+    void add(nb::handle value) { values_.append(value); }
+    nb::list finish() { return std::move(runs_); }
+
+private:
+    nb::list runs_;
+    nb::object key_;
+    nb::list values_;
+};
+
+nb::list read_runs(const Column& lines, nb::callable read, bool json) {
+    Runs runs;
+    Text known;  // the latest key and its TAB, if they were read natively
+    for (Text line : expect(lines, Kind::Bytes).values<Text>()) {
+        if (json) {
+            const bool repeated = !known.empty() && line.starts_with(known);
+            const size_t cut = repeated ? known.size() : key_size(line) + 1;
+            nb::object value = cut <= line.size() ? json::read(line.substr(cut)) : nb::object();
+            nb::object key = value && !repeated ? json::read(line.substr(0, cut - 1)) : nb::object();
+            if (value && (repeated || key)) {
+                if (key) runs.set_key(std::move(key));
+                runs.add(value);
+                known = line.substr(0, cut);
+                continue;
+            }
+            known = {};
+        }
+        nb::object pair = read(nb::bytes(line.data(), line.size()));
+        runs.set_key(pair[0]);
+        runs.add(pair[1]);
+    }
+    return runs.finish();
+}
+
+Column cut_keys(const Column& lines, bool whole) {
+    Column keys = make_column(Kind::Bytes, lines.size), tails = make_column(Kind::Bytes, lines.size);
+    keys.text = tails.text = expect(lines, Kind::Bytes).text;
+    for (size_t row = 0; row < lines.size; ++row) {
+        const Text line = lines.values<Text>()[row];
+        const size_t cut = whole ? line.size() : key_size(line);
+        keys.values<Text>()[row] = line.substr(0, cut);
+        tails.values<Text>()[row] = line.substr(cut);
+    }
+    return make_tuple({std::move(keys), std::move(tails)}, lines.size);
+}
+
+Column rejoin(const Column& keys, const Column& tails) {
+    if (expect(keys, Kind::Bytes).size != expect(tails, Kind::Bytes).size) throw nb::value_error("lengths differ");
+    TextBuilder out;
+    for (size_t row = 0; row < keys.size; ++row) {
+        const Text key = keys.values<Text>()[row], tail = tails.values<Text>()[row];
+        copy_text(copy_text(out.extend(key.size() + tail.size()), key), tail);
+        out.end_row();
+    }
+    return out.finish(Kind::Bytes);
+}
+
+nb::object loads(nb::handle data, nb::callable otherwise) {
+    nb::object value = json::read(BytesView(data).bytes());
+    return value ? value : otherwise(data);
+}
+
+const Bindings bindings("mrjob", [](nb::module_& module) {
+    module.def("write_lines", write_lines);
+    module.def("read_runs", read_runs);
+    module.def("cut_keys", cut_keys);
+    module.def("rejoin", rejoin);
+    module.def("loads", loads);
+});
+
+}  // namespace
+}  // namespace thresher

@@ -1,0 +1,7 @@
+"""The default runner."""
+
+from thresher._compat.mrjob.runner import MRJobRunner
+
+
+class InlineMRJobRunner(MRJobRunner):
+    alias = "inline"

@@ -1,0 +1,7 @@
+"""The runner of `-r local`."""
+
+from thresher._compat.mrjob.runner import MRJobRunner
+
+
+class LocalMRJobRunner(MRJobRunner):
+    alias = "local"

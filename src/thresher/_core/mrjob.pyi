@@ -1,0 +1,29 @@
+"""Between an mrjob job's pairs and the lines that its protocols make of them. Lines are bytes columns, without LF."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from thresher._core import Column
+
+def write_lines(
+    pairs: Iterator[Any], write: Callable[[Any], bytes], json: bool, keyed: bool, rows: int, nbytes: int, /
+) -> Column:
+    """What `write` makes of the next pairs, cut at LF, until there are `rows` or they pass `nbytes`; empty at the end.
+
+    With `json`, `write` must be the standard JSON protocol (for values alone unless `keyed`), and is rarely called.
+    """
+
+def read_runs(
+    lines: Column, read: Callable[[bytes], tuple[Any, Any]], json: bool, /
+) -> list[tuple[Any, Iterator[Any]]]:
+    """A key and its values for each run of lines whose decoded keys are equal.
+
+    With `json`, `read` must be the standard JSON protocol for pairs, and is rarely called.
+    """
+
+def cut_keys(lines: Column, whole: bool, /) -> Column:
+    """(key, tail) pairs. The tail starts with the first TAB; it is empty if there is none, or with `whole`."""
+
+def rejoin(keys: Column, tails: Column, /) -> Column: ...
+def loads(data: bytes, otherwise: Callable[[bytes], Any], /) -> Any:
+    """What `json.loads` makes of UTF-8 text. Unusual and malformed text is passed to `otherwise`."""
