@@ -102,7 +102,7 @@ class RunPhase(Pass):
         elif name == "mapper":
             produced = phase._replace(func=None).map(_map(phase.func, read, records(chunks), guard))  # type: ignore[arg-type]
         else:
-            produced = phase.reduce(_groups(columns(chunks), read), guard)
+            produced = phase.reduce(_Groups(columns(chunks), read), guard)
         keyed = _belongs_to(write, StandardJSONProtocol)
         json = not guard and (keyed or _belongs_to(write, StandardJSONValueProtocol))
         while lines := native.write_lines(produced, bytes if guard else encode, json, keyed, BATCH_ROWS, BATCH_BYTES):
@@ -147,32 +147,46 @@ def _map(mapper: Emitter, read: Callable[[bytes], Pair], lines: Iterable[bytes],
     return guard.apply(lambda line: map_all([line]), lines) if guard else map_all(lines)
 
 
-def _groups(batches: Iterator[Column], read: Callable[[bytes], Pair]) -> Iterator[tuple[Any, Iterator[Any]]]:
+class _Groups:
     """Each key with its values, from sorted lines. One batch is decoded at a time, however many values a key has."""
-    json = _belongs_to(read, StandardJSONProtocol)
-    decoded = (
-        (lines[0].partition(b"\t")[0], lines[len(lines) - 1].partition(b"\t")[0], runs)
-        for lines in batches
-        if (runs := native.read_runs(lines, lambda line: read(line.rstrip(b"\r")), json))
-    )
-    _, last_encoded, runs = next(decoded, (b"", b"", []))
 
-    def continued(key: Any, values: Iterator[Any]) -> Iterator[Iterator[Any]]:
+    def __init__(self, batches: Iterator[Column], read: Callable[[bytes], Pair]) -> None:
+        self._batches = batches
+        self._read = lambda line: read(line.rstrip(b"\r"))
+        self._json = _belongs_to(read, StandardJSONProtocol)
+        self._runs: list[tuple[Any, Iterator[Any]]] = []  # of the current batch, and not yet handed out
+        self._last_key: bytes | None = None
+        self._failure: BaseException | None = None
+
+    def __iter__(self) -> Iterator[tuple[Any, Iterator[Any]]]:
+        if lines := next(self._batches, None):
+            self._decode(lines)
+        while runs := self._runs:
+            self._runs = []
+            key, values = runs.pop()
+            yield from runs
+            parts = self._continued(key, values)
+            yield key, chain.from_iterable(parts)
+            for _ in parts:  # whatever the reducer left unread
+                pass
+            if self._failure:
+                raise self._failure
+
+    def _decode(self, lines: Column) -> None:
+        self._runs = native.read_runs(lines, self._read, self._json)
+        self._last_key = lines[len(lines) - 1].partition(b"\t")[0]
+
+    def _continued(self, key: Any, values: Iterator[Any]) -> Iterator[Iterator[Any]]:
         """The values of a batch's last key, which may go on in later batches."""
-        nonlocal last_encoded, runs
         yield values
-        while not runs and (batch := next(decoded, None)):
-            # The reducer may have changed its key object since, so for JSON the bytes are compared as well.
-            same_bytes = json and batch[0] == last_encoded
-            _, last_encoded, runs = batch
-            if same_bytes or runs[0][0] is key or runs[0][0] == key:
-                yield runs.pop(0)[1]
-
-    while runs:
-        key, values = runs.pop()
-        yield from runs
-        runs = []
-        parts = continued(key, values)
-        yield key, chain.from_iterable(parts)
-        for _ in parts:  # whatever the reducer left unread
-            pass
+        try:
+            while not self._runs and (lines := next(self._batches, None)):
+                # The reducer may have changed its key since. Protocols share the object; native JSON does not.
+                same_bytes = self._json and lines[0].partition(b"\t")[0] == self._last_key
+                self._decode(lines)
+                if same_bytes or (first := self._runs[0][0]) is key or first == key:
+                    yield self._runs.pop(0)[1]
+        except BaseException as failure:
+            # This surfaces inside the reducer, which may swallow it. The input must not then seem to have ended.
+            self._failure = failure
+            raise

@@ -1,0 +1,40 @@
+"""Finding lines."""
+
+import re
+from typing import Literal
+
+from thresher.errors import UsageError
+from thresher.jobs._run import Counters, Input, Output, Run, one_of
+
+
+def grep(
+    pattern: str,
+    input: Input,
+    output: Output,
+    *,
+    count: Literal["lines", "files"] | None = None,
+    ignore_case: bool = False,
+    invert: bool = False,
+    with_filename: bool = False,
+) -> Counters:
+    """Writes the lines in which the regular expression `pattern` is found, in their order; with `invert`, the others.
+
+    With `count`, it writes one number instead: how many such lines there are, or how many files have one.
+    """
+    one_of(None, "lines", "files", count=count)
+    try:
+        search = re.compile(pattern, re.IGNORECASE if ignore_case else 0).search
+    except re.error as error:
+        raise UsageError(f"bad pattern {pattern!r}: {error}") from None
+
+    def wanted(line: str) -> bool:
+        return (search(line) is None) == invert
+
+    with Run("grep", output) as run:
+        if count == "files" or (with_filename and not count):
+            found = run.named_lines(input).filter(lambda named: wanted(named[1]))
+            if count:
+                return run.save_one(found.keys().distinct().count())
+            return run.save(found.map(":".join))
+        lines = run.lines(input).filter(wanted)
+        return run.save_one(lines.count()) if count else run.save(lines)

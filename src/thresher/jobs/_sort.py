@@ -1,0 +1,62 @@
+"""A total order."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from thresher.errors import InputError, UsageError
+from thresher.jobs._fields import field_splitter
+from thresher.jobs._run import Counters, Input, Output, Run, at_least, sample
+
+
+def sort(
+    input: Input,
+    output: Output,
+    *,
+    field: int | str | None = None,
+    numeric: bool = False,
+    reverse: bool = False,
+    delimiter: str | None = None,
+    header: bool = False,
+) -> Counters:
+    """Sorts lines, whole or by one `field`, counted from 1. The parts, read in name order, hold one sorted sequence.
+
+    Text is ordered by code point, and ties keep their input order. An empty or missing field is the least.
+    With a `header`, which a named `field` implies, the input is read as a table, and its rows are sorted.
+    """
+    if not isinstance(field, str):
+        at_least(1, field=field)
+    key: Callable[[str], Any] = _number if numeric else str
+    with Run("sort", output) as run:
+        if header or isinstance(field, str):
+            table, rows = run.table(input, delimiter, True, [field] if isinstance(field, str) else [])
+            if field is None and not numeric:
+                rows = rows.sortBy(tuple, ascending=not reverse)
+            else:
+                column = table.column(field or 1)
+                rows = rows.sortBy(lambda row: key(row[column]), ascending=not reverse)
+            return run.save_table(rows, table.header, table.delimiter)
+
+        lines = run.lines(input)
+        if field is None and not numeric:
+            return run.save(lines.map(lambda line: (line, None)).sortByKey(ascending=not reverse).keys())
+        pick = _picker(field or 1, delimiter, sample(lines))
+        return run.save(lines.sortBy(lambda line: key(pick(line)), ascending=not reverse))
+
+
+def _picker(field: int, delimiter: str | None, first_lines: list[str]) -> Callable[[str], str]:
+    split = field_splitter(delimiter, first_lines)
+    if first_lines and all(len(split(line)) < field for line in first_lines):
+        raise UsageError(f"none of the first lines has {field} fields; check --field and --delimiter")
+    return lambda line: fields[field - 1] if len(fields := split(line)) >= field else ""
+
+
+def _number(text: str) -> float:
+    try:
+        number = float(text) if text.strip() else -math.inf
+    except ValueError:
+        number = math.nan
+    if math.isnan(number):
+        raise InputError(f"{text[:80]!r} is not a number such as 1234.5; if it is a column's name, say --header")
+    # Past 2**53 floats skip whole numbers.
+    return int(text) if abs(number) >= 2**53 and text.strip().lstrip("+-").isdecimal() else number

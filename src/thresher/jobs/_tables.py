@@ -1,0 +1,83 @@
+"""Projection and joins, on CSV and TSV tables. A column is given by its header name, or its number counted from 1."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from thresher.errors import UsageError
+from thresher.jobs._run import Counters, Input, Output, Run, one_of
+
+
+def project(
+    input: Input,
+    output: Output,
+    *,
+    columns: Sequence[int | str],
+    distinct: bool = False,
+    header: bool = False,
+    delimiter: str | None = None,
+) -> Counters:
+    """Writes the table with just these `columns`, in this order. With `distinct`, a row that repeats is written once.
+
+    Naming a column implies a `header`. Rows keep their order, unless `distinct` is set.
+    """
+    if isinstance(columns, str) or not columns:
+        raise UsageError("columns must be a list of one or more names or numbers")
+    names = [column for column in columns if isinstance(column, str)]
+    with Run("project", output) as run:
+        table, rows = run.table(input, delimiter, header or bool(names), names)
+        positions = [table.column(column) for column in columns]
+
+        def pick(row: Sequence[str]) -> tuple[str, ...]:
+            return tuple([row[position] for position in positions])
+
+        picked = rows.map(pick)
+        if distinct:
+            picked = picked.distinct()
+        return run.save_table(picked, table.header and pick(table.header), table.delimiter)
+
+
+def join(
+    left: Input,
+    right: Input,
+    output: Output,
+    *,
+    on: int | str = 1,
+    right_on: int | str | None = None,
+    how: Literal["inner", "left", "right", "full"] = "inner",
+    header: bool = False,
+    delimiter: str | None = None,
+) -> Counters:
+    """Writes a row for every left and right row with the same key: the key, the left row's rest, then the right's.
+
+    An outer join (`left`, `right` or `full`) also keeps rows that have no partner, and pads them with empty fields.
+    Keys are compared as text. Naming a column implies that both tables have a `header`.
+    """
+    one_of("inner", "left", "right", "full", how=how)
+    right_on = on if right_on is None else right_on
+    header = header or isinstance(on, str) or isinstance(right_on, str)
+    with Run("join", output) as run:
+        left_table, left_rows = run.table(left, delimiter, header, [on] if isinstance(on, str) else [])
+        right_table, right_rows = run.table(right, delimiter, header, [right_on] if isinstance(right_on, str) else [])
+        left_key, right_key = left_table.column(on), right_table.column(right_on)
+        no_left, no_right = [""] * (left_table.width - 1), [""] * (right_table.width - 1)
+
+        lefts = left_rows.map(lambda row: _key_and_rest(row, left_key))
+        rights = right_rows.map(lambda row: _key_and_rest(row, right_key))
+        joins = {
+            "inner": lefts.join,
+            "left": lefts.leftOuterJoin,
+            "right": lefts.rightOuterJoin,
+            "full": lefts.fullOuterJoin,
+        }
+        joined = joins[how](rights, max(lefts.getNumPartitions(), rights.getNumPartitions(), 1))
+        rows = joined.map(lambda match: [match[0], *(match[1][0] or no_left), *(match[1][1] or no_right)])
+
+        titles = None
+        if left_table.header and right_table.header:
+            key_title, left_titles = _key_and_rest(left_table.header, left_key)
+            titles = [key_title, *left_titles, *_key_and_rest(right_table.header, right_key)[1]]
+        return run.save_table(rows, titles, left_table.delimiter)
+
+
+def _key_and_rest(row: list[str], key: int) -> tuple[str, list[str]]:
+    return row[key], row[:key] + row[key + 1 :]

@@ -1,0 +1,43 @@
+"""Counting words and letters."""
+
+import operator
+
+from thresher._lift import SplitOn
+from thresher.jobs._run import Counters, Input, Output, Run, at_least
+
+# Java's StringTokenizer, which Hadoop's word count uses, cuts at these and at no other space.
+_split_words = SplitOn(" \t\r\n\f")
+
+
+def wordcount(
+    input: Input,
+    output: Output,
+    *,
+    maps: int | None = None,
+    reduces: int = 1,
+    top: int | None = None,
+    min_length: int = 1,
+) -> Counters:
+    """Writes `word<TAB>count` lines: the same part files, byte for byte, as Hadoop's classic word count.
+
+    Words of fewer than `min_length` characters are left out. With `top`, one part holds just that many of the
+    commonest words, commonest first. `maps` is a hint.
+    """
+    at_least(1, maps=maps, reduces=reduces, top=top)
+    at_least(0, min_length=min_length)
+    with Run("wordcount", output) as run:
+        words = run.lines(input, maps).flatMap(_split_words)
+        if min_length > 1:
+            words = words.filter(lambda word: len(word) >= min_length)
+        counts = run.reduce_as_hadoop(words.map(lambda word: (word, 1)), operator.add, reduces)
+        if top:
+            counts = run.sc.parallelize(counts.takeOrdered(top, key=lambda pair: (-pair[1], pair[0])), 1)
+        return run.save(counts.map(lambda pair: f"{pair[0]}\t{pair[1]}"), part_name="part-r-{:05d}")
+
+
+def letters(input: Input, output: Output) -> Counters:
+    """Writes one number: how many characters are letters, in any script. "The status is not quo" gives 17."""
+    with Run("letters", output) as run:
+        # Words repeat, so each distinct one is looked at only once.
+        counts = run.lines(input).flatMap(_split_words).map(lambda word: (word, 1)).reduceByKey(operator.add)
+        return run.save_one(counts.map(lambda pair: sum(map(str.isalpha, pair[0])) * pair[1]).sum())
