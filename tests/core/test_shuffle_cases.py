@@ -1,0 +1,164 @@
+"""What random small inputs do not reach: large tables, odd keys arriving late, damaged files and limits."""
+
+import operator
+import random
+from collections import Counter
+from decimal import Decimal
+
+import pytest
+from support.workspaces import ROOMY, chunked, workspace
+
+from thresher._core import Column
+from thresher._records import columns, records
+from thresher._shuffle import grouping
+from thresher._shuffle.combining import Reducer, combine, combine_partly
+from thresher._shuffle.exchange import MapSide, read_partition, write_map_output
+from thresher._shuffle.fetch import FetchFailed, LocalFetcher
+from thresher._shuffle.outputs import Directory
+from thresher._shuffle.partitioners import FunctionPartitioner, RangePartitioner
+from thresher._shuffle.ranges import RangeDirectory
+from thresher._shuffle.sorting import Sorter
+
+ADD = Reducer(None, operator.add, "add")
+KEYS = {
+    "int": lambda n: n * 2**20,
+    "short": lambda n: f"w{n}",
+    "medium": lambda n: f"a longer word {n}",
+    "long": lambda n: f"{'x' * 40}{n}",
+    "tuple": lambda n: (n % 7, f"é{n}", n / 4),
+}
+
+
+def write(folder, pairs, partitioner, order=None, index=0, maps=1, memory=ROOMY):
+    return write_map_output(
+        chunked(pairs, 500), MapSide(partitioner, order, None, index, maps), workspace(folder, memory)
+    )
+
+
+@pytest.mark.parametrize("memory", [ROOMY, 1 << 20])
+@pytest.mark.parametrize("kind", KEYS)
+def test_many_keys_are_counted_and_sorted(tmp_path, kind, memory):
+    rng = random.Random(kind)
+    pairs = [(KEYS[kind](rng.randrange(20_000)), i) for i in range(40_000)]
+    space = workspace(tmp_path, memory)
+    totals = Counter()
+    for key, value in pairs:
+        totals[key] += value
+    assert sorted(records(combine(chunked(pairs, 3000), ADD, ADD, space))) == sorted(totals.items())
+    assert bool(space.report.counters["spilled_bytes"]) == (memory != ROOMY)
+    assert list(records(Sorter(space).sort(columns(chunked(pairs, 3000))))) == sorted(pairs)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("memory", [ROOMY, 100_000])
+@pytest.mark.parametrize("odd", [1.0, True, Decimal(1), "numpy"])
+def test_an_equal_key_of_another_type_may_come_last_or_from_another_map(tmp_path, odd, memory):
+    if odd == "numpy":
+        odd = pytest.importorskip("numpy").int64(1)
+    plain = [(n, 1) for n in range(5000)]
+    expected = [(n, 1 + (n == 1)) for n in range(5000)]
+    late = combine(chunked([*plain, (odd, 1)], 500), ADD, ADD, workspace(tmp_path, memory))
+    assert repr(sorted(records(late))) == repr(expected)
+
+    directory = Directory([write(tmp_path, pairs, FunctionPartitioner(3)) for pairs in (plain, [(odd, 1)])])
+    space = workspace(tmp_path, memory)
+    groups = [
+        g for p in range(3) for g in records(grouping.group(read_partition(directory.select(p), None, space), space))
+    ]
+    assert repr(sorted((key, len(values)) for key, values in groups)) == repr(expected)
+
+
+def test_sums_pass_64_bits_and_come_back():
+    top = 2**63 - 1
+    pairs = [("up", top), ("back", top), ("down", -top)] * 3 + [("back", -top)] * 3
+    found = list(records(combine(iter([Column(pairs)]), ADD, ADD, workspace("unused"))))
+    assert found == [("up", 3 * top), ("back", 0), ("down", -3 * top)]
+
+
+def test_a_map_stops_removing_duplicates_when_there_are_hardly_any():
+    first = Reducer(None, lambda a, b: a, "first")
+    distinct = [(n, None) for n in range(100_000)]
+    assert list(records(combine_partly(iter([iter(distinct * 2)]), first, workspace("unused")))) == distinct * 2
+    repeated = distinct[:1000] * 200
+    assert list(records(combine_partly(iter([iter(repeated)]), first, workspace("unused")))) == distinct[:1000]
+
+
+def test_growing_accumulators_are_noticed(tmp_path):
+    pairs = [(n % 50, "x" * 200 + str(n)) for n in range(20_000)]
+    space = workspace(tmp_path, 4 << 20)
+    reducer = Reducer(lambda value: [value], lambda held, value: held.append(value) or held, None)
+    found = dict(records(combine(chunked(pairs, 500), reducer, Reducer(None, operator.iadd, None), space)))
+    assert found == {key: [value for _, value in pairs[key::50]] for key in range(50)}
+    assert space.report.counters["spilled_records"] >= 4 * 50
+
+
+def test_large_groups_stay_on_disk_even_when_their_hashes_collide(tmp_path):
+    pairs = [(-1 - n % 2, n) for n in range(40_000)]  # hash(-1) == hash(-2)
+    found = dict(records(grouping.group(chunked(pairs, 500), workspace(tmp_path, 200_000))))
+    for key, start in (-1, 0), (-2, 1):
+        assert not isinstance(found[key]._values, list | Column)
+        assert len(found[key]) == 20_000
+        assert list(found[key]) == list(found[key]) == list(range(start, 40_000, 2))
+
+
+def test_sorted_partitions_are_about_even(tmp_path):
+    rng = random.Random(0)
+    maps = [[(rng.random() ** 4, None) for _ in range(2000)] for _ in range(20)]
+    outputs = [write(tmp_path, pairs, RangePartitioner(10), "ascending", i, 20) for i, pairs in enumerate(maps)]
+    directory = RangeDirectory(outputs, 10, descending=False)
+    sizes = [sum(map(len, read_partition(directory.select(p), "ascending", workspace(tmp_path)))) for p in range(10)]
+    assert sum(sizes) == 40_000
+    assert 3600 < min(sizes) <= max(sizes) < 4400
+
+
+def test_keys_that_cannot_be_compared_raise_as_in_python(tmp_path):
+    with pytest.raises(TypeError, match="'<' not supported"):
+        list(Sorter(workspace(tmp_path)).sort([Column([(1, 0), ("a", 0)])]))
+    with pytest.raises(TypeError, match="unhashable type: 'list'"):
+        write(tmp_path, [([1], 0)], FunctionPartitioner(2))
+    assert not list(tmp_path.iterdir())
+
+
+def test_empty_blocks_cost_no_read(tmp_path):
+    class Watching(LocalFetcher):
+        def fetch(self, reads):
+            touched.update(read.location for read in reads)
+            return super().fetch(reads)
+
+    touched = set()
+    outputs = [write(tmp_path, [(key, "value")], FunctionPartitioner(100)) for key in range(20)]
+    space = workspace(tmp_path, fetcher=Watching(str(tmp_path)))
+    assert list(records(read_partition(Directory(outputs).select(7), None, space))) == [(7, "value")]
+    assert touched == {outputs[7].location}
+
+
+def test_any_damaged_byte_is_noticed(tmp_path):
+    pairs = [(n, f"value {n}") for n in range(20)]
+    output = write(tmp_path, pairs, FunctionPartitioner(1))
+    path = tmp_path / output.location.name
+    sound = path.read_bytes()
+    damaged = [sound[:at] + bytes([sound[at] ^ 0x40]) + sound[at + 1 :] for at in range(16, len(sound))]
+    for content in [*damaged, sound[:-1], bytes(len(sound))]:
+        path.write_bytes(content)
+        with pytest.raises(FetchFailed) as failure:
+            list(read_partition(Directory([output]).select(0), None, workspace(tmp_path)))
+        assert failure.value.location == output.location
+
+
+def test_digests_tell_changed_outputs_from_repeated_ones(tmp_path):
+    pairs = [(n, str(n)) for n in range(1000)]
+    first, again, changed = (
+        write(tmp_path, p, FunctionPartitioner(4)) for p in (pairs, pairs, [*pairs[:-1], (999, "!")])
+    )
+    assert first.digest == again.digest != changed.digest
+
+
+def test_a_reducer_notes_its_hot_keys(tmp_path):
+    rng = random.Random(0)
+    output = write(
+        tmp_path, [("hot" if rng.random() < 0.7 else str(n), 1) for n in range(100_000)], FunctionPartitioner(1)
+    )
+    space = workspace(tmp_path)
+    list(read_partition(Directory([output]).select(0), None, space))
+    ((key, share),) = space.report.notes[0]["keys"]
+    assert (key, share) == ("'hot'", pytest.approx(0.7, abs=0.2))
