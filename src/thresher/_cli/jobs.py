@@ -4,7 +4,7 @@ import argparse
 import sys
 from collections.abc import Callable
 
-from thresher._cli.options import Parser, add_engine_options, apply_engine_options
+from thresher._options import Parser, add_engine_options, apply_engine_options
 
 
 def main(name: str, arguments: list[str]) -> int:

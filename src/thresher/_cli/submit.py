@@ -58,7 +58,7 @@ def main(name: str, arguments: list[str]) -> int:
 def _parse(name: str, arguments: list[str]) -> Namespace:
     import argparse
 
-    from thresher._cli.options import Parser, add_engine_options
+    from thresher._options import Parser, add_engine_options
 
     parser = Parser(
         name,
@@ -96,7 +96,7 @@ def _attach_java_options(arguments: list[str]) -> list[str]:
 
 
 def _configure(options: Namespace, script: str) -> None:
-    from thresher._cli.options import apply_engine_options
+    from thresher._options import apply_engine_options
 
     given = vars(options)
     options.conf = [
