@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from itertools import combinations
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
-from thresher.errors import InputError
 from thresher.jobs._fields import field_splitter
-from thresher.jobs._run import Counters, Input, Output, Run, one_of, sample
+from thresher.jobs._run import Counters, Input, Output, Run, one_of
 
 if TYPE_CHECKING:
     from thresher import RDD
@@ -37,7 +36,7 @@ def cooccur(
     one_of("pairs", "stripes", method=method)
     with Run("cooccur", output) as run:
         lines = run.lines(input)
-        split = field_splitter(delimiter, sample(lines))
+        split = field_splitter(delimiter, run.sample(lines))
         baskets = lines.map(lambda line: _basket(split(line)))
         counts = _by_pairs(baskets) if method == "pairs" else _by_stripes(baskets)
 
@@ -55,7 +54,7 @@ def cooccur(
 def _basket(fields: list[str]) -> list[str]:
     items = sorted({field.strip() for field in fields} - {""})
     if len(items) > _LARGEST_BASKET:
-        raise InputError(f"a basket has {len(items):,} items, and the limit is {_LARGEST_BASKET:,}")
+        raise ValueError(f"a basket has {len(items):,} items, and the limit is {_LARGEST_BASKET:,}")
     return items
 
 

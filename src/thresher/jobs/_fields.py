@@ -30,7 +30,7 @@ def _split_quoted(delimiter: str, line: str) -> list[str]:
     try:
         return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True, strict=True))
     except csv.Error as error:
-        raise InputError(f"the quotes in the line {line[:80]!r} do not pair up: {error}") from None
+        raise ValueError(f"the quotes in the line {line[:80]!r} do not pair up: {error}") from None
 
 
 def _guess_delimiter(sample: Sequence[str]) -> str:

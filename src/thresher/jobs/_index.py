@@ -7,7 +7,7 @@ from functools import partial
 from typing import Literal
 
 from thresher.errors import InputError, UsageError
-from thresher.jobs._run import Counters, Input, Output, Run, one_of, sample
+from thresher.jobs._run import Counters, Input, Output, Run, one_of
 
 
 def index(
@@ -36,7 +36,7 @@ def index(
 
     with Run("index", output) as run:
         lines = run.lines(input)
-        if (documents or _guess_documents(sample(lines))) == "lines":
+        if (documents or _guess_documents(run.sample(lines))) == "lines":
             entries = lines.filter(str.strip).map(_id_and_text).flatMap(postings)
         else:
             # Many lines of a file give the same entry, and only one need be shuffled.
@@ -48,7 +48,7 @@ def index(
 def _id_and_text(line: str) -> tuple[str, str]:
     name, tab, text = line.partition("\t")
     if not tab:
-        raise InputError(f"the line {line[:80]!r} is not id<TAB>text; if each file is a document, say --documents files")
+        raise ValueError(f"the line {line[:80]!r} is not id<TAB>text; if each file is a document, say --documents files")
     return name, text
 
 

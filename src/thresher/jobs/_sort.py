@@ -4,9 +4,9 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from thresher.errors import InputError, UsageError
+from thresher.errors import UsageError
 from thresher.jobs._fields import field_splitter
-from thresher.jobs._run import Counters, Input, Output, Run, at_least, sample
+from thresher.jobs._run import Counters, Input, Output, Run, at_least
 
 
 def sort(
@@ -40,7 +40,7 @@ def sort(
         lines = run.lines(input)
         if field is None and not numeric:
             return run.save(lines.map(lambda line: (line, None)).sortByKey(ascending=not reverse).keys())
-        pick = _picker(field or 1, delimiter, sample(lines))
+        pick = _picker(field or 1, delimiter, run.sample(lines))
         return run.save(lines.sortBy(lambda line: key(pick(line)), ascending=not reverse))
 
 
@@ -57,6 +57,6 @@ def _number(text: str) -> float:
     except ValueError:
         number = math.nan
     if math.isnan(number):
-        raise InputError(f"{text[:80]!r} is not a number such as 1234.5; if it is a column's name, say --header")
+        raise ValueError(f"{text[:80]!r} is not a number such as 1234.5; if it is a column's name, say --header")
     # Past 2**53 floats skip whole numbers.
     return int(text) if abs(number) >= 2**53 and text.strip().lstrip("+-").isdecimal() else number

@@ -12,6 +12,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
+from thresher._backends.machine import Scratch
 from thresher._compat.mrjob import _arguments, _inputs, conf
 from thresher._compat.mrjob._planning import Planner
 from thresher._compat.mrjob._shipping import JobClass, SideFiles
@@ -72,6 +73,7 @@ class MRJobRunner:
             own["spark.local.dir"] = scratch
         self._settings = Settings.for_program(own | engine_settings(conf.combine_jobconfs(self._jobconf)))
         self._output = options.output_dir and locate(options.output_dir)
+        self._scratch: Scratch | None = None
         self._temporary: str | None = None
         self._counters: list[Counters] = []
         self._started = False
@@ -238,9 +240,10 @@ class MRJobRunner:
 
     def _temporary_folder(self) -> str:
         if self._temporary is None:
-            if scratch := self._settings.local_dir:
-                os.makedirs(scratch, exist_ok=True)
-            self._temporary = os.path.abspath(tempfile.mkdtemp(prefix=f"{self._key}.", dir=scratch))
+            self._scratch = Scratch(self._settings)
+            self._temporary = self._scratch.path
+            if self._keeps_temporary():  # beside the scratch folder, which a later run would sweep up
+                self._temporary = tempfile.mkdtemp(prefix=f"{self._key}.", dir=os.path.dirname(self._scratch.path))
         return self._temporary
 
     def _keeps_temporary(self, modes: Sequence[str] | None = None) -> bool:
@@ -249,6 +252,9 @@ class MRJobRunner:
     def cleanup(self, mode: Sequence[str] | None = None) -> None:
         if self._temporary and not self._keeps_temporary(mode):
             shutil.rmtree(self._temporary, ignore_errors=True)
+        if self._scratch and (self._scratch.path != self._temporary or not self._keeps_temporary(mode)):
+            self._scratch.delete()
+            self._scratch = None
 
     def cat_output(self) -> Iterator[bytes]:
         """The output in chunks, part after part, with an empty chunk between two parts."""

@@ -1,0 +1,175 @@
+"""What the jobs share: a context, their input as RDDs, and their output. Only this module reaches under the RDD API."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+from collections import Counter
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from functools import cached_property, partial
+from itertools import repeat
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
+
+from thresher import RDD, SparkContext, _core
+from thresher._backends.machine import Scratch
+from thresher._driver.saving import Write, check_output, save, write_lines
+from thresher._mapreduce.partitioners import HadoopPartitioner
+from thresher._plan import keyed
+from thresher._plan.files import text_source
+from thresher._plan.runtime import Runtime
+from thresher._plan.transform import Pass, transform
+from thresher._records import Chunks, records
+from thresher._storage import SPARK, list_files, redact
+from thresher._storage.commit import PartFile
+from thresher.errors import UsageError
+
+if TYPE_CHECKING:
+    from thresher._plan.tables import Table
+
+Output: TypeAlias = str | os.PathLike[str]
+Input: TypeAlias = Output | Sequence[Output]
+Counters: TypeAlias = dict[str, int]
+
+# Less than this is not worth a task, or a part file, of its own.
+_SMALLEST_SPLIT = 1 << 20
+_SAMPLE_LINES = 100
+
+
+def at_least(least: int, **parameters: int | None) -> None:
+    for name, value in parameters.items():
+        if value is not None and value < least:
+            raise UsageError(f"{name.replace('_', ' ')} must be {least} or more, not {value}")
+
+
+def one_of(*choices: str | None, **parameters: str | None) -> None:
+    for name, value in parameters.items():
+        if value not in choices:
+            raise UsageError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+class Run(ExitStack):
+    """One run of a job. It refuses a taken output before any work is done, and stops a context that it started."""
+
+    def __init__(self, name: str, output: Output) -> None:
+        super().__init__()
+        self._name, self._output = name, output
+
+    def __enter__(self) -> Self:
+        with ExitStack() as undo:
+            self.sc = SparkContext._active_spark_context or undo.enter_context(SparkContext(appName=self._name))
+            self._driver, self._settings = self.sc._driver, self.sc._driver.settings
+            if self._output != "-":
+                check_output(self._output, self._settings)
+            self._count_from_here()
+            self.push(undo.pop_all())
+        return self
+
+    def lines(self, input: Input, partitions: int | None = None) -> RDD[str]:
+        """As `sc.textFile`, but a small input is not split unless that is asked for."""
+        paths = self._paths(input)
+        return RDD(self.sc, text_source(paths, self._settings, min_partitions=partitions or self._partitions(paths)))
+
+    def named_lines(self, input: Input) -> RDD[tuple[str, str]]:
+        """Each line with its file's name: its path from the deepest folder that holds all the files."""
+        paths = [redact(file.path) for file in list_files(self._paths(input), self._settings)]
+        folder = os.path.commonprefix(paths).rpartition("/")[0]
+        return RDD(self.sc, transform(self.lines(input)._dataset, [_NameLines(folder + "/")], name="file names"))
+
+    def table(
+        self, input: Input, delimiter: str | None, header: bool, names: Sequence[str]
+    ) -> tuple[Table, RDD[list[str]]]:
+        """A table's layout and its rows. The `names` wanted from it help to find the header under a title."""
+        from thresher._plan.tables import open_table
+
+        paths = self._paths(input)
+        table = open_table(
+            paths, self._settings, min_partitions=self._partitions(paths), delimiter=delimiter, header=header, wanted=names
+        )
+        return table, RDD(self.sc, table.rows)
+
+    def sample(self, lines: RDD[str]) -> list[str]:
+        """The first lines that are not blank. Take it before the work starts, as it resets the counters."""
+        first = lines.filter(str.strip).take(_SAMPLE_LINES)
+        self._count_from_here()
+        return first
+
+    def reduce_as_hadoop(self, pairs: RDD[Any], func: Callable[[Any, Any], Any], reducers: int) -> RDD[Any]:
+        """As `reduceByKey`, but each key goes to the reducer that Hadoop would choose, and is sorted there."""
+        combiner, partitioner = keyed.Combiner.reducing(func), HadoopPartitioner(reducers)
+        reduced = keyed.combine_by_key(pairs._dataset, combiner, partitioner, name="reduce")
+        return RDD(self.sc, keyed.sort_within(reduced, "ascending", name="sort"))
+
+    def save(self, lines: RDD[Any], *, part_name: str = "part-{:05d}", write: Write = write_lines) -> Counters:
+        """As `saveAsTextFile`. Standard output gets nothing until every part is complete."""
+        folder = os.path.join(self._scratch, "output") if self._output == "-" else self._output
+        save(self._driver, lines._dataset, folder, write, name=self._name, part_name=part_name)
+        if self._output == "-":
+            sys.stdout.flush()
+            for partition in range(lines.getNumPartitions()):
+                with open(os.path.join(folder, part_name.format(partition)), "rb") as part:
+                    shutil.copyfileobj(part, sys.stdout.buffer)
+            sys.stdout.flush()
+        return self.counters()
+
+    def save_one(self, answer: object) -> Counters:
+        return self.save(self.sc.parallelize([answer], 1))
+
+    def save_table(self, rows: RDD[Any], header: Sequence[str] | None, delimiter: str) -> Counters:
+        """Every part starts with the header, so that the folder can be read again. Standard output has it once."""
+        return self.save(rows, write=partial(_write_table, header, delimiter, self._output != "-"))
+
+    def counters(self) -> Counters:
+        """The totals of the jobs so far."""
+        total: Counter[str] = Counter()
+        for job in self._driver.jobs():
+            if job.id > self._earlier_job:
+                for stage in job.stages.values():
+                    total.update(stage.counters)
+        return dict(total)
+
+    def _count_from_here(self) -> None:
+        self._earlier_job = max((job.id for job in self._driver.jobs()), default=-1)
+
+    def _paths(self, input: Input) -> list[Output]:
+        paths = [input] if isinstance(input, str | os.PathLike) else input
+        return [self._standard_input if path == "-" else path for path in paths]
+
+    def _partitions(self, paths: Sequence[Output]) -> int:
+        size = sum(file.size for file in list_files(paths, self._settings, SPARK))
+        return max(1, min(self.sc.defaultParallelism, size // _SMALLEST_SPLIT))
+
+    @cached_property
+    def _scratch(self) -> str:
+        scratch = Scratch(self._settings)
+        self.callback(scratch.delete)
+        return scratch.path
+
+    @cached_property
+    def _standard_input(self) -> str:
+        """A copy in a file, which tasks can split and read again."""
+        with open(os.path.join(self._scratch, "stdin"), "wb") as file:
+            shutil.copyfileobj(sys.stdin.buffer, file)
+        return file.name
+
+
+class _NameLines(Pass):
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+
+    def run(self, chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
+        for lines in chunks:
+            name = str(runtime.split).removeprefix(self._folder)
+            is_column = isinstance(lines, _core.Column)
+            yield _core.tuples([_core.repeat(name, len(lines)), lines]) if is_column else zip(repeat(name), lines)
+
+
+def _write_table(
+    header: Sequence[str] | None, delimiter: str, repeats_header: bool, rows: Chunks, part: PartFile, runtime: Runtime
+) -> None:
+    from thresher._storage.tables import format_rows
+
+    if header and (repeats_header or runtime.partition == 0):
+        part.write(f"{next(format_rows([header], delimiter))}\n".encode())
+    write_lines(iter([format_rows(records(rows), delimiter)]), part, runtime)
