@@ -1,0 +1,54 @@
+# `make demo` builds Thresher and runs a word count; `make test` runs the tests. CONTRIBUTING.md has the rest.
+
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+CORE := $(VENV)/core-built
+NATIVE := CMakeLists.txt $(shell find native -type f)
+PYTEST := $(BIN)/python -m pytest -q -n 2 --dist loadfile
+OUTSIDE := oracle or cluster or browser
+
+.PHONY: demo build test test-real test-full test-native test-newest test-install lint clean
+
+demo: build
+	rm -rf build/demo
+	$(BIN)/thresher wordcount LICENSE build/demo
+	sort -k2,2nr build/demo/part-* | head -5
+
+build: $(CORE)
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install -q --upgrade 'pip>=25.1'
+
+$(CORE): $(NATIVE) pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install -q -e .
+	touch $@
+
+$(VENV)/dev-installed: pyproject.toml | $(CORE)
+	$(BIN)/pip install -q --group dev
+	touch $@
+
+test: $(CORE) $(VENV)/dev-installed
+	$(PYTEST) -m 'not ($(OUTSIDE))'
+
+# Against real PySpark, mrjob, Hadoop, Ray, S3, HDFS and Chromium, with no network but loopback.
+test-real: $(CORE) $(VENV)/dev-installed
+	scripts/install-tools
+	scripts/loopback-only $(PYTEST) -m '$(OUTSIDE)'
+
+# Every heavy suite at its full count instead of a seeded sample.
+test-full:
+	THRESHER_FULL=1 PYTEST_TIMEOUT=7200 $(MAKE) test test-real
+
+test-native test-newest test-install: $(CORE) $(VENV)/dev-installed
+	.ci/$@
+
+lint: $(CORE) $(VENV)/dev-installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict src
+	$(BIN)/lint-imports
+
+clean:
+	rm -rf $(VENV) build dist
