@@ -126,7 +126,9 @@ def _groups(inputs: Sequence[Chunks], workspace: Workspace) -> Iterator[_Groups 
         yield _group_in_memory(_released(held), sides)
         return
     rows = (by_hash.hashed(_one_stream(side, column, sides)) for side, column in chain(_released(held), pairs))
-    for segment in by_hash.segments(Sorter(workspace).sort(rows), min(workspace.limit // 8, 4 * BATCH_BYTES)):
+    sorter = Sorter(workspace)
+    sorter.spill(rows)
+    for segment in by_hash.segments(sorter.sort(()), min(workspace.limit // 8, 4 * BATCH_BYTES)):
         pairs = _by_side(segment, sides)
         held, complete = _hold(pairs, workspace.limit // 2)
         if complete:
