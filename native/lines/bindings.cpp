@@ -91,13 +91,15 @@ void bind_splitter(nb::module_& module) {
     nb::class_<Splitter>(module, "Splitter")
         .def(
             "__init__",
-            [](Splitter* self, std::optional<nb::bytes> delimiter, bool text, bool strip_bom, size_t limit, size_t block,
-               int64_t origin, int64_t first, std::optional<int64_t> last) {
-                std::string ending = delimiter ? std::string(delimiter->c_str(), delimiter->size()) : "";
-                new (self) Splitter({ending, text, strip_bom, limit, block, first, last.value_or(kNoEnd)}, origin);
+            [](Splitter* self, std::optional<nb::bytes> delimiter, std::optional<nb::bytes> separator, bool text,
+               bool strip_bom, size_t limit, size_t block, int64_t origin, int64_t first, std::optional<int64_t> last) {
+                auto copy = [](auto& bytes) { return bytes ? std::string(bytes->c_str(), bytes->size()) : ""; };
+                new (self) Splitter(
+                    {copy(delimiter), copy(separator), text, strip_bom, limit, block, first, last.value_or(kNoEnd)}, origin);
             },
-            "delimiter"_a = nb::none(), nb::kw_only(), "text"_a = false, "strip_bom"_a = false, "limit"_a = kNoEnd,
-            "block"_a = 256 << 10, "origin"_a = 0, "first"_a = 0, "last"_a = nb::none())
+            "delimiter"_a = nb::none(), nb::kw_only(), "separator"_a = nb::none(), "text"_a = false,
+            "strip_bom"_a = false, "limit"_a = kNoEnd, "block"_a = 256 << 10, "origin"_a = 0, "first"_a = 0,
+            "last"_a = nb::none())
         .def("space",
              [](Splitter& self) {
                  std::span<char> bytes = self.space();

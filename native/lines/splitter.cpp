@@ -17,6 +17,8 @@ constexpr Text kBom = "\xEF\xBB\xBF";
 
 Splitter::Splitter(Rules rules, int64_t origin) : rules_(std::move(rules)), origin_(origin) {
     if (!rules_.block) throw std::invalid_argument("a block must hold at least one byte");
+    if (!rules_.separator.empty() && (rules_.separator.size() > 1 || !rules_.delimiter.empty() || rules_.first > origin))
+        throw std::invalid_argument("rows are cut at line ends, from a row's start, with a separator of one byte");
     buffer_ = Buffer::allocate(rules_.block);
 }
 
@@ -46,8 +48,7 @@ void Splitter::find_line_ends(Array<Text>& lines) {
     const char* data = buffer_->data();
     const bool universal = rules_.delimiter.empty();
     const uint8_t delimiter = universal ? '\n' : uint8_t(rules_.delimiter[0]);
-    // A final CR may be the first half of a CRLF.
-    const size_t stop = filled_ - (universal && !ended_ && filled_ > scanned_ && data[filled_ - 1] == '\r');
+    const size_t stop = scan_stop();
     size_t start = start_, count = 0;
     for (size_t at = scanned_; at < stop; at += 64) {
         Bytes64 block(data + at);
@@ -61,7 +62,7 @@ void Splitter::find_line_ends(Array<Text>& lines) {
                 size_t end = at + size_t(std::countr_zero(ends));
                 if (end < start) continue;
                 out[count++] = {data + start, end - start};
-                start = end + 1 + (data[end] == '\r' && end + 1 < filled_ && data[end + 1] == '\n');
+                start = past_line_end(end);
             }
             continue;
         }
@@ -74,6 +75,33 @@ void Splitter::find_line_ends(Array<Text>& lines) {
     lines.resize(count);
     start_ = start;
     scanned_ = std::max(start, stop);
+}
+
+// Follows quotes as Python's `csv` module does: one opens a field only at the field's start, or doubles the last.
+void Splitter::find_row_ends(Array<Text>& rows) {
+    const char* data = buffer_->data();
+    const size_t stop = scan_stop();
+    for (size_t at = scanned_; at < stop; at += 64) {
+        Bytes64 block(data + at);
+        uint64_t marks = (block.equal('"') | block.equal('\n') | block.equal('\r')) & low_bits(stop - at);
+        for (; marks; marks &= marks - 1) {
+            size_t mark = at + size_t(std::countr_zero(marks));
+            if (mark < start_) continue;
+            Text before(data + start_, mark - start_);
+            if (data[mark] != '"') {
+                if (quoted_) continue;
+                rows.push_back(before);
+                start_ = past_line_end(mark);
+            } else if (quoted_) {
+                quoted_ = false;
+                quote_end_ = origin_ + int64_t(mark) + 1;
+            } else {
+                quoted_ = before.empty() || before.back() == rules_.separator[0] ||
+                          origin_ + int64_t(mark) == quote_end_ || (position() == 0 && before == kBom);
+            }
+        }
+    }
+    scanned_ = std::max(start_, stop);
 }
 
 void Splitter::find_delimiters(Array<Text>& lines) {
@@ -91,7 +119,8 @@ Column Splitter::take() {
     Array<Text> found;
     if (!done_) {
         found.reserve((filled_ - scanned_) / 32);
-        if (rules_.delimiter.size() > 1) find_delimiters(found);
+        if (!rules_.separator.empty()) find_row_ends(found);
+        else if (rules_.delimiter.size() > 1) find_delimiters(found);
         else find_line_ends(found);
         Text rest(buffer_->data() + start_, filled_ - start_);
         if (ended_ && !rest.empty() && !(rules_.strip_bom && position() == 0 && rest == kBom)) found.push_back(rest);

@@ -10,6 +10,7 @@ namespace thresher::lines {
 
 struct Rules {
     std::string delimiter;  // empty for LF, CR or CRLF
+    std::string separator;  // one byte, for CSV: a line end within a quoted field is then no line end
     bool text;              // whether a batch that is valid UTF-8 comes as a Str column
     bool strip_bom;         // at offset 0
     size_t limit;           // the longest line, in bytes
@@ -44,7 +45,16 @@ public:
 
 private:
     void find_line_ends(Array<Text>& lines);
+    void find_row_ends(Array<Text>& rows);
     void find_delimiters(Array<Text>& lines);
+    // How far line ends can be told: a final CR may be the first half of a CRLF.
+    size_t scan_stop() const {
+        return filled_ - (rules_.delimiter.empty() && !ended_ && filled_ > scanned_ && buffer_->data()[filled_ - 1] == '\r');
+    }
+    size_t past_line_end(size_t end) const {
+        const char* data = buffer_->data();
+        return end + 1 + (data[end] == '\r' && end + 1 < filled_ && data[end + 1] == '\n');
+    }
     int64_t offset_of(Text line) const { return origin_ + (line.data() - buffer_->data()); }
 
     Rules rules_;
@@ -53,6 +63,8 @@ private:
     size_t start_ = 0;    // of the unfinished line
     size_t scanned_ = 0;  // no line end begins between `start_` and here
     size_t filled_ = 0;
+    bool quoted_ = false;        // whether `scanned_` lies within a quoted field
+    int64_t quote_end_ = -1;     // the offset just past the latest closing quote
     bool bom_stripped_ = false;  // from the first of the lines last taken
     bool ended_ = false, done_ = false, too_long_ = false;
 };

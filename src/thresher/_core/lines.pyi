@@ -15,6 +15,7 @@ class Splitter:
         self,
         delimiter: bytes | None = None,
         *,
+        separator: bytes | None = None,
         text: bool = False,
         strip_bom: bool = False,
         limit: int = ...,
@@ -24,6 +25,8 @@ class Splitter:
         last: int | None = None,
     ) -> None:
         """No delimiter means LF, CR or CRLF. With `text`, a batch that is valid UTF-8 comes as str, not bytes.
+
+        With the `separator` of a CSV file, a line end within a quoted field does not count.
 
         The stream's first byte has the offset `origin`. Only lines that start from `first` to `last` come out.
         """

@@ -16,7 +16,6 @@ from thresher._plan.operator import Operator, Part
 from thresher._plan.runtime import Runtime
 from thresher._records import Chunks
 from thresher._records.chunks import BATCH_BYTES
-from thresher._records.report import Report
 from thresher._settings import Settings
 from thresher._storage import SPARK, Dialect, FileSplit, InputFile, SplitGroup, list_files, reading, redact, splits
 from thresher._storage.listing import Paths, locate_all
@@ -65,10 +64,11 @@ class LineReader(FileReader):
         ):
             runtime.report.counters["input_records"] += len(lines)
             batch = _core.tuples([starts, lines]) if starts and self._offsets else lines
-            yield _tracking(batch, starts, runtime) if starts and runtime.guard else batch
+            yield tracking(batch, starts, runtime) if starts and runtime.guard else batch
 
 
-def _tracking(records: Iterable[Any], starts: Iterable[int], runtime: Runtime) -> Iterator[Any]:
+def tracking(records: Iterable[Any], starts: Iterable[int], runtime: Runtime) -> Iterator[Any]:
+    """Keeps `runtime.position` at the start of the latest record."""
     for runtime.position, record in zip(starts, records, strict=True):
         yield record
 
@@ -110,11 +110,9 @@ def every_n_lines(settings: Settings, count: int, dialect: Dialect) -> Cut:
                 raise InputError(
                     f"{redact(file.path)} cannot be split by lines: it is compressed, or its encoding bars it"
                 )
-            whole = FileSplit(file.path, file.uri, 0, file.size)
             starts: list[int] = []
             seen = 0
-            for _, offsets in reading.read_lines(whole, settings, dialect, Report(), binary=True, offsets=True):
-                assert offsets is not None
+            for offsets in reading.line_starts(file, settings, dialect):
                 starts += offsets.tolist()[-seen % count :: count]
                 seen += len(offsets)
             if starts:
@@ -185,7 +183,7 @@ class _FixedLengthReader(FileReader):
                 batch = fixed_records(stream.read(min(batch_bytes, stop - start)), self._length)
                 runtime.report.counters["input_records"] += len(batch)
                 starts = range(start, start + len(batch) * self._length, self._length)
-                yield _tracking(batch, starts, runtime) if runtime.guard else batch
+                yield tracking(batch, starts, runtime) if runtime.guard else batch
 
 
 def fixed_length_records(paths: Paths, settings: Settings, length: int, *, name: str = "binaryRecords") -> Source:

@@ -18,6 +18,7 @@ class Dialect(NamedTuple):
     min_split: int = 1
     # Lines.
     delimiter: bytes | None = None  # None for LF, CR or CRLF
+    separator: bytes | None = None  # of a table's fields, so that a quoted line break ends no line
     strips_bom: bool = True
     latin1_fallback: bool = False  # a line that is not UTF-8 is read as Latin-1, rather than given U+FFFD
     repairs_bytes: bool = True  # lines asked for as bytes are valid UTF-8 too

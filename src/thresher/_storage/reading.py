@@ -3,7 +3,8 @@
 import codecs
 import io
 import os
-from collections.abc import Callable, Iterator
+from bisect import bisect_right
+from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
 from thresher._core import Column
@@ -13,6 +14,7 @@ from thresher._records.report import Report
 from thresher._settings import Settings
 from thresher._storage.compression import Decompressing, input_codec
 from thresher._storage.dialects import SPARK, Dialect
+from thresher._storage.listing import InputFile
 from thresher._storage.splits import FileSplit
 from thresher._storage.stores import locate, redact, store_of, unreadable
 from thresher.errors import InputError
@@ -147,18 +149,25 @@ class Transcoding(io.RawIOBase):
 
 
 def read_lines(
-    split: FileSplit, settings: Settings, dialect: Dialect, report: Report, *, binary: bool, offsets: bool
-) -> Iterator[tuple[Column, Column | None]]:
+    split: FileSplit,
+    settings: Settings,
+    dialect: Dialect,
+    report: Report,
+    *,
+    binary: bool,
+    offsets: bool,
+    to_end: bool = False,
+) -> Generator[tuple[Column, Column | None], None, None]:
     """Batches of a split's lines, as str or as UTF-8 bytes, each with where its lines start if that is asked for.
 
-    In a file that cannot be split, offsets count unpacked UTF-8.
+    `to_end` reads on to the end of the file. In a file that cannot be split, offsets count unpacked UTF-8.
     """
     name, encoding = str(split), settings.encoding
     stop = split.start + split.length
     stream: io.RawIOBase
     if can_split(split.path, settings, dialect):
         first = split.start + bool(split.start and not split.aligned)
-        last: int | None = stop - split.aligned
+        last = None if to_end else stop - split.aligned
         origin = _scan_start(split, settings, dialect.delimiter)
         stream = StoredBytes(split.path, settings, origin, stop, report)
         report.counters["input_bytes"] -= split.start - origin
@@ -173,6 +182,7 @@ def read_lines(
     as_text = not binary or dialect.repairs_bytes
     splitter = Splitter(
         dialect.delimiter,
+        separator=dialect.separator,
         text=as_text and encoding == "utf-8",
         strip_bom=dialect.strips_bom and encoding.startswith("utf-8"),
         limit=settings.max_line_bytes,
@@ -190,6 +200,24 @@ def read_lines(
                 if not dialect.latin1_fallback:
                     warn_of_invalid_bytes(name, encoding, report)
             yield as_bytes(lines) if binary else lines, starts
+
+
+def line_starts(file: InputFile, settings: Settings, dialect: Dialect) -> Iterator[Column]:
+    """The offset of every line of a file, in batches."""
+    whole = FileSplit(file.path, file.uri, 0, file.size)
+    for _, starts in read_lines(whole, settings, dialect, Report(), binary=True, offsets=True):
+        assert starts is not None
+        yield starts
+
+
+def line_number(split: FileSplit, offset: int, settings: Settings) -> int:
+    """Which line of the split's file starts at `offset`, counting from 1. It reads the file, so keep it for errors."""
+    number = 0
+    for starts in line_starts(InputFile(split.path, split.uri, split.start + split.length, 0), settings, SPARK):
+        number += bisect_right(starts, offset)
+        if starts[len(starts) - 1] >= offset:
+            break
+    return number
 
 
 def _decode(lines: Column, encoding: str, name: str, report: Report) -> Column:

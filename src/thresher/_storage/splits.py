@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -60,8 +61,6 @@ def cut_file(file: InputFile, starts: Sequence[int], settings: Settings, *, alig
 def _hosts(blocks: Sequence[Block], start: int, stop: int) -> tuple[str, ...]:
     if not blocks:
         return ()
-    from bisect import bisect_left, bisect_right
-
     first = max(0, bisect_right(blocks, start, key=lambda block: block.start) - 1)
     held: Counter[str] = Counter()
     for block in blocks[first : bisect_left(blocks, stop, key=lambda block: block.start)]:

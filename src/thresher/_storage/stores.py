@@ -130,3 +130,11 @@ def redact_settings(values: Mapping[str, str]) -> dict[str, str]:
     """Settings as they may be logged."""
     secret = re.compile(r"(?i)secret|passw|token|credential|(access|account|api|encryption|private)[._-]?key")
     return {name: "***" if secret.search(name) else redact(value) for name, value in values.items()}
+
+
+def require(module: str, extra: str, purpose: str) -> None:
+    """Names the extra that brings `module`, if that is missing."""
+    from importlib.util import find_spec
+
+    if not find_spec(module):
+        raise UsageError(f"{purpose} needs the [{extra}] extra; in Thresher's folder, run: pip install '.[{extra}]'")

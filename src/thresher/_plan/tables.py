@@ -1,0 +1,287 @@
+"""Sources of rows and dicts: CSV, TSV, JSON Lines and Parquet."""
+
+from __future__ import annotations
+
+import csv
+import json
+import re
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
+
+from thresher._core import Column
+from thresher._core.lines import join
+from thresher._plan.dataset import Source
+from thresher._plan.files import FileReader, file_source, tracking
+from thresher._plan.runtime import Runtime
+from thresher._records import Chunks
+from thresher._settings import Settings
+from thresher._storage import SPARK, FileSplit, InputFile, is_local, list_files, reading, splits, tables
+from thresher._storage.listing import Paths
+from thresher._storage.parquet import read_parquet, require_pyarrow
+from thresher._storage.tables import Layout, filled, fold
+from thresher.errors import InputError, UsageError
+
+_PARQUET = SPARK._replace(unpacks=(), min_split=16 << 20)
+
+
+def _reject(record: str, offset: int, problem: str, split: FileSplit, runtime: Runtime) -> None:
+    """Sets a bad record aside if that is allowed, and otherwise fails the job."""
+    if runtime.guard:
+        runtime.position = offset
+        runtime.guard.set_aside(record, problem)
+    else:
+        line = reading.line_number(split, offset, runtime.settings)
+        raise InputError(f"{split}, line {line}: {problem}: {record[:100]!r}{'...' * (len(record) > 100)}")
+
+
+class _JsonLinesReader(FileReader):
+    def read(self, split: FileSplit, runtime: Runtime) -> Chunks:
+        for lines, starts in reading.read_lines(
+            split, runtime.settings, SPARK, runtime.report, binary=False, offsets=True
+        ):
+            assert starts is not None
+            yield self._parse(lines, starts, split, runtime)
+
+    def _parse(self, lines: Column, starts: Column, split: FileSplit, runtime: Runtime) -> Iterator[dict[str, Any]]:
+        decode, counters = json.JSONDecoder().decode, runtime.report.counters
+        for line, start in zip(lines, starts, strict=True):
+            try:
+                record, problem = decode(line), "not an object"
+            except (ValueError, RecursionError) as error:
+                record, problem = None, getattr(error, "msg", str(error))
+            if type(record) is dict:
+                counters["input_records"] += 1
+                runtime.position = start
+                yield record
+            elif line.strip():
+                _reject(line, start, f"expected one JSON object on each line ({problem})", split, runtime)
+
+
+def json_lines_source(paths: Paths, settings: Settings, *, min_partitions: int = 1) -> Source:
+    """A dict for each line that is not blank."""
+    can_split = partial(reading.can_split, settings=settings, dialect=SPARK)
+    cut = partial(splits.by_size, settings=settings, dialect=SPARK, wanted=min_partitions, can_split=can_split)
+    return file_source(paths, settings, _JsonLinesReader(), cut, SPARK, "jsonLines")
+
+
+class _ParquetReader(FileReader):
+    def __init__(self, columns: Sequence[str] | None) -> None:
+        self._columns = columns
+
+    def read(self, split: FileSplit, runtime: Runtime) -> Chunks:
+        for rows in read_parquet(split, runtime.settings, self._columns):
+            runtime.report.counters["input_records"] += len(rows)
+            yield rows
+        runtime.report.counters["input_bytes"] += split.length
+
+
+def parquet_source(
+    paths: Paths, settings: Settings, *, min_partitions: int = 1, columns: Sequence[str] | None = None
+) -> Source:
+    require_pyarrow()
+    cut = partial(splits.by_size, settings=settings, dialect=_PARQUET, wanted=min_partitions, can_split=lambda _: True)
+    return file_source(paths, settings, _ParquetReader(columns), cut, _PARQUET, "parquet")
+
+
+class Table(NamedTuple):
+    """Files with the same columns. An input with no rows has the width 0."""
+
+    header: list[str] | None
+    delimiter: str
+    width: int
+    rows: Source  # of lists of str, each as long as `width`
+
+    def column(self, name: str | int) -> int:
+        """The index of a column given by its name, in any letter case, or else by its number from 1."""
+        text, header = str(name), self.header or []
+        for spell in (str, fold) if isinstance(name, str) else ():
+            matches = [index for index, column in enumerate(header) if spell(column) == spell(text)]
+            if len(matches) > 1:
+                raise UsageError(f"{len(matches)} columns are named {text!r}; give a column's number instead")
+            if matches:
+                return matches[0]
+        if text.strip().isdecimal() and int(text) >= 1 and (int(text) <= self.width or not self.width):
+            return int(text) - 1
+        if not self.width:
+            return 0
+        there = f"are {', '.join(header)}" if header else f"are {self.width}, with no header"
+        raise UsageError(f"there is no column {text!r}; there {there}")
+
+
+class _RowReader(FileReader):
+    """Each file may have a delimiter, titles and column order of its own. Rows come in the first file's order."""
+
+    def __init__(self, first: Layout, first_name: str, delimiter: str | None) -> None:
+        self._first, self._first_name = first, first_name
+        self._delimiter = delimiter if first.header else first.delimiter
+
+    def layout(self, split: FileSplit, settings: Settings) -> Layout | None:
+        header = self._first.header
+        layout = tables.find_layout(split, settings, self._delimiter, header is not None, header or ())
+        return layout if header or not layout else layout._replace(width=self._first.width)
+
+    def read(self, split: FileSplit, runtime: Runtime) -> Chunks:
+        for rows, starts, _ in self.read_rows(split, runtime):
+            yield tracking(rows, starts, runtime) if runtime.guard else rows
+
+    def read_rows(self, split: FileSplit, runtime: Runtime) -> Iterator[tuple[list[list[str]], Any, Column]]:
+        """Batches of rows, with their offsets and the text that they came from."""
+        if not (layout := self.layout(split, runtime.settings)):
+            return
+        order = self._order(layout, split)
+        preamble = 0 if split.start else layout.preamble
+        if preamble and layout.titles:
+            text = f"skipped what stands above the header of {split}: {' / '.join(layout.titles)[:200]!r}"
+            runtime.report.note("warning", topic="titles", text=text)
+        dialect = SPARK._replace(separator=layout.delimiter.encode())
+        for lines, starts in reading.read_lines(
+            split, runtime.settings, dialect, runtime.report, binary=False, offsets=True
+        ):
+            assert starts is not None
+            skipped = min(preamble, len(lines))
+            preamble -= skipped
+            lines, starts = lines.slice(skipped, len(lines)), starts.slice(skipped, len(lines))
+            rows, offsets = _parse_rows(lines, starts, layout, split, runtime)
+            runtime.report.counters["input_records"] += len(rows)
+            yield [[row[index] for index in order] for row in rows] if order else rows, offsets, lines
+
+    def _order(self, layout: Layout, split: FileSplit) -> list[int] | None:
+        """Where this file has each of the first file's columns, if that is elsewhere."""
+        ours, theirs = list(map(fold, layout.header or ())), list(map(fold, self._first.header or ()))
+        if ours == theirs:
+            return None
+        if sorted(ours) != sorted(theirs) or len(set(ours)) < len(ours):
+            raise InputError(
+                f"{split} has the columns {layout.header}, but {self._first_name} has {self._first.header}"
+            )
+        places = {name: index for index, name in enumerate(ours)}
+        return [places[name] for name in theirs]
+
+
+def _parse_rows(
+    lines: Column, starts: Column, layout: Layout, split: FileSplit, runtime: Runtime
+) -> tuple[list[list[str]], Column | list[int]]:
+    """Each line is one row. Only a batch with something odd in it is gone through row by row."""
+    parse = partial(csv.reader, delimiter=layout.delimiter)
+    try:
+        rows = list(parse(lines, strict=True))
+        if set(map(len, rows)) == {layout.width} and all(map(str.strip, map("".join, rows))):
+            return rows, starts
+    except csv.Error:
+        pass
+    rows, offsets = [], []
+    blank = layout.delimiter + " \t"
+    for line, start in zip(lines, starts, strict=True):
+        if not line.strip(blank):
+            continue
+        try:
+            row = next(parse([line], strict=True))
+        except csv.Error as error:
+            # Text after a closing quote is kept, as spreadsheets keep it, unless the quote has swallowed lines.
+            if "\n" in line or "\r" in line or "end of data" in str(error):
+                _reject(line, start, "a quoted field is not closed", split, runtime)
+                continue
+            row = next(parse([line]))
+        if len(row) >= layout.width >= filled(row):
+            rows.append(row[: layout.width])
+            offsets.append(start)
+        else:
+            problem = f"expected {layout.width} fields separated by {layout.delimiter!r}, found {len(row)}"
+            _reject(line, start, problem, split, runtime)
+    return rows, offsets
+
+
+def _cut_between_rows(
+    files: list[InputFile], settings: Settings, reader: _RowReader, wanted: int
+) -> Iterator[FileSplit]:
+    """Only a scan from the top can tell which line breaks are quoted, so the driver scans each file that it splits."""
+    goal = max(1, sum(file.size for file in files) // max(wanted, 1))
+    for file in (file for file in files if file.size):
+        targets = splits.even_starts(file.size, min(goal, file.block_size))[:0:-1]
+        starts = [0]
+        if targets and is_local(file.path) and reading.can_split(file.path, settings, SPARK):
+            layout = reader.layout(FileSplit(file.path, file.uri, 0, file.size), settings)
+            if not layout:
+                continue
+            preamble = layout.preamble
+            for offsets in reading.line_starts(file, settings, SPARK._replace(separator=layout.delimiter.encode())):
+                while targets and (row := bisect_left(offsets, targets[-1], preamble)) < len(offsets):
+                    targets.pop()
+                    starts += [offsets[row]] * (offsets[row] > starts[-1])
+                preamble = max(0, preamble - len(offsets))
+                if not targets:
+                    break
+        yield from splits.cut_file(file, starts, settings, aligned=True)
+
+
+def open_table(
+    paths: Paths,
+    settings: Settings,
+    *,
+    min_partitions: int = 1,
+    delimiter: str | None = None,
+    header: bool,
+    wanted: Sequence[str] = (),
+) -> Table:
+    """Lists the files and reads the top of the first at once. `wanted` names help to find a header under a title."""
+    return _open(paths, settings, min_partitions, delimiter, header, wanted)[0]
+
+
+def _open(
+    paths: Paths, settings: Settings, partitions: int, delimiter: str | None, header: bool, wanted: Sequence[str]
+) -> tuple[Table, _RowReader]:
+    delimiter = None if delimiter is None else tables.check_delimiter(delimiter)
+    files = list_files(paths, settings)
+    names = [name for name in wanted if not name.strip().isdecimal()]
+    first, first_name = Layout(delimiter or ",", None, 0, 0, []), ""
+    for split in (FileSplit(file.path, file.uri, 0, file.size) for file in files if file.size):
+        if layout := tables.find_layout(split, settings, delimiter, header, names):
+            first, first_name = layout, str(split)
+            break
+    reader = _RowReader(first, first_name, delimiter)
+    rows = Source(f"table {first_name}", reader, lambda: list(_cut_between_rows(files, settings, reader, partitions)))
+    return Table(first.header, first.delimiter, first.width, rows), reader
+
+
+class _DictReader(FileReader):
+    def __init__(self, rows: _RowReader, keys: Sequence[str], indexes: Sequence[int] | None) -> None:
+        self._rows, self._keys, self._indexes = rows, keys, indexes
+
+    def read(self, split: FileSplit, runtime: Runtime) -> Chunks:
+        keys, indexes = self._keys, self._indexes
+        for rows, starts, lines in self._rows.read_rows(split, runtime):
+            if indexes is not None:
+                rows = [[row[index] for index in indexes] for row in rows]
+            if re.search(rb"'\s*[-+=@]", join(lines)):
+                rows = [list(map(tables.unescape_formula, row)) for row in rows]
+            dicts = (dict(zip(keys, row, strict=False)) for row in rows)
+            yield tracking(dicts, starts, runtime) if runtime.guard else dicts
+
+
+def csv_source(
+    paths: Paths,
+    settings: Settings,
+    *,
+    min_partitions: int = 1,
+    delimiter: str | None = None,
+    header: bool = True,
+    columns: Sequence[str] | None = None,
+) -> Source:
+    """A dict of str for each row.
+
+    With a header, `columns` picks some, in any letter case, and spells their keys. Without one it names them all; the
+    default names are `_c0`, `_c1` and so on.
+    """
+    table, reader = _open(paths, settings, min_partitions, delimiter, header, columns or ())
+    keys = list(columns or table.header or (f"_c{index}" for index in range(table.width)))
+    if repeated := [key for key, count in Counter(keys).items() if count > 1]:
+        raise InputError(
+            f"several columns are named {repeated[0]!r}, and a dict can hold only one; choose with `columns`"
+        )
+    if not header and table.width not in (0, len(keys)):
+        raise UsageError(f"{len(keys)} columns were named, but the rows have {table.width} fields")
+    table.rows.operator = _DictReader(reader, keys, list(map(table.column, keys)) if header and columns else None)
+    return table.rows
