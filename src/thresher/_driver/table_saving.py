@@ -148,7 +148,7 @@ def _write_csv(
         stream.write(f"{next(tables.format_rows([list(map(cell, keys))], delimiter))}\n".encode())
     write_lines(iter([tables.format_rows(map(cells, _dicts(records(chunks))), delimiter)]), stream, runtime)
     if escaped:
-        text = "text that a spreadsheet would run as a formula was saved with ' in front; the docs say how to keep it as is"
+        text = "text that a spreadsheet would run as a formula was saved with ' in front (see docs/storage.md)"
         runtime.report.note("warning", topic="formulas", text=text)
 
 
@@ -161,7 +161,7 @@ def save_parquet(
     codec: str | None = None,
     properties: Mapping[str, str] | None = None,
 ) -> JobResult:
-    """Every part gets the same pyarrow schema: the one given, or else one that holds every record, which takes a pass."""
+    """Every part gets the same pyarrow `schema`, by default one that holds every record, which takes a pass."""
     parquet.require_pyarrow()
     if (compression := (codec or "snappy").lower()) not in parquet.CODECS:
         raise UsageError(f"Parquet has no codec {codec}; there are {', '.join(parquet.CODECS)}")

@@ -55,7 +55,7 @@ def allow_long_fields(settings: Settings) -> None:
 def find_layout(
     split: FileSplit, settings: Settings, delimiter: str | None, header: bool, wanted: Sequence[str] = ()
 ) -> Layout | None:
-    """Judges by the top of the split's file; None if that has no rows. A row with all the `wanted` names is the header."""
+    """From the top of the split's file; None if it has no rows. A row with all the `wanted` names is the header."""
     allow_long_fields(settings)
     lines, is_all = _head(split, settings)
     declared = re.fullmatch(r'(?i)"?sep=([^"])"?[\t,;|]*\n', lines[0]) if lines else None
