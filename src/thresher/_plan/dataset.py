@@ -34,6 +34,7 @@ class Dataset:
         self.id = next(_ids)
         self.name = name
         self.site = call_site()
+        self.steps: Sequence[tuple[int, str, str]] = ()  # the id, name and site of each operation fused into it
         self.operator = operator
         self.parents = tuple(parents)
         self.partitioner = partitioner

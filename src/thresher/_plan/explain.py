@@ -31,6 +31,7 @@ def describe_stage(stage: Stage) -> dict[str, Any]:
             "id": dataset.id,
             "name": dataset.name,
             "site": dataset.site,
+            "steps": [] if cached else list(dataset.steps),
             "partitions": dataset.num_partitions,
             "parents": [] if cached else [parent.id for parent in dataset.parents],
             "dependency": "narrow" if cached else _dependency(dataset),
