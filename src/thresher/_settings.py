@@ -6,13 +6,14 @@ import codecs
 import os
 import re
 from collections.abc import Callable, Mapping
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from thresher.errors import UsageError
 
 T = TypeVar("T")
 
 _SIZE_UNITS = {"": 0, "k": 10, "m": 20, "g": 30, "t": 40}
+_TIME_UNITS = {"us": 1e-6, "ms": 1e-3, "": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 
 
 def parse_size(text: str) -> int:
@@ -33,6 +34,59 @@ def parse_count(text: str) -> int:
     if not text.strip().isdecimal():
         raise ValueError("expected a whole number, zero or more")
     return int(text)
+
+
+def _parse_positive(text: str) -> int:
+    if not text.strip().isdecimal() or not int(text):
+        raise ValueError("expected a whole number, one or more")
+    return int(text)
+
+
+def _parse_number(text: str) -> float:
+    if not text.strip().replace(".", "", 1).isdecimal():
+        raise ValueError("expected a number such as 1.5")
+    return float(text)
+
+
+def parse_duration(text: str) -> float:
+    """Seconds from `500ms`, `2min` or `30`."""
+    match = re.fullmatch(r"(\d+(?:\.\d+)?)\s*([a-z]*)", text.strip().lower())
+    if not match or match[2] not in _TIME_UNITS:
+        raise ValueError("expected a time such as 500ms, 30s or 10min")
+    return float(match[1]) * _TIME_UNITS[match[2]]
+
+
+def _parse_milliseconds(text: str) -> float:
+    """Seconds, for the settings in which Spark takes a bare number as milliseconds."""
+    return parse_duration(f"{text}ms" if text.strip().isdecimal() else text)
+
+
+class Cluster(NamedTuple):
+    """What `spark.master` says."""
+
+    local: bool
+    slots: int | None = None  # None is every core
+    attempts: int | None = None
+    address: str | None = None  # of a Ray cluster; None leaves it to Ray's conventions
+
+
+def _parse_cluster(text: str) -> Cluster:
+    kind, _, rest = text.strip().partition("[")
+    kind, inside = kind.lower(), rest.removesuffix("]").strip()
+    if kind in ("local", "ray") and "[" not in text:
+        return Cluster(True, 1) if kind == "local" else Cluster(False)
+    if kind == "ray" and inside and rest.endswith("]"):
+        return Cluster(False, address=inside)
+    slots, comma, attempts = (part.strip() for part in inside.partition(","))
+    numbers = [part for part, given in ((slots, slots != "*"), (attempts, comma)) if given]
+    if kind != "local" or not rest.endswith("]") or not all(part.isdecimal() and int(part) for part in numbers):
+        raise ValueError("expected local, local[N], local[*], local[N,ATTEMPTS], ray or ray[HOST:PORT]")
+    return Cluster(True, None if slots == "*" else int(slots), int(attempts) if comma else None)
+
+
+def _parse_master(text: str) -> str:
+    _parse_cluster(text)
+    return text
 
 
 def _parse_encoding(text: str) -> str:
@@ -61,7 +115,7 @@ class _Setting(Generic[T]):
 class Settings:
     """Checked settings. `values` keeps every string given, known or not; only unknown `thresher.*` names are errors."""
 
-    master = _Setting("spark.master", str, "local[*]")
+    master = _Setting("spark.master", _parse_master, "local[*]")
     app_name = _Setting("spark.app.name", str, "thresher")
     local_dir = _Setting[str | None]("spark.local.dir", str, None)
     history_dir = _Setting[str | None]("thresher.history.dir", str, None)
@@ -72,6 +126,19 @@ class Settings:
     skip_bad_records = _Setting("thresher.skipBadRecords", parse_count, 0)
     lift = _Setting("thresher.lift", parse_flag, True)
     ui = _Setting("thresher.ui", parse_flag, False)
+    # None is one attempt on this machine and four on a cluster.
+    max_failures = _Setting[int | None]("spark.task.maxFailures", _parse_positive, None)
+    silence_timeout = _Setting("spark.network.timeout", parse_duration, 120.0)
+    progress_timeout = _Setting("thresher.task.timeout", parse_duration, 0.0)
+    speculation = _Setting("spark.speculation", parse_flag, False)
+    speculation_multiplier = _Setting("spark.speculation.multiplier", _parse_number, 2.0)
+    speculation_quantile = _Setting("spark.speculation.quantile", _parse_number, 0.5)
+    speculation_minimum = _Setting("spark.speculation.minTaskRuntime", _parse_milliseconds, 1.0)
+    max_backups = _Setting("thresher.speculation.maxBackups", parse_count, 2)
+    locality_wait = _Setting("spark.locality.wait", _parse_milliseconds, 3.0)
+    node_strikes = _Setting("thresher.node.maxFailures", parse_count, 3)
+    node_timeout = _Setting("spark.excludeOnFailure.timeout", _parse_milliseconds, 3600.0)
+    max_slots = _Setting[int | None]("spark.cores.max", _parse_positive, None)
 
     def __init__(self, values: Mapping[str, str] | None = None) -> None:
         self.values = dict(values or {})
@@ -89,6 +156,15 @@ class Settings:
     def for_program(cls, values: Mapping[str, str] | None = None) -> Settings:
         """What a program asks for, laid over the command line's `--conf` and under its dedicated flags."""
         return cls({**command_line_defaults, **(values or {}), **command_line_flags})
+
+    @property
+    def cluster(self) -> Cluster:
+        return _parse_cluster(self.master)
+
+    @property
+    def history_folder(self) -> str:
+        state = os.environ.get("XDG_STATE_HOME") or "~/.local/state"
+        return os.path.abspath(os.path.expanduser(self.history_dir or os.path.join(state, "thresher", "history")))
 
 
 # Filled in by the `thresher` command before it runs anything.

@@ -1,0 +1,133 @@
+"""The helper process, which has no threads and so can fork workers safely, and the life of each worker.
+
+Nothing outlives the driver. The helper ends when the driver does. Each worker leads a process group, which its
+commands share, and that group is killed when the worker or the helper ends.
+"""
+
+import fcntl
+import gc
+import importlib
+import os
+import select
+import signal
+import socket
+import struct
+import sys
+import threading
+from contextlib import suppress
+from functools import partial
+from typing import NoReturn
+
+from thresher._backends.local.launch import CONTROL_FD
+
+# The driver asks for a worker by slot, with its channel and log as descriptors. It is told of each one's wait status.
+REQUEST = struct.Struct("q")
+OBITUARY = struct.Struct("qq")
+
+# Imported once here rather than in each worker.
+_PRELOADED = ("_task.worker", "_backends.local.channel", "_plan.arrange", "_plan.keyed", "_plan.transform")
+
+
+def main() -> NoReturn:
+    gc.disable()
+    del sys.argv[1:]
+    for module in _PRELOADED:
+        importlib.import_module(f"thresher.{module}")
+    control = socket.socket(fileno=CONTROL_FD)
+    driver = os.getppid()
+    deaths, on_death = os.pipe()
+    os.set_blocking(on_death, False)
+    signal.set_wakeup_fd(on_death, warn_on_full_buffer=False)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    workers: dict[int, tuple[int, int]] = {}  # by pid: its slot, and our end of its lifeline
+    # A process that the driver forked may hold the control socket open, hence the look at who our parent is.
+    with suppress(ConnectionError):
+        while os.getppid() == driver:
+            readable, _, _ = select.select([CONTROL_FD, deaths], [], [], 0.5)
+            if deaths in readable:
+                os.read(deaths, 4096)
+                while workers and (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                    slot, lifeline = workers.pop(ended[0])
+                    kill_group(ended[0])
+                    os.close(lifeline)
+                    control.sendall(OBITUARY.pack(slot, ended[1]))
+            if CONTROL_FD in readable:
+                request, descriptors, _, _ = socket.recv_fds(control, REQUEST.size, 2)
+                if not request:
+                    break
+                held, lifeline = os.pipe()
+                if not (pid := os.fork()):
+                    signal.set_wakeup_fd(-1)
+                    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+                    for descriptor in (control.detach(), deaths, on_death, lifeline, *(w[1] for w in workers.values())):
+                        os.close(descriptor)
+                    _be_worker(*descriptors, held)
+                workers[pid] = REQUEST.unpack(request)[0], lifeline
+                for descriptor in (*descriptors, held):
+                    os.close(descriptor)
+    for pid in workers:
+        kill_group(pid)
+    os._exit(0)
+
+
+def kill_group(leader: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signal.SIGKILL)
+
+
+def _be_worker(connection: int, log: int, lifeline: int) -> NoReturn:
+    try:
+        os.setpgid(0, 0)
+        if sys.platform == "linux":
+            # The kernel kills the group when the other end of this pipe closes, whatever the worker is doing.
+            fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
+            fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
+            fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+        os.set_inheritable(connection, False)
+        _print_to(log)
+        _serve(socket.socket(fileno=connection))
+    except (EOFError, ConnectionError):
+        pass
+    except BaseException:
+        sys.excepthook(*sys.exc_info())
+    finally:
+        kill_group(os.getpid())
+        os._exit(1)
+
+
+def _print_to(log: int) -> None:
+    import faulthandler
+
+    for descriptor in (1, 2):
+        os.dup2(log, descriptor)
+    os.close(log)
+    sys.stdout, sys.stderr = (
+        open(descriptor, "w", buffering=1, encoding="utf-8", errors="backslashreplace", closefd=False)  # noqa: SIM115
+        for descriptor in (1, 2)
+    )
+    faulthandler.enable(all_threads=False)
+
+
+def _serve(connection: socket.socket) -> NoReturn:
+    from thresher._backends.local.channel import Channel
+    from thresher._shuffle.fetch import LocalFetcher
+    from thresher._task.site import Site
+    from thresher._task.worker import Worker
+
+    channel, sending = Channel(connection), threading.Lock()
+
+    def send(message: object) -> None:
+        with sending:
+            try:
+                channel.send(message)
+            except ConnectionError:
+                kill_group(os.getpid())
+
+    while not (greeting := channel.receive()):
+        pass
+    slot, node, folder, memory = greeting[0]
+    worker = Worker(Site(node, folder, memory, LocalFetcher(folder), partial(os.path.join, folder)), slot, send)
+    send(os.getpid())
+    while True:
+        for order in channel.receive():
+            send(worker.run(order))

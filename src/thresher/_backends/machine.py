@@ -1,0 +1,93 @@
+"""What a node offers its tasks: memory and scratch space."""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+
+from thresher._settings import Settings
+from thresher.errors import UsageError
+
+_PREFIX = "thresher-scratch-"
+_LEAST_MEMORY, _MOST_MEMORY = 32 << 20, 4 << 30
+
+
+def task_memory(settings: Settings, slots: int) -> int:
+    """A task's budget. By default the slots share half the memory; the page cache, which holds shuffles, has the rest."""
+    if settings.memory:
+        return settings.memory
+    total = min([os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *cgroup_limits()])
+    return max(_LEAST_MEMORY, min(_MOST_MEMORY, total // 2 // slots >> 20 << 20))
+
+
+def cgroup_limits(membership: str = "/proc/self/cgroup", root: str = "/sys/fs/cgroup") -> Iterator[int]:
+    """The memory limits of this process's control group and of those above it, in either version's layout."""
+    for line in _read(membership).splitlines():
+        _, controllers, group = line.split(":", 2)
+        if controllers and "memory" not in controllers.split(","):
+            continue
+        top, name = (f"{root}/memory", "memory.limit_in_bytes") if controllers else (root, "memory.max")
+        parts = [part for part in group.split("/") if part]
+        for depth in range(len(parts) + 1):
+            if (limit := _read(os.path.join(top, *parts[:depth], name)).strip()).isdecimal():
+                yield int(limit)
+
+
+def _read(path: str) -> str:
+    try:
+        with open(path) as file:
+            return file.read()
+    except OSError:
+        return ""
+
+
+class Scratch:
+    """A private folder, locked for as long as its maker lives. One that is not locked belongs to a dead run."""
+
+    def __init__(self, settings: Settings) -> None:
+        chosen = (settings.local_dir or "").split(",")[0].strip() or os.environ.get("TMPDIR") or "/tmp"
+        self._parent = os.path.abspath(os.path.expanduser(chosen))
+        try:
+            os.makedirs(self._parent, exist_ok=True)
+            lock = None
+            while lock is None:  # another run's sweep may take a new folder before it is locked
+                self.path = os.path.join(self._parent, _PREFIX + os.urandom(6).hex())
+                os.mkdir(self.path, 0o700)
+                lock = _lock(self.path)
+        except OSError as error:
+            raise UsageError(
+                f"cannot make a scratch folder in {self._parent}: {error.strerror}; set spark.local.dir to another"
+            ) from None
+        self._lock = lock
+
+    def sweep(self) -> None:
+        """Deletes the folders of this user's dead runs."""
+        with suppress(OSError):
+            for name in os.listdir(self._parent):
+                path = os.path.join(self._parent, name)
+                if name.startswith(_PREFIX) and (lock := _lock(path)) is not None:
+                    _delete(path, lock)
+
+    def delete(self) -> None:
+        _delete(self.path, self._lock)
+
+
+def _lock(path: str) -> int | None:
+    """None if the folder is gone, in use or someone else's."""
+    try:
+        lock = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    except (FileNotFoundError, PermissionError, NotADirectoryError):
+        return None
+    with suppress(BlockingIOError, FileNotFoundError):
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        if os.stat(path).st_uid == os.geteuid():
+            return lock
+    os.close(lock)
+    return None
+
+
+def _delete(path: str, lock: int) -> None:
+    import shutil
+
+    shutil.rmtree(path, ignore_errors=True)
+    os.close(lock)

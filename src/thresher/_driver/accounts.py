@@ -1,0 +1,165 @@
+"""Keeping the books of jobs: their attempts, results, counters, accumulators and skipped records."""
+
+import os
+import pickle
+import re
+import sys
+from collections import OrderedDict
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from thresher._driver.jobs import Job, Run, StageStatus, status_of
+from thresher._driver.journal import Journal
+from thresher._events import Outcome, SkippedRecord
+from thresher._plan.stages import Stage
+from thresher._scheduler import Attempt
+from thresher._task.messages import Failure, Result
+from thresher.errors import JobFailed, ThresherError
+
+# A stored format, with one JSON object per line.
+SKIPPED_VERSION = 1
+
+_LOG_TAIL = 4000
+_PAST_JOBS = 1000
+_OUTCOME_COUNTERS = {"failed": "failed_attempts", "lost": "failed_attempts", "killed": "killed_attempts"}
+
+
+class _Live:
+    """An attempt whose worker has not yet been heard to finish or die."""
+
+    def __init__(self, attempt: int, run: Run, status: StageStatus) -> None:
+        self.attempt = attempt
+        self.run = run
+        self.status = status
+        self.log = ""
+
+
+class Accounts:
+    """Used on the driver's thread only, but for a look at `jobs` and `past_jobs`."""
+
+    def __init__(self, journal: Journal, skipped_prefix: str) -> None:
+        self.on_accumulators: Callable[[dict[int, Any]], None] | None = None
+        self.runs: dict[int, Run] = {}
+        self.jobs: dict[int, Job] = {}  # submitted, and not yet ended
+        self.past_jobs: OrderedDict[int, Job] = OrderedDict()
+        self._journal = journal
+        self._skipped_prefix = skipped_prefix
+        self._live: dict[int, _Live] = {}  # by slot
+        # Jobs that the scheduler has ended. Each waits for its killed attempts, which could still touch its output.
+        self._ending: dict[int, Exception | None] = {}
+        # By stage and partition. They are held until a job ends, so that a rerun can replace them.
+        self._updates: dict[tuple[int, int], bytes] = {}
+
+    def started(self, attempt: Attempt, stage: Stage) -> None:
+        run = self.runs[attempt.job]
+        status = run.status(stage)
+        self._live[attempt.slot] = _Live(attempt.id, run, status)
+        run.attempts += 1
+        status.active += 1
+        status.counters["launched_attempts"] += 1
+        if attempt.backup:
+            status.counters["backup_attempts"] += 1
+        self._journal.attempt_started(attempt)
+
+    def printed(self, slot: int, text: str) -> None:
+        """What tasks print goes to standard error, as in Spark, so standard output holds only the program's results."""
+        live = self._live.get(slot)
+        with suppress(OSError, ValueError, AttributeError):  # closed, or there is none
+            if live:
+                live.log = (live.log + text)[-_LOG_TAIL:]
+                live.run.caller.run(sys.stderr.write, text)
+            else:
+                sys.stderr.write(text)
+            sys.stderr.flush()
+
+    def ended(self, slot: int, outcome: Outcome, error: str | None, result: Result | None = None) -> None:
+        live = self._live.pop(slot)
+        live.run.attempts -= 1
+        live.status.active -= 1
+        if outcome in _OUTCOME_COUNTERS:
+            live.status.counters[_OUTCOME_COUNTERS[outcome]] += 1
+        self._journal.attempt_ended(live.attempt, outcome, error, result, live.log)
+
+    def credit(self, attempt: Attempt, stage: Stage, run: Run, result: Result) -> None:
+        """Counts a winning attempt. Call it before the scheduler hears of the win."""
+        counters = {**result.counters, "tasks": 1}
+        if attempt.locality != "any":
+            counters[f"{attempt.locality}_tasks"] = 1
+        run.add(stage, attempt.partition, result._replace(counters=counters, stored=None, accumulators=b"", notes=[]))
+        key = stage.id, attempt.partition
+        first = self._updates.pop(key, None) is not None or not attempt.task.wins
+        if first and result.accumulators:
+            self._updates[key] = result.accumulators
+
+    def end(self, job: int, error: Exception | None) -> None:
+        self._ending.setdefault(job, error)
+
+    def deliver(self) -> None:
+        """Hands ended jobs back to their callers."""
+        for job in [job for job in self._ending if not self.runs[job].attempts]:
+            run, error = self.runs.pop(job), self._ending.pop(job)
+            total = run.total(succeeded=error is None)
+            try:
+                self._apply_updates(run)
+                if total.skipped:
+                    self._save_skipped(job, total.skipped)
+            except Exception as raised:
+                error = error or raised
+            run.caller.run(self._journal.job_ended, run, total, error)
+            self.past_jobs[job] = run.job.without_result(status_of(error or total))
+            if len(self.past_jobs) > _PAST_JOBS:
+                self.past_jobs.popitem(last=False)
+            self.jobs.pop(job, None)
+            run.results.clear()
+            run.job.end(error or total)
+
+    def end_all(self, error: Exception) -> None:
+        """The workers are gone."""
+        for slot in list(self._live):
+            self.ended(slot, "killed", str(error))
+        for job in self.runs:
+            self.end(job, error)
+        self.deliver()
+
+    def _apply_updates(self, run: Run) -> None:
+        """In stage and partition order, so that the sum does not depend on which task finished first."""
+        others = {other.stage.id for other in self.runs.values()}
+        due = [key for key in sorted(self._updates) if key[0] in run.job.stages or key[0] not in others]
+        for update in [self._updates.pop(key) for key in due]:
+            if self.on_accumulators:
+                self.on_accumulators(pickle.loads(update))
+
+    def _save_skipped(self, job: int, skipped: list[SkippedRecord]) -> None:
+        import json
+
+        path = f"{self._skipped_prefix}-job-{job}.jsonl"
+        try:
+            os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
+            with open(path, "w", encoding="ascii") as file:
+                file.writelines(json.dumps({"version": SKIPPED_VERSION, **record}) + "\n" for record in skipped)
+        except OSError as error:
+            raise ThresherError(
+                f"cannot save the skipped records to {path}: {error.strerror}; set thresher.history.dir to another folder"
+            ) from None
+        self._journal.warn(path, f"skipped {len(skipped)} bad record{'s' * (len(skipped) > 1)}; see {path}")
+
+
+def error_of(failure: Failure, task: str) -> Exception:
+    """What a job raises if this failure of `task` is the last."""
+    if failure.error:
+        with suppress(Exception):
+            error: Exception = pickle.loads(failure.error)
+            return error
+    return JobFailed(f"{task} failed:\n{_with_source(failure.text)}")
+
+
+def _with_source(traceback: str) -> str:
+    """Adds the lines that only the driver knows, such as those of a notebook's cells."""
+    import linecache
+
+    def add_line(match: re.Match[str]) -> str:
+        line = linecache.getline(match[1], int(match[2])).strip()
+        return f"{match[0]}    {line}\n" if line else match[0]
+
+    return re.sub(r'^  File "(.*)", line (\d+), in .*\n(?!    )', add_line, traceback, flags=re.MULTILINE)

@@ -1,0 +1,203 @@
+"""The driver, as front doors see it."""
+
+import itertools
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from typing import Any, Self
+
+import cloudpickle
+
+from thresher._backends.machine import Scratch
+from thresher._backends.protocol import open_backend
+from thresher._driver import interrupts
+from thresher._driver.accounts import Accounts
+from thresher._driver.jobs import Job, JobResult, Run
+from thresher._driver.journal import Journal
+from thresher._driver.loop import Loop
+from thresher._driver.publishing import Publisher
+from thresher._events import Listener
+from thresher._plan.dataset import Dataset, call_site
+from thresher._plan.stages import Sink, Stage, plan_job
+from thresher._settings import Settings
+from thresher._task.messages import Context
+from thresher._task.site import Shared, files_folder
+from thresher.errors import JobCancelled, UsageError
+
+# Picklable callables that every worker of every driver calls once, before it unpickles a task.
+worker_setups: list[Callable[[], object]] = []
+
+# Planning writes to datasets, which threads and drivers may share.
+_planning = threading.RLock()
+
+
+class Driver:
+    """Runs jobs on workers that it starts at once, in the background. Any thread may use it."""
+
+    def __init__(
+        self, settings: Settings, worker_setup: Callable[[], object] | None = None, listeners: Iterable[Listener] = ()
+    ) -> None:
+        self.settings = settings
+        self.app_id = f"app-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}"
+        self.listeners = list(listeners)  # may be added to at any time
+        self.ui_url: str | None = None  # for whoever serves the monitor to fill in
+        self._setups = [worker_setup] if worker_setup else []
+        self._pid = os.getpid()
+        self._job_ids = itertools.count()
+        self._context: Context | None = None
+        self._scratch = Scratch(settings)
+        try:
+            self.files_dir = files_folder(self._scratch.path)
+            os.mkdir(self.files_dir)
+            self._backend = open_backend(settings, self._scratch.path)
+        except BaseException:
+            self._scratch.delete()
+            raise
+        self._journal = Journal(self.listeners)
+        self._accounts = Accounts(self._journal, os.path.join(settings.history_folder, "skipped", self.app_id))
+        self._loop = Loop(settings, self._backend, self._journal, self._accounts)
+        self._publisher = Publisher(self._scratch.path, self._backend, self._loop.post)
+        self._closed = threading.Event()  # once set, no job that is submitted will be looked at
+        self._thread = threading.Thread(target=self._serve, name="thresher-driver", daemon=True)
+        self._thread.start()
+        interrupts.watch(self)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def stop(self) -> None:
+        """Cancels running jobs, ends the workers and deletes scratch space. It may be called again."""
+        if os.getpid() == self._pid:
+            self._loop.post(self._loop.stop)
+            if threading.current_thread() is not self._thread:
+                self._thread.join()
+            self._publisher.close()
+            interrupts.unwatch(self)
+
+    @property
+    def slots(self) -> int:
+        """The default parallelism."""
+        return self._backend.slots
+
+    @property
+    def on_accumulators(self) -> Callable[[dict[int, Any]], None] | None:
+        """Given each task's `runtime.accumulators` once, on the driver's thread, just before its job ends."""
+        return self._accounts.on_accumulators
+
+    @on_accumulators.setter
+    def on_accumulators(self, callback: Callable[[dict[int, Any]], None] | None) -> None:
+        self._accounts.on_accumulators = callback
+
+    def run(
+        self,
+        dataset: Dataset,
+        sink: Sink,
+        partitions: Iterable[int] | None = None,
+        *,
+        name: str,
+        properties: Mapping[str, str] | None = None,
+    ) -> JobResult:
+        """Raises JobFailed, JobCancelled, or the ThresherError that a task raised."""
+        return self.submit(dataset, sink, partitions, name=name, properties=properties).result()
+
+    def submit(
+        self,
+        dataset: Dataset,
+        sink: Sink,
+        partitions: Iterable[int] | None = None,
+        *,
+        name: str,
+        properties: Mapping[str, str] | None = None,
+    ) -> Job:
+        """Starts a job that calls `sink(chunks, runtime)` in a worker for each partition; by default for all."""
+        if os.getpid() != self._pid:
+            raise UsageError("a job cannot be run from a forked process; use threads, or start a context in that process")
+        count = dataset.num_partitions
+        chosen = range(count) if partitions is None else list(partitions)
+        if partitions is not None and (bad := [index for index in chosen if not 0 <= index < count]):
+            raise UsageError(f"there is no partition {bad[0]}: the dataset has {count}")
+        with _planning:
+            stage = plan_job(dataset, sink, name)
+        job = Job(next(self._job_ids), name, dict(properties or {}), self._abort)
+        run = Run(job, stage, chosen, call_site(), self._current_context())
+        self._accounts.jobs[job.id] = job
+        self._loop.post(partial(self._loop.submit, run))
+        if self._closed.is_set():
+            self._end_unseen_jobs()
+        return job
+
+    def jobs(self) -> list[Job]:
+        """The running jobs and the last thousand others, oldest first. The latter no longer hold their results."""
+        jobs = self._accounts.jobs.copy() | dict.copy(self._accounts.past_jobs)
+        return [jobs[job] for job in sorted(jobs)]
+
+    def cancel_all(self, reason: str = "") -> None:
+        for job in self._accounts.jobs.copy().values():
+            job.cancel(reason)
+
+    def keep(self, handle: object, dataset: Dataset) -> None:
+        """Keeps the stored outputs that a job on `dataset` would read, for as long as `handle` is alive."""
+        self._loop.catalog.keep(handle, dataset)
+
+    def drop(self, stage: Stage) -> None:
+        """Deletes a stage's stored outputs soon, unless a running job needs them."""
+        self._loop.post(partial(self._loop.drop, stage.id))
+
+    def share(self, data: bytes) -> Shared:
+        """The bytes are freed by `release`, or when neither the handle nor a snapshot that holds it is left."""
+        return self._publisher.share(data)
+
+    def add_file(self, path: str, name: str | None = None, unpack: bool = False, importable: bool = False) -> str:
+        """Copies a local file or folder to every node's side files, for later jobs, and gives its path on the driver.
+
+        With `unpack`, a zip or tar archive becomes a folder. With `importable`, the driver and the workers can import
+        a module or package, or from a zip file.
+        """
+        return self._publisher.add_file(os.fspath(path), name, unpack, importable)
+
+    def warn(self, topic: str, text: str) -> None:
+        """Emits a warning, unless there has been one on this topic."""
+        self._loop.post(partial(self._journal.warn, topic, text))
+
+    def _abort(self, job: int, error: Exception) -> None:
+        self._loop.post(partial(self._loop.scheduler.abort, job, error))
+
+    def _current_context(self) -> Context:
+        """The same object for as long as nothing in it changes, which is how workers are spared a new one."""
+        local = self._backend.local
+        context = Context(
+            self.settings.values,
+            [cloudpickle.dumps(setup) for setup in (*worker_setups, *self._setups)],
+            self._publisher.files,
+            list(sys.path) if local else (),
+            os.getcwd() if local else None,
+            dict(os.environ) if local else None,
+        )
+        if (known := self._context) is not None and known == context:
+            return known
+        self._context = context
+        return context
+
+    def _serve(self) -> None:
+        sweeper = threading.Thread(target=self._scratch.sweep, name="thresher-sweeper", daemon=True)
+        try:
+            self._journal.app_started(self.app_id, self.settings, self.slots)
+            sweeper.start()
+            self._loop.run()
+            sweeper.join()
+        finally:
+            self._scratch.delete()
+            self._closed.set()
+            self._end_unseen_jobs()
+            self._journal.emit("app_ended")
+
+    def _end_unseen_jobs(self) -> None:
+        for job in self._accounts.jobs.copy():
+            if unseen := self._accounts.jobs.pop(job, None):
+                unseen.end(self._loop.ended or JobCancelled("the driver has stopped"))

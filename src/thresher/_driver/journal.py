@@ -1,0 +1,154 @@
+"""Telling listeners what happens, in the words of `_events`."""
+
+import os
+import re
+import sys
+import time
+from collections import deque
+from collections.abc import Mapping
+from typing import Any, cast
+
+from thresher import _events
+from thresher._driver.catalog import site_of
+from thresher._driver.jobs import JobResult, Run, status_of
+from thresher._events import Event, Listener, Outcome, StageOutline
+from thresher._plan.stages import Stage
+from thresher._scheduler import Attempt
+from thresher._settings import Settings
+from thresher._task.messages import Result
+
+_SECRET_NAMES = ("secret", "password", "passwd", "token", "credential", "access.key", "accesskey", "account.key", "_key")
+_URL_PASSWORD = r"(?<=://)[^/@\s]*:[^/@\s]*@"
+
+
+class Journal:
+    """Used on the driver's thread only."""
+
+    def __init__(self, listeners: list[Listener]) -> None:
+        self._listeners = listeners
+        self._topics: set[str] = set()
+        self._described: set[int] = set()
+        self.undescribed: deque[Stage] = deque()
+
+    def emit(self, event: str, **fields: Any) -> None:
+        if not self._listeners:
+            return
+        whole = cast(Event, {"event": event, "time": time.time(), **fields})
+        for listener in tuple(self._listeners):
+            try:
+                listener(whole)
+            except Exception as error:  # a display or a log is not worth a job
+                self._listeners.remove(listener)
+                print(f"thresher: a listener failed and was removed: {error!r}", file=sys.stderr)
+
+    def warn(self, topic: str, text: str) -> None:
+        if topic not in self._topics:
+            self._topics.add(topic)
+            self.emit("warning", topic=topic, text=text)
+
+    def app_started(self, app: str, settings: Settings, slots: int) -> None:
+        self.emit(
+            "app_started",
+            version=_events.VERSION,
+            app=app,
+            name=settings.app_name,
+            master=settings.master,
+            slots=slots,
+            pid=os.getpid(),
+            host=os.uname().nodename,
+            settings=_redacted(settings.values),
+        )
+
+    def job_started(self, run: Run, stages: Mapping[Stage, int]) -> None:
+        """`stages` gives the number of tasks to run of each."""
+        job, outlines = run.job, [self._outline(stage, tasks, run) for stage, tasks in stages.items()]
+        properties = _redacted(job.properties)
+        self.emit("job_started", job=job.id, name=job.name, site=run.site, properties=properties, stages=outlines)
+
+    def job_ended(self, run: Run, total: JobResult, error: Exception | None) -> None:
+        self.emit(
+            "job_ended",
+            job=run.job.id,
+            status=status_of(error or total),
+            error=error and str(error),
+            counters=dict(total.counters),
+            user_counters=_triples(total.user_counters),
+        )
+
+    def stage_started(self, run: Run, stage: Stage, tasks: int) -> None:
+        self.emit("stage_started", job=run.job.id, stage=self._outline(stage, tasks, run))
+        if self._listeners and stage.id not in self._described:
+            self._described.add(stage.id)
+            self.undescribed.append(stage)
+
+    def describe_next_stage(self) -> None:
+        """This unpickles and analyses the stage's functions, so it is left for idle moments."""
+        stage = self.undescribed.popleft()
+        try:
+            from thresher._plan.explain import describe_stage
+
+            description = describe_stage(stage)
+        except Exception:  # a function that loads in workers only
+            return
+        self.emit("stage_described", stage=stage.id, description=description)
+
+    def forget_stage(self, stage: int) -> None:
+        self._described.discard(stage)
+
+    def attempt_started(self, attempt: Attempt) -> None:
+        self.emit(
+            "attempt_started",
+            attempt=attempt.id,
+            job=attempt.job,
+            stage=attempt.stage,
+            partition=attempt.partition,
+            number=attempt.number,
+            node=attempt.node,
+            worker=attempt.slot,
+            locality=attempt.locality,
+            backup=attempt.backup,
+            split_bytes=attempt.task.size,
+        )
+
+    def attempt_ended(self, attempt: int, outcome: Outcome, error: str | None, result: Result | None, log: str) -> None:
+        self.emit(
+            "attempt_ended",
+            attempt=attempt,
+            outcome=outcome,
+            error=error,
+            counters=result.counters if result else {},
+            user_counters=_triples(result.user_counters) if result else [],
+            notes=result.notes if result else [],
+            skipped=[{**each, "record": each["record"][:1000]} for each in result.skipped[:100]] if result else [],
+            status=result.status if result else "",
+            log=log,
+        )
+        for note in result.notes if result else ():
+            if note["kind"] == "warning":
+                self.warn(note["topic"], note["text"])
+
+    def _outline(self, stage: Stage, tasks: int, run: Run) -> StageOutline:
+        return {
+            "stage": stage.id,
+            "name": stage.name,
+            "site": site_of(stage) if stage.stores else run.site,
+            "kind": "shuffle" if stage.shuffled else "cache" if stage.stores else "result",
+            "partitions": stage.num_partitions,
+            "tasks": tasks,
+            "skipped": stage.stores and not tasks,
+            "parents": list(dict.fromkeys(parent.id for parent in stage.parents)),
+            "datasets": [dataset.id for dataset in stage.datasets if dataset not in stage.boundaries],
+        }
+
+
+def _triples(counters: Mapping[tuple[str, str], int]) -> list[tuple[str, str, int]]:
+    return [(group, name, value) for (group, name), value in counters.items()]
+
+
+def _redacted(values: Mapping[str, str]) -> dict[str, str]:
+    def shown(name: str, value: str) -> str:
+        if name.startswith("spark.executorEnv.") or any(word in name.lower() for word in _SECRET_NAMES):
+            return "(hidden)"
+        return re.sub(_URL_PASSWORD, "(hidden)@", value) if "@" in value else value
+
+    return {name: shown(name, str(value)) for name, value in values.items()}

@@ -1,0 +1,238 @@
+"""The driver's own thread: signals from the backend and requests from the program go in, instructions come out."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+
+from thresher._backends.protocol import Backend, NodeJoined, NodeLost, Printed, Reported, Signal, SlotJoined, SlotLost
+from thresher._driver.accounts import Accounts, error_of
+from thresher._driver.catalog import Catalog
+from thresher._driver.jobs import Run, StageStatus
+from thresher._driver.journal import Journal
+from thresher._driver.orders import Orders
+from thresher._plan.dataset import parents_first
+from thresher._scheduler import (
+    Attempt,
+    Instruction,
+    JobEnded,
+    Kill,
+    NodeAvoided,
+    OutputsLost,
+    Policy,
+    Remove,
+    Scheduler,
+    StageEnded,
+    Start,
+)
+from thresher._settings import Settings
+from thresher._task import failures, skipping
+from thresher._task.messages import Beat, Result
+from thresher.errors import JobCancelled, JobFailed, ThresherError
+
+# Seconds. Handles die in bursts as a program builds its plans, and one sweep serves the burst.
+_SWEEP_DELAY = 0.1
+
+
+class Loop:
+    """Other threads only call `post`, which takes no lock, so finalizers and signal handlers can too."""
+
+    def __init__(self, settings: Settings, backend: Backend, journal: Journal, accounts: Accounts) -> None:
+        self.catalog = Catalog(lambda stage: self.post(partial(self._forget, stage)), self._handle_released)
+        self.scheduler = Scheduler(self.catalog, Policy.of(settings), self.catalog.name_task)
+        self.ended: Exception | None = None  # why no more jobs can run
+        self._settings = settings
+        self._backend = backend
+        self._journal = journal
+        self._accounts = accounts
+        self._orders = Orders(self.catalog, self.scheduler)
+        self._requests: deque[Callable[[], None]] = deque()
+        self._started_stages: set[int] = set()
+        self._removals: dict[str, list[str]] = {}
+        self._sweep_at = math.inf
+        self._release_posted = False
+        self._demand = 0, 0
+
+    def post(self, request: Callable[[], None]) -> None:
+        self._requests.append(request)
+        self._backend.wake()
+
+    def run(self) -> None:
+        """Returns once the workers are gone and every job has ended."""
+        try:
+            while not self.ended:
+                self._turn()
+        except ThresherError as error:
+            self.ended = error
+        except BaseException as error:
+            self.ended = JobFailed(f"the driver failed: {error!r}")
+            self.ended.__cause__ = error
+        try:
+            self._backend.close()
+        finally:
+            self._accounts.end_all(self.ended)
+        while self._journal.undescribed:
+            self._journal.describe_next_stage()
+
+    def stop(self) -> None:
+        self.ended = self.ended or JobCancelled("the job was cancelled because its driver was stopped")
+
+    def submit(self, run: Run) -> None:
+        scheduler = self.scheduler
+        self._accounts.runs[run.job.id] = run
+        self.catalog.plans_changed()
+        scheduler.submit(run.job.id, self.catalog.add(run.stage), dict.fromkeys(run.partitions))
+        stages = parents_first([run.stage], lambda stage: stage.parents if scheduler.tasks_wanted(stage.id) else ())
+        tasks = {stage: scheduler.tasks_wanted(stage.id) for stage in stages}
+        run.job.stages = {stage.id: StageStatus(stage.id, stage.name, count) for stage, count in tasks.items()}
+        run.caller.run(self._journal.job_started, run, tasks)
+
+    def drop(self, stage: int) -> None:
+        self.scheduler.drop(stage)
+        self._sweep_soon()
+
+    def _turn(self) -> None:
+        deadline = min(self.scheduler.deadline, self._sweep_at)
+        timeout = None if deadline == math.inf else max(deadline - time.monotonic(), 0)
+        signals = self._backend.poll(0 if self._journal.undescribed else timeout)
+        self.scheduler.now = now = time.monotonic()
+        idle = not signals and not self._requests
+        for signal in signals:
+            self._hear(signal)
+        while self._requests:
+            self._requests.popleft()()
+        if self.ended:
+            return
+        self._obey()
+        self._accounts.deliver()
+        # What follows is housekeeping, done while the workers are busy.
+        if now >= self._sweep_at:
+            self._sweep_at = math.inf
+            self.scheduler.sweep(self.catalog.kept())
+            self._obey()
+            self._accounts.deliver()
+            self._orders.forget_stale_directories()
+        while self._removals:
+            node, names = self._removals.popitem()
+            if node in self.scheduler.placement.nodes:
+                self._backend.remove(node, names)
+        if (demand := (self.scheduler.demand, len(self.scheduler.holders))) != self._demand:
+            self._demand = demand
+            self._backend.demand(demand[0], self.scheduler.holders.keys())
+        if self._journal.undescribed and (idle or len(self._journal.undescribed) > 8):
+            self._journal.describe_next_stage()
+
+    def _hear(self, signal: Signal) -> None:
+        scheduler = self.scheduler
+        match signal:
+            case Reported(slot, message):
+                attempt = scheduler.attempts.get(slot)
+                if attempt and attempt.id == message.attempt and attempt.state == "running":
+                    if isinstance(message, Beat):
+                        self._hear_beat(attempt, message)
+                    else:
+                        self._hear_result(attempt, message)
+            case Printed(slot, text):
+                self._accounts.printed(slot, text)
+            case SlotJoined(slot, node, pid, memory) if node in scheduler.placement.nodes:
+                scheduler.slot_joined(slot, node)
+                self._journal.emit("worker_joined", worker=slot, node=node, pid=pid, memory=memory)
+            case SlotLost(slot, reason, mark) if slot in scheduler.slots:
+                self._account_for_lost_slot(slot, reason)
+                scheduler.slot_lost(slot, reason, mark)
+            case NodeJoined(node, hosts):
+                scheduler.node_joined(node, hosts)
+                self._journal.emit("node", node=node, state="joined")
+            case NodeLost(node) if node in scheduler.placement.nodes:
+                for slot in scheduler.placement.nodes[node].slots:
+                    self._account_for_lost_slot(slot, "its node was lost")
+                scheduler.node_lost(node)
+                self._journal.emit("node", node=node, state="lost")
+
+    def _hear_beat(self, attempt: Attempt, beat: Beat) -> None:
+        self.scheduler.heard_from(attempt, worked=beat.worked, progressed=beat.progressed)
+        if beat.counters is not None:
+            self._journal.emit("attempt_progressed", attempt=attempt.id, counters=beat.counters, status=beat.status)
+
+    def _hear_result(self, attempt: Attempt, result: Result) -> None:
+        failure = result.failure
+        if failure and failure.lost:
+            self._accounts.ended(attempt.slot, "fetch_failed", failure.text, result)
+            self.scheduler.fetch_failed(attempt, failure.lost, failure.text)
+        elif failure:
+            error = error_of(failure, self.catalog.name_task(attempt.stage, attempt.partition))
+            self._accounts.ended(attempt.slot, "failed", str(error), result)
+            self.scheduler.failed(attempt, error)
+        else:
+            run, limit = self._accounts.runs[self.scheduler.owner(attempt.task)], self._settings.skip_bad_records
+            self._accounts.ended(attempt.slot, "succeeded", None, result)
+            self._accounts.credit(attempt, self.catalog[attempt.stage], run, result)
+            if result.skipped and run.skipped > limit:
+                self.scheduler.failed(attempt, skipping.too_many(limit, result.skipped[-1]), retry=False)
+            else:
+                self.scheduler.succeeded(attempt, result.stored)
+
+    def _account_for_lost_slot(self, slot: int, reason: str) -> None:
+        if attempt := self.scheduler.attempts.get(slot):
+            reason = attempt.why or reason
+            self._accounts.ended(slot, "killed" if attempt.state == "killed" else "lost", reason)
+        self._orders.forget_slot(slot)
+        self._journal.emit("worker_lost", worker=slot, reason=reason)
+
+    def _obey(self) -> None:
+        while instructions := self.scheduler.decide():
+            for instruction in instructions:
+                self._carry_out(instruction)
+
+    def _carry_out(self, instruction: Instruction) -> None:
+        match instruction:
+            case Start(attempt):
+                self._start(attempt)
+            case Kill(attempt) if attempt.slot in self.scheduler.slots:
+                self._backend.kill(attempt.slot)
+            case Remove(location):
+                self._removals.setdefault(location.node, []).append(location.name)
+            case StageEnded(stage):
+                self._started_stages.discard(stage)
+                self._journal.emit("stage_ended", stage=stage)
+                self._sweep_at = self.scheduler.now
+            case JobEnded(job, error):
+                self._accounts.end(job, error)
+            case OutputsLost(stage, partitions, reason):
+                self._journal.emit("outputs_lost", stage=stage, partitions=partitions, reason=reason)
+            case NodeAvoided(node):
+                self._journal.emit("node", node=node, state="avoided")
+                self._journal.warn(f"avoid {node}", f"avoiding node {node}: tasks fail there that succeed elsewhere")
+
+    def _start(self, attempt: Attempt) -> None:
+        run, stage = self._accounts.runs[attempt.job], self.catalog[attempt.stage]
+        if stage.id not in self._started_stages:
+            self._started_stages.add(stage.id)
+            self._journal.stage_started(run, stage, self.scheduler.tasks_wanted(stage.id))
+        try:
+            order = self._orders.write(attempt, run)
+        except Exception as raised:
+            self._accounts.started(attempt, stage)
+            if attempt.state == "running":
+                error = JobFailed(f"stage {stage.id} ({stage.name}) could not start:\n{failures.user_traceback(raised)}")
+                self._accounts.ended(attempt.slot, "failed", str(error))
+                self.scheduler.failed(attempt, error, retry=False)
+        else:
+            self._backend.start(attempt.slot, order)
+            self._accounts.started(attempt, stage)
+
+    def _forget(self, stage: int) -> None:
+        self.scheduler.forget(stage)
+        self.catalog.remove(stage)
+        self._journal.forget_stage(stage)
+
+    def _handle_released(self) -> None:
+        if not self._release_posted and self.scheduler.holders:
+            self._release_posted = True
+            self.post(self._sweep_soon)
+
+    def _sweep_soon(self) -> None:
+        self._release_posted = False
+        self.catalog.plans_changed()
+        self._sweep_at = min(self._sweep_at, self.scheduler.now + _SWEEP_DELAY)

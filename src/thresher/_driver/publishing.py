@@ -1,0 +1,104 @@
+"""What the driver sends to every node: shared bytes and side files."""
+
+import importlib
+import itertools
+import os
+import sys
+import threading
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+
+import xxhash
+
+from thresher._backends.protocol import Backend
+from thresher._task import failures, site
+from thresher._task.messages import SideFile
+from thresher.errors import InputError, UsageError
+
+
+class Publisher:
+    """Any thread may use it."""
+
+    def __init__(self, folder: str, backend: Backend, post: Callable[[Callable[[], None]], None]) -> None:
+        self.files: tuple[SideFile, ...] = ()
+        self._folder = folder
+        self._backend = backend
+        self._post = post
+        self._numbers = itertools.count()
+        self._origins: dict[str, str] = {}
+        self._import_roots: list[str] = []
+        self._adding = threading.Lock()
+
+    def share(self, data: bytes) -> site.Shared:
+        with self._new_file("shared") as path, open(path, "wb") as file:
+            file.write(data)
+        name = os.path.basename(path)
+        shared = site.Shared(name, path, xxhash.xxh3_64_intdigest(data))
+        shared.on_release = finalizer = weakref.finalize(shared, self._post, partial(self._withdraw, name))
+        finalizer.atexit = False
+        return shared
+
+    def add_file(self, source: str, name: str | None, unpack: bool, importable: bool) -> str:
+        import filecmp
+
+        source = os.path.abspath(source)
+        name = os.path.normpath(name or os.path.basename(source))
+        if os.path.isabs(name) or name.split(os.sep)[0] in (os.curdir, os.pardir):
+            raise UsageError(f"a side file's name must stay inside the folder of side files, and {name} does not")
+        if not os.access(source, os.R_OK):
+            raise InputError(f"side file {source} {'is not readable' if os.path.exists(source) else 'does not exist'}")
+        with self._adding:
+            if name not in self._origins:
+                file = self._publish_copy(source, name, unpack, importable)
+            elif self._origins[name] == source or filecmp.cmp(self._origins[name], source, shallow=False):
+                file = next(file for file in self.files if file.name == name)
+                file = file._replace(importable=importable or file.importable)
+            else:
+                raise UsageError(f"two different side files are named {name}: {self._origins[name]} and {source}")
+            target = site.install(file, self._folder, partial(os.path.join, self._folder))
+            self._origins[name] = source
+            self.files = (*(other for other in self.files if other.name != name), file)
+            if importable and (root := site.import_root(target)) not in sys.path:
+                sys.path.insert(1, root)
+                self._import_roots.append(root)
+            importlib.invalidate_caches()
+        return target
+
+    def close(self) -> None:
+        sys.path[:] = [path for path in sys.path if path not in self._import_roots]
+
+    def _publish_copy(self, source: str, name: str, unpack: bool, importable: bool) -> SideFile:
+        import shutil
+        import tarfile
+
+        is_folder = os.path.isdir(source)
+        with self._new_file("side") as path:
+            if is_folder:
+                with tarfile.open(path, "w", dereference=True) as tar:
+                    tar.add(source, arcname=os.curdir)
+            else:
+                shutil.copyfile(source, path)
+        return SideFile(name, os.path.basename(path), unpack or is_folder, importable)
+
+    @contextmanager
+    def _new_file(self, kind: str) -> Iterator[str]:
+        """Gives a path to write, and then publishes it."""
+        name = f"{kind}-{next(self._numbers)}"
+        try:
+            yield os.path.join(self._folder, name)
+        except OSError as error:
+            self._delete(name)
+            if failures.is_disk_full(error):
+                raise failures.disk_full(error, self._folder) from None
+            raise
+        self._backend.publish(name)
+
+    def _withdraw(self, name: str) -> None:
+        self._backend.withdraw(name)
+        self._delete(name)
+
+    def _delete(self, name: str) -> None:
+        with suppress(FileNotFoundError):
+            os.unlink(os.path.join(self._folder, name))

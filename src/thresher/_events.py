@@ -1,0 +1,197 @@
+"""Events: everything that a driver makes known, as plain JSON objects.
+
+Progress, the event log and the web monitor are built from these alone. Event logs are kept, so fields may be added
+but never changed or removed without a new `VERSION`. Times are seconds since the epoch. Jobs, stages and attempts are
+numbered within an application; a worker is one process, and its replacement has a new number.
+"""
+
+from collections.abc import Callable
+from typing import Any, Literal, TypeAlias, TypedDict
+
+VERSION = 1
+
+
+class _Event(TypedDict):
+    time: float
+
+
+class AppStarted(_Event):
+    """Always first."""
+
+    event: Literal["app_started"]
+    version: int
+    app: str
+    name: str
+    master: str
+    slots: int
+    pid: int
+    host: str
+    settings: dict[str, str]  # without the values of those that may be secret
+
+
+class AppEnded(_Event):
+    """Always last. A log without it is of a driver that is running or dead."""
+
+    event: Literal["app_ended"]
+
+
+class NodeChanged(_Event):
+    event: Literal["node"]
+    node: str
+    state: Literal["joined", "lost", "avoided"]
+
+
+class WorkerJoined(_Event):
+    event: Literal["worker_joined"]
+    worker: int
+    node: str
+    pid: int
+    memory: int  # a task's budget there, in bytes
+
+
+class WorkerLost(_Event):
+    event: Literal["worker_lost"]
+    worker: int
+    reason: str
+
+
+class StageOutline(TypedDict):
+    stage: int
+    name: str
+    site: str  # file:line in the user's program
+    kind: Literal["shuffle", "cache", "result"]  # what becomes of its records
+    partitions: int
+    tasks: int  # that this job has to wait for; 0 if the stage is skipped
+    skipped: bool  # its outputs are there already. What lies behind a skipped stage is not listed
+    parents: list[int]  # a "shuffle" parent is a wide dependency and a "cache" parent a narrow one
+    datasets: list[int]  # the ids of those that it computes rather than reads back
+
+
+class JobStarted(_Event):
+    event: Literal["job_started"]
+    job: int
+    name: str
+    site: str
+    properties: dict[str, str]
+    stages: list[StageOutline]  # parents first; the last is the job's own
+
+
+class JobEnded(_Event):
+    """Comes after the end of all the job's attempts."""
+
+    event: Literal["job_ended"]
+    job: int
+    status: Literal["succeeded", "failed", "cancelled"]
+    error: str | None
+    counters: dict[str, int]  # each task counted once
+    user_counters: list[tuple[str, str, int]]  # group, name, value
+
+
+class StageStarted(_Event):
+    """Its first attempt is about to start. It starts again, perhaps in a later job, if outputs are lost."""
+
+    event: Literal["stage_started"]
+    job: int
+    stage: StageOutline  # `tasks` is how many are to run now
+
+
+class StageDescribed(_Event):
+    """Comes once per stage, when the driver has time for it, which may be after the stage's job has ended."""
+
+    event: Literal["stage_described"]
+    stage: int
+    description: dict[str, Any]  # see `_plan.explain.describe_stage`
+
+
+class StageEnded(_Event):
+    event: Literal["stage_ended"]
+    stage: int
+
+
+class OutputsLost(_Event):
+    """Finished tasks count as unfinished again. They are rerun if and when something needs them."""
+
+    event: Literal["outputs_lost"]
+    stage: int
+    partitions: list[int]
+    reason: str
+
+
+class AttemptStarted(_Event):
+    event: Literal["attempt_started"]
+    attempt: int
+    job: int
+    stage: int
+    partition: int
+    number: int  # counts the task's attempts from 0
+    node: str
+    worker: int
+    locality: Literal["local", "remote", "any"]  # "any" if its input is no nearer to one node than to another
+    backup: bool
+    split_bytes: int  # the size of its input splits; 0 if it has none
+
+
+class AttemptProgressed(_Event):
+    """About twice a second while a running attempt's figures change. Not worth logging in full."""
+
+    event: Literal["attempt_progressed"]
+    attempt: int
+    counters: dict[str, int]
+    status: str
+
+
+class SkippedRecord(TypedDict):
+    record: str  # its repr
+    file: str | None
+    position: int | None  # in bytes
+    error: str
+
+
+# "failed" raised, "lost" died or timed out, "killed" was not needed, and "fetch_failed" could not read an input.
+Outcome: TypeAlias = Literal["succeeded", "failed", "lost", "killed", "fetch_failed"]
+
+
+class AttemptEnded(_Event):
+    """A task can succeed twice, with `outputs_lost` or an eviction in between. The later figures replace the earlier."""
+
+    event: Literal["attempt_ended"]
+    attempt: int
+    outcome: Outcome
+    error: str | None  # with the user's traceback and the record, if it raised
+    counters: dict[str, int]  # see `_records.report.Report`, as for notes
+    user_counters: list[tuple[str, str, int]]
+    notes: list[dict[str, Any]]
+    skipped: list[SkippedRecord]
+    status: str
+    log: str  # the end of what it printed
+
+
+class Warned(_Event):
+    """For the user's eyes. Only the first of each topic is emitted."""
+
+    event: Literal["warning"]
+    topic: str
+    text: str
+
+
+Event: TypeAlias = (
+    AppStarted
+    | AppEnded
+    | NodeChanged
+    | WorkerJoined
+    | WorkerLost
+    | JobStarted
+    | JobEnded
+    | StageStarted
+    | StageDescribed
+    | StageEnded
+    | OutputsLost
+    | AttemptStarted
+    | AttemptProgressed
+    | AttemptEnded
+    | Warned
+)
+
+# Called on the driver's own thread, one event at a time, so it must be quick and must not wait for a job.
+# It has seen a job's `job_ended` before the job's caller goes on. It must not change the event.
+Listener: TypeAlias = Callable[[Event], None]

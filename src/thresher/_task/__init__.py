@@ -1,0 +1,1 @@
+"""Running attempts, in a worker process on any backend."""

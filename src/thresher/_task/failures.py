@@ -1,0 +1,97 @@
+"""Wording an attempt's exception for the person who wrote the job."""
+
+import errno
+import os
+from collections.abc import Iterator
+from types import FrameType
+from typing import Any
+
+import cloudpickle
+
+from thresher._task.messages import Failure
+from thresher.errors import ThresherError
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_STOP_ITERATION = "Caught StopIteration thrown from user's code; failing the task"
+_RECORD_LENGTH = 500
+
+
+def is_disk_full(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+def disk_full(error: BaseException, folder: str) -> ThresherError:
+    reason = error.strerror if isinstance(error, OSError) else error
+    return ThresherError(
+        f"cannot write to the scratch folder {os.path.dirname(folder)}: {reason}; "
+        "free some space there, or set spark.local.dir to a folder that has more"
+    )
+
+
+def describe(error: BaseException, split: object, folder: str) -> Failure:
+    if is_disk_full(error) and not _raised_by_user(error):
+        error = disk_full(error, folder)
+    if isinstance(error, ThresherError):
+        return Failure(str(error), cloudpickle.dumps(error))
+    lines = [user_traceback(error)]
+    for record in _records(error)[-1:]:
+        lines.append(f"The record was {show(record, _RECORD_LENGTH)}")
+    if split is not None:
+        lines.append(f"The task was reading {split}")
+    return Failure("\n".join(lines))
+
+
+def user_traceback(error: BaseException) -> str:
+    """Python's own report, without our frames."""
+    import traceback
+
+    stop = _stop_iteration(error)
+    report = traceback.TracebackException.from_exception(stop or error)
+    pending = [report]
+    while pending:
+        part = pending.pop()
+        part.stack[:] = [frame for frame in part.stack if not frame.filename.startswith(_PACKAGE)]
+        pending += [linked for linked in (part.__cause__, part.__context__, *(part.exceptions or ())) if linked]
+    text = "".join(report.format()).rstrip()
+    return f"{text}\nRuntimeError: {_STOP_ITERATION}" if stop else text
+
+
+def show(record: object, length: int) -> str:
+    try:
+        text = repr(record[: length + 1] if isinstance(record, str | bytes) else record)
+    except Exception:
+        text = object.__repr__(record)
+    return text if len(text) <= length else f"{text[:length]}..."
+
+
+def _stop_iteration(error: BaseException) -> BaseException | None:
+    """The StopIteration behind `error`, which a generator will have turned into a RuntimeError."""
+    if type(error) is RuntimeError and error.args == ("generator raised StopIteration",):
+        return error.__cause__
+    return error if isinstance(error, StopIteration) else None
+
+
+def _frames(error: BaseException) -> Iterator[FrameType]:
+    """Outermost first."""
+    entry = error.__traceback__
+    while entry:
+        yield entry.tb_frame
+        entry = entry.tb_next
+
+
+def _is_ours(frame: FrameType) -> bool:
+    return frame.f_code.co_filename.startswith(_PACKAGE)
+
+
+def _raised_by_user(error: BaseException) -> bool:
+    """Whether the innermost frame outside the standard library is not ours."""
+    library = os.path.dirname(os.__file__) + os.sep
+    frames = [frame for frame in _frames(error) if _is_ours(frame) or not frame.f_code.co_filename.startswith(library)]
+    return bool(frames) and not _is_ours(frames[-1])
+
+
+def _records(error: BaseException) -> list[Any]:
+    """The record being worked on, if the last of our frames has one. Those further out hold earlier records."""
+    frames = [*_frames(error), *(_frames(stop) if (stop := _stop_iteration(error)) else ())]
+    ours = [frame for frame in frames if _is_ours(frame)]
+    return [frame.f_locals["record"] for frame in ours[-1:] if "record" in frame.f_locals]

@@ -1,0 +1,75 @@
+"""What passes between the driver and a worker. All of it pickles plainly, and what is the user's stays in bytes."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from thresher._events import SkippedRecord
+from thresher._shuffle.fetch import Location
+from thresher._shuffle.outputs import Stored
+
+
+class SideFile(NamedTuple):
+    name: str  # in the folder of side files
+    published: str  # the name under which the driver published its content
+    unpack: bool
+    importable: bool
+
+
+class Context(NamedTuple):
+    """The surroundings that a job's tasks run in."""
+
+    settings: Mapping[str, str]
+    setups: Sequence[bytes]  # pickled callables, each called once per worker
+    files: Sequence[SideFile]
+    # These three are the driver's own, and are left empty for workers on other machines.
+    paths: Sequence[str]
+    cwd: str | None
+    environ: Mapping[str, str] | None
+
+
+class Order(NamedTuple):
+    """One attempt. A slot is sent each context and program once."""
+
+    attempt: int
+    stage: int
+    partition: int
+    number: int
+    output: Location
+    stores: bool
+    task: bytes  # the pickled recipe and selections
+    properties: Mapping[str, str]
+    poison: Mapping[tuple[int, int], str] | None  # guarded calls that have killed workers, and how
+    context: Context | None
+    program: bytes | None
+    forget: int | None  # a stage whose program the worker can let go of
+
+
+class Beat(NamedTuple):
+    """A running attempt's sign of life."""
+
+    attempt: int
+    worked: bool  # the worker, or a command that it runs, has used a processor since the last beat
+    progressed: bool  # the worker itself has, or the attempt's counters or status have changed
+    counters: dict[str, int] | None = None  # only if changed
+    status: str = ""
+
+
+class Failure(NamedTuple):
+    text: str
+    error: bytes | None = None  # a pickled ThresherError, which reaches the caller as it is
+    lost: Sequence[Location] = ()  # stored inputs that could not be read
+
+
+class Result(NamedTuple):
+    """The end of an attempt that its worker survived."""
+
+    attempt: int
+    failure: Failure | None
+    stored: Stored | None
+    value: bytes  # pickled, if the stage does not store
+    accumulators: bytes  # pickled, or empty
+    counters: dict[str, int]
+    user_counters: dict[tuple[str, str], int]
+    notes: list[dict[str, Any]]
+    skipped: list[SkippedRecord]
+    status: str

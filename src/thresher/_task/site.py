@@ -1,0 +1,103 @@
+"""A worker's node, and what the driver publishes to it: shared bytes and side files."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import xxhash
+
+from thresher._plan.snapshot import pin
+from thresher._shuffle.fetch import Fetcher
+from thresher._task.messages import SideFile
+from thresher.errors import InputError, ThresherError
+
+
+class Site(NamedTuple):
+    """What a backend gives a worker."""
+
+    node: str
+    folder: str  # the node's scratch folder, shared by its workers
+    memory: int  # a task's budget
+    fetcher: Fetcher
+    # The path on this node of something that the driver has published, bringing it here if no worker has yet.
+    obtain: Callable[[str], str]
+
+
+# The site of this process, if it is a worker.
+current: Site | None = None
+
+
+class Shared:
+    """Bytes that any of the driver's processes can read. A snapshot that holds the handle keeps them alive."""
+
+    def __init__(self, name: str, path: str, digest: int) -> None:
+        self.name = name  # unique within the driver
+        self._path = path
+        self._digest = digest
+        self.on_release: Callable[[], object] | None = None
+
+    def read(self) -> bytes:
+        try:
+            with open(current.obtain(self.name) if current else self._path, "rb") as file:
+                data = file.read()
+        except FileNotFoundError:
+            raise ThresherError("shared data was read after it was released, or its scratch file is gone") from None
+        if xxhash.xxh3_64_intdigest(data) != self._digest:
+            raise ThresherError(f"shared data is damaged: {file.name}")
+        return data
+
+    def release(self) -> None:
+        if self.on_release:
+            self.on_release()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        pin(self)
+        return Shared, (self.name, self._path, self._digest)
+
+
+def files_folder(scratch: str) -> str:
+    return os.path.join(scratch, "files")
+
+
+def install(file: SideFile, scratch: str, obtain: Callable[[str], str]) -> str:
+    """Puts a side file in place, once per node however many processes ask, and gives its path."""
+    target = os.path.join(files_folder(scratch), file.name)
+    with open(os.path.join(scratch, f"{file.published}.installed"), "ab") as receipt:
+        fcntl.flock(receipt, fcntl.LOCK_EX)
+        if not os.fstat(receipt.fileno()).st_size:
+            os.makedirs(os.path.dirname(target), exist_ok=True)
+            source = obtain(file.published)
+            if file.unpack:
+                _unpack(source, target)
+            else:
+                os.chmod(source, 0o700)  # any side file may be a command, as in Spark and Hadoop
+                os.link(source, staged := f"{source}.{os.getpid()}")
+                os.replace(staged, target)
+            receipt.write(b"installed")
+    return target
+
+
+def import_root(path: str) -> str:
+    """What has to be on `sys.path` for an installed side file to be imported."""
+    return path if path.lower().endswith((".zip", ".egg", ".whl", ".jar")) else os.path.dirname(path)
+
+
+def _unpack(archive: str, target: str) -> None:
+    import tarfile
+    import zipfile
+
+    try:
+        if tarfile.is_tarfile(archive):
+            with tarfile.open(archive) as tar:
+                tar.extractall(target, filter="tar")
+        else:
+            with zipfile.ZipFile(archive) as zipped:
+                for member in zipped.infolist():
+                    path = zipped.extract(member, target)
+                    if member.external_attr >> 16 & 0o100:
+                        os.chmod(path, 0o700)
+    except (tarfile.TarError, zipfile.BadZipFile, EOFError) as error:
+        raise InputError(f"cannot unpack {os.path.basename(target)} as a zip or tar archive: {error}") from None

@@ -1,0 +1,148 @@
+"""A worker: one process that runs one attempt at a time."""
+
+import gc
+import importlib
+import os
+import pickle
+import resource
+import sys
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+
+import cloudpickle
+
+from thresher import _core
+from thresher._plan import runtime as running
+from thresher._plan.runtime import Runtime
+from thresher._plan.stages import run_task
+from thresher._records import pickling
+from thresher._records.report import Report
+from thresher._settings import Settings
+from thresher._shuffle.fetch import FetchFailed, Location
+from thresher._shuffle.outputs import Selection
+from thresher._shuffle.workspace import Workspace
+from thresher._task import failures, heartbeat, site, skipping
+from thresher._task.messages import Beat, Context, Failure, Order, Result
+
+# A stage is a chain of generators, several per operation, and a loop can make it thousands of operations long.
+# Linux leaves 128 MiB for the main thread's stack to grow into, whatever the limit was when the process began.
+_STACK_BYTES = 120 << 20
+_RECURSION_LIMIT = 50_000
+_EXECUTOR_ENV = "spark.executorEnv."
+
+
+class Worker:
+    """Takes over the process that makes it. Call `run` on the main thread, or on one with as large a stack."""
+
+    def __init__(self, here: site.Site, slot: int, send_beat: Callable[[Beat], None]) -> None:
+        """`send_beat` is called from another thread."""
+        self._site = site.current = here
+        self._slot = slot
+        self._settings = Settings()
+        self._context: Context | None = None  # while it has yet to be entered
+        self._own_paths = list(sys.path)
+        self._setups_done: set[bytes] = set()
+        self._programs: dict[int, bytes] = {}
+        self._mark: memoryview[int] | None = None
+        _tune_interpreter()
+        threading.Thread(target=heartbeat.beat_forever, args=(send_beat, _core.release_memory), daemon=True).start()
+
+    def run(self, order: Order) -> Result:
+        """Whatever the task raises becomes part of the result."""
+        if order.context:
+            self._context, self._settings = order.context, Settings(order.context.settings)
+        if order.forget is not None:
+            del self._programs[order.forget]
+        if order.program:
+            self._programs[order.stage] = order.program
+        here, report = self._site, Report()
+        running.current = runtime = Runtime(
+            self._settings,
+            Workspace(here.memory, here.folder, order.output, here.fetcher, report),
+            stage=order.stage,
+            partition=order.partition,
+            attempt=order.number,
+            attempt_id=order.attempt,
+            properties=order.properties,
+            files=site.files_folder(here.folder),
+        )
+        failure, stored, value, accumulators, skipper = None, None, b"", b"", None
+        selections: Mapping[int, Selection] = {}
+        try:
+            if self._context:
+                self._enter(self._context)
+                self._context = None
+            if self._settings.skip_bad_records:
+                self._mark = self._mark or skipping.open_mark(here.folder, self._slot)
+                runtime.guard = skipper = skipping.Skipper(runtime, self._mark, order.poison or {})
+            recipe, selections = pickle.loads(order.task)
+            outcome = run_task(self._programs[order.stage], recipe, selections, runtime)
+            stored, value = (outcome, b"") if order.stores else (None, cloudpickle.dumps(outcome))
+            accumulators = cloudpickle.dumps(runtime.accumulators) if runtime.accumulators else b""
+        except FetchFailed as error:
+            lost = [error.location, *self._missing(selections)]
+            failure = Failure(f"{error.location.name} could not be read: {error.reason}", lost=lost)
+        except BaseException as error:
+            failure = failures.describe(error, runtime.split, here.folder)
+        if failure:
+            gc.collect()  # closes what the abandoned generators hold: spill files and commands
+        running.current = None
+        pickling.forget_classes()
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(OSError, ValueError, AttributeError):  # the task may have closed or replaced it
+                stream.flush()
+        return Result(
+            order.attempt,
+            failure,
+            stored,
+            value,
+            accumulators,
+            dict(report.counters),
+            dict(report.user_counters),
+            report.notes,
+            skipper.skipped if skipper else [],
+            report.status,
+        )
+
+    def _enter(self, context: Context) -> None:
+        if context.environ is not None:
+            for name in os.environ.keys() - context.environ.keys():
+                del os.environ[name]
+            os.environ.update(context.environ)
+        os.environ.setdefault("OMP_NUM_THREADS", "1")  # a slot is one core
+        extra = {k.removeprefix(_EXECUTOR_ENV): v for k, v in context.settings.items() if k.startswith(_EXECUTOR_ENV)}
+        os.environ.update(extra, PYTHONHASHSEED="0")
+        if context.cwd:
+            os.chdir(context.cwd)
+        paths = [path for path in extra.get("PYTHONPATH", "").split(os.pathsep) if path]
+        for file in context.files:
+            path = site.install(file, self._site.folder, self._site.obtain)
+            if file.importable:
+                paths.insert(0, site.import_root(path))
+        sys.path[:] = dict.fromkeys([*paths, *context.paths, *self._own_paths])
+        importlib.invalidate_caches()
+        for setup in context.setups:
+            if setup not in self._setups_done:
+                pickle.loads(setup)()
+                self._setups_done.add(setup)
+
+    def _missing(self, selections: Mapping[int, Selection]) -> list[Location]:
+        """The task's other inputs that are gone from this node, so that they are all remade in one round."""
+        node, folder = self._site.node, self._site.folder
+        locations = [location for selection in selections.values() for location, _ in selection.files]
+        return [at for at in locations if at.node == node and not os.path.exists(os.path.join(folder, at.name))]
+
+
+def _tune_interpreter() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_STACK)
+    if soft != resource.RLIM_INFINITY and soft < _STACK_BYTES:
+        with suppress(ValueError):  # a system with a lower ceiling
+            resource.setrlimit(resource.RLIMIT_STACK, (_STACK_BYTES, hard))
+            soft = _STACK_BYTES
+    stack = _STACK_BYTES if soft == resource.RLIM_INFINITY else min(soft, _STACK_BYTES)
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), _RECURSION_LIMIT * stack // _STACK_BYTES))
+    # Tasks make many containers and few cycles.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)
+    gc.enable()
