@@ -1,0 +1,254 @@
+"""`RDD`: the actions that bring records, or something folded from them, to the driver."""
+
+from __future__ import annotations
+
+import builtins
+import heapq
+import math
+import operator
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import chain
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from thresher._lift import Step, StepKind
+from thresher._plan.keyed import Combiner, combine_within
+from thresher._rdd import sinks
+from thresher._rdd.keyed import Keyed
+from thresher._rdd.lineage import check_function
+from thresher._rdd.passes import KeyWith, OnlyWhereKeyBelongs
+from thresher._shuffle.partitioners import FunctionPartitioner
+
+if TYPE_CHECKING:
+    from thresher._rdd.rdd import RDD
+
+T_co = TypeVar("T_co", covariant=True)
+K = TypeVar("K")
+T = TypeVar("T")
+U = TypeVar("U")
+V = TypeVar("V")
+
+
+class Actions(Keyed[T_co]):
+    def collect(self) -> list[T_co]:
+        """All the records, in partition order."""
+        return self._collect("collect")
+
+    def _collect(self, name: str) -> list[T_co]:
+        return list(sinks.collected(self.ctx._run(self._dataset, sinks.collect, None, name)))
+
+    def collectWithJobGroup(self, groupId: str, description: str, interruptOnCancel: bool = False) -> list[T_co]:
+        """`SparkContext.setJobGroup`, then `collect`."""
+        self.ctx.setJobGroup(groupId, description, interruptOnCancel)
+        return self.collect()
+
+    def collectAsMap(self: Actions[tuple[K, V]]) -> dict[K, V]:
+        """The pairs as a dict, in which the last value of a key wins."""
+        return dict(self._collect("collectAsMap"))
+
+    def toLocalIterator(self, prefetchPartitions: bool = False) -> Iterator[T_co]:
+        """All the records, computing a partition when it is reached or, with `prefetchPartitions`, one sooner."""
+        return self._iterate(self._dataset.num_partitions, prefetchPartitions)
+
+    def _iterate(self, partitions: int, prefetch: bool) -> Iterator[T_co]:
+        jobs = (self.ctx._submit(self._dataset, sinks.collect, [i], "toLocalIterator") for i in range(partitions))
+        ahead = None
+        try:
+            while job := ahead or next(jobs, None):
+                blocks = job.result().values
+                ahead = next(jobs, None) if prefetch else None
+                yield from sinks.collected(blocks)
+        finally:
+            for unwanted in filter(None, (ahead, job)):
+                unwanted.cancel()
+
+    def count(self) -> int:
+        """The number of records."""
+        return sum(self._run("count", sinks.count))
+
+    def take(self, num: int) -> list[T_co]:
+        """The first `num` records. It reads one partition, then more as needed, and no further than it must."""
+        return self._take("take", num)
+
+    def _take(self, name: str, wanted: int) -> list[T_co]:
+        taken: list[T_co] = []
+        dataset, scanned = self._snapshot(), 0
+        while len(taken) < wanted and scanned < dataset.num_partitions:
+            # Half as many again as the yield so far suggests, but never more than four times what has been read.
+            guess = int(1.5 * wanted * scanned / len(taken)) - scanned if taken else 4 * scanned
+            stop = min(scanned + max(1, min(guess, 4 * scanned)), dataset.num_partitions)
+            sink = partial(sinks.take, operator.index(wanted) - len(taken))
+            taken += sinks.collected(self.ctx._run(dataset, sink, range(scanned, stop), name))
+            scanned = stop
+        return taken[:wanted]
+
+    def first(self) -> T_co:
+        """The first record. Raises ValueError if there is none."""
+        for record in self._take("first", 1):
+            return record
+        raise ValueError("RDD is empty")
+
+    def isEmpty(self) -> bool:
+        """Whether there are no records. It stops at the first."""
+        return not self._take("isEmpty", 1)
+
+    def top(self, num: int, key: Callable[[T_co], Any] | None = None) -> list[T_co]:
+        """The `num` largest records, largest first.
+
+        >>> sc.parallelize(["pear", "fig", "banana"]).top(2, key=len)
+        ['banana', 'pear']
+        """
+        return self._best("top", num, key, largest=True)
+
+    def takeOrdered(self, num: int, key: Callable[[T_co], Any] | None = None) -> list[T_co]:
+        """The `num` smallest records, smallest first."""
+        if num < 0:
+            raise ValueError(f"takeOrdered cannot take {num} records")
+        return self._best("takeOrdered", num, key, largest=False)
+
+    def _best(self, name: str, limit: int, key: Callable[[T_co], Any] | None, largest: bool) -> list[T_co]:
+        if limit <= 0:
+            return []
+        finalists = chain.from_iterable(self._run(name, partial(sinks.best, limit, key, largest)))
+        choose = heapq.nlargest if largest else heapq.nsmallest
+        return [record for _, record in choose(limit, finalists, key=operator.itemgetter(0))]
+
+    def takeSample(self, withReplacement: bool, num: int, seed: int | None = None) -> list[T_co]:
+        """`num` records at random, in random order; without replacement, all of them if there are fewer."""
+        from random import Random
+
+        from thresher._rdd.sampling import oversampled_fraction
+
+        if not 0 <= num <= sys.maxsize // 2:
+            raise ValueError(f"takeSample cannot take {num} records")
+        if not num or not (total := self.count()):
+            return []
+        generator = Random(seed)
+        if withReplacement or num < total:
+            fraction = oversampled_fraction(num, total, withReplacement)
+            while len(picked := self.sample(withReplacement, fraction, seed)._collect("takeSample")) < num:
+                seed = generator.randint(0, sys.maxsize)
+        else:
+            picked = self._collect("takeSample")
+        generator.shuffle(picked)
+        return picked[:num]
+
+    def lookup(self: Actions[tuple[K, V]], key: K) -> list[V]:
+        """The values of one key. If the RDD is hash partitioned, only the key's partition is read."""
+        pairs = self._whole
+        if isinstance(self._placement, FunctionPartitioner):
+            pairs = pairs._then("lookup", OnlyWhereKeyBelongs(key, self._placement))
+        return pairs.filter(lambda pair: pair[0] == key).values()._collect("lookup")
+
+    def foreach(self, f: Callable[[T_co], object]) -> None:
+        """Calls `f` on each record, in the workers."""
+        check_function("foreach", f)
+        self._then("foreach", Step(StepKind.MAP, f))._run("foreach", sinks.count)
+
+    def foreachPartition(self, f: Callable[[Iterator[T_co]], object]) -> None:
+        """Calls `f` on each partition, in the workers."""
+        check_function("foreachPartition", f)
+        self._run("foreachPartition", partial(sinks.for_each_partition, f))
+
+    # Folds go from left to right in each partition, then over the partitions in order.
+
+    def reduce(self: Actions[T], f: Callable[[T, T], T]) -> T:
+        """All the records merged by an associative function. Raises ValueError if there are none."""
+        return self._reduce("reduce", f)
+
+    def _reduce(self, name: str, func: Callable[[Any, Any], T]) -> T:
+        check_function(name, func)
+        first, *rest = _some(name, self._run(name, partial(sinks.reduce, func)))
+        value: T = sinks.fold_left(func, first, rest)
+        return value
+
+    def fold(self: Actions[T], zeroValue: T, op: Callable[[T, T], T]) -> T:
+        """`aggregate` with one function for both uses."""
+        return self._aggregate("fold", zeroValue, op, op)
+
+    def aggregate(self, zeroValue: U, seqOp: Callable[[U, T_co], U], combOp: Callable[[U, U], U]) -> U:
+        """Folds each partition into a copy of `zeroValue` with `seqOp`, then those into `zeroValue` with `combOp`.
+
+        >>> sc.parallelize([2, 4, 9]).aggregate((0, 0), lambda a, x: (a[0] + x, a[1] + 1), lambda a, b: (a[0] + b[0], a[1] + b[1]))
+        (15, 3)
+        """
+        return self._aggregate("aggregate", zeroValue, seqOp, combOp)
+
+    def _aggregate(self, name: str, zero: U, add: Callable[[U, Any], U], merge: Callable[[U, U], U]) -> U:
+        check_function(name, add)
+        value: U = sinks.fold_left(merge, zero, self._run(name, partial(sinks.fold, zero, add)))
+        return value
+
+    def treeReduce(self: Actions[T], f: Callable[[T, T], T], depth: int = 2) -> T:
+        """`reduce` that merges the partitions' values in `depth` rounds, all but the last in the workers."""
+        return self.mapPartitions(partial(_reduce_partition, f))._merge_as_tree("treeReduce", f, depth)
+
+    def treeAggregate(
+        self, zeroValue: U, seqOp: Callable[[U, T_co], U], combOp: Callable[[U, U], U], depth: int = 2
+    ) -> U:
+        """`aggregate` that merges the partitions' values in `depth` rounds, all but the last in the workers."""
+        if not self.getNumPartitions():
+            return zeroValue
+        values = self.mapPartitions(lambda records: [sinks.fold_left(seqOp, zeroValue, records)])
+        return values._merge_as_tree("treeAggregate", combOp, depth)
+
+    def _merge_as_tree(self, name: str, func: Callable[[U, U], U], depth: int) -> U:
+        if depth < 1:
+            raise ValueError(f"the depth of {name} must be at least 1, not {depth}")
+        values: RDD[Any] = self._whole
+        width: float = self.getNumPartitions()
+        fan_in = builtins.max(2, math.ceil(width ** (1 / depth)))
+        while width > fan_in + width / fan_in:
+            width /= fan_in
+            values = values.mapPartitionsWithIndex(partial(_key_by_partition, int(width)))
+            values = values.reduceByKey(func, int(width)).values()
+        return values._reduce(name, func)
+
+    def max(self, key: Callable[[T_co], Any] | None = None) -> T_co:
+        """The largest record, or the first of them. Raises ValueError if there are none."""
+        return self._extreme(builtins.max, key)
+
+    def min(self, key: Callable[[T_co], Any] | None = None) -> T_co:
+        """The smallest record, or the first of them. Raises ValueError if there are none."""
+        return self._extreme(builtins.min, key)
+
+    def _extreme(self, choose: Callable[..., T_co], key: Callable[[T_co], Any] | None) -> T_co:
+        name = choose.__name__
+        return choose(_some(name, self._run(name, partial(sinks.extreme, choose, key))), key=key)
+
+    def reduceByKeyLocally(self: Actions[tuple[K, V]], func: Callable[[V, V], V]) -> dict[K, V]:
+        """`reduceByKey` with no shuffle: the driver merges the partitions' results into a dict."""
+        return self._reduce_locally("reduceByKeyLocally", func)
+
+    def _reduce_locally(self, name: str, func: Callable[[Any, Any], Any]) -> dict[Any, Any]:
+        check_function(name, func)
+        merged: dict[Any, Any] = {}
+        for key, value in self._of(combine_within(self._snapshot(), Combiner.reducing(func), name=name))._collect(name):
+            merged[key] = sinks.fold_left(func, merged[key], [value]) if key in merged else value
+        return merged
+
+    def countByValue(self) -> defaultdict[T_co, int]:
+        """How often each record occurs."""
+        ones = self._then("countByValue", KeyWith(1, as_key=True))
+        return defaultdict(int, ones._reduce_locally("countByValue", operator.add))
+
+    def countByKey(self: Actions[tuple[K, Any]]) -> defaultdict[K, int]:
+        """How often each key occurs."""
+        return self.keys().countByValue()
+
+
+def _some(name: str, partitions: Iterable[list[T]]) -> list[T]:
+    if not (values := list(chain.from_iterable(partitions))):
+        raise ValueError(f"{name} needs at least one record, and this is an empty RDD")
+    return values
+
+
+def _reduce_partition(func: Callable[[Any, Any], Any], records: Iterator[Any]) -> Iterator[Any]:
+    for first in records:
+        yield sinks.fold_left(func, first, records)
+
+
+def _key_by_partition(width: int, partition: int, records: Iterator[Any]) -> Iterator[tuple[int, Any]]:
+    return ((partition % width, record) for record in records)

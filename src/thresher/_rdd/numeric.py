@@ -1,0 +1,152 @@
+"""`RDD`: the actions on numbers."""
+
+from __future__ import annotations
+
+import math
+import operator
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from functools import partial, reduce
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from thresher._rdd import sinks
+from thresher._rdd.actions import Actions
+
+if TYPE_CHECKING:
+    from thresher._rdd.statcounter import StatCounter
+
+T_co = TypeVar("T_co", covariant=True)
+
+
+class BoundedFloat(float):
+    """A float with a confidence interval. Thresher always runs the whole job, so the interval is a point."""
+
+    confidence = 1.0
+
+    @property
+    def low(self) -> float:
+        return float(self)
+
+    high = low
+
+
+class Numeric(Actions[T_co]):
+    def sum(self) -> T_co:
+        """The records added up; 0 if there are none."""
+        total: T_co = reduce(operator.add, self._run("sum", partial(sinks.call, sum)), 0)
+        return total
+
+    def stats(self) -> StatCounter:
+        """The count, mean, spread and range, from one pass."""
+        from thresher._rdd.statcounter import StatCounter
+
+        return reduce(StatCounter.mergeStats, self._run("stats", partial(sinks.call, StatCounter)), StatCounter())
+
+    def mean(self) -> float:
+        """The mean; 0.0 if there are no records."""
+        return self.stats().mean()  # type: ignore[no-any-return]
+
+    def variance(self) -> float:
+        """The population variance."""
+        return self.stats().variance()  # type: ignore[no-any-return]
+
+    def stdev(self) -> float:
+        """The population standard deviation."""
+        return self.stats().stdev()  # type: ignore[no-any-return]
+
+    def sampleVariance(self) -> float:
+        """The variance with Bessel's correction."""
+        return self.stats().sampleVariance()  # type: ignore[no-any-return]
+
+    def sampleStdev(self) -> float:
+        """The standard deviation with Bessel's correction."""
+        return self.stats().sampleStdev()  # type: ignore[no-any-return]
+
+    def histogram(self, buckets: int | Sequence[Any]) -> tuple[Sequence[Any], list[int]]:
+        """The buckets' edges and how many records fall in each, given a number of equal buckets or the edges.
+
+        A bucket holds its lower edge, and the last holds both. None, NaN and what lies outside are left out.
+
+        >>> sc.parallelize([0, 1, 5, 9, 10]).histogram(2)
+        ([0, 5, 10], [2, 3])
+        """
+        if isinstance(buckets, int):
+            edges, width = self._even_edges(buckets)
+        elif isinstance(buckets, list | tuple):
+            edges, width = buckets, _check_edges(buckets)
+        else:
+            raise TypeError(f"buckets must be a number, or a list or tuple of edges, not {type(buckets).__name__}")
+        partitions = self._run("histogram", partial(sinks.call, partial(_count_buckets, edges, width)))
+        return edges, [sum(counts[bucket] for counts in partitions) for bucket in range(len(edges) - 1)]
+
+    def _even_edges(self, buckets: int) -> tuple[Sequence[Any], float | None]:
+        if buckets < 1:
+            raise ValueError(f"a histogram needs at least one bucket, not {buckets}")
+        if not (ends := [end for ends in self._run("histogram", partial(sinks.call, _ends)) for end in ends]):
+            raise ValueError("cannot choose the buckets of a histogram for an empty RDD")
+        low, high = min(ends), max(ends)
+        if low == high or buckets == 1:
+            return [low, high], None
+        try:
+            width = (high - low) / buckets
+        except TypeError:
+            raise TypeError("only numbers can be cut into equal buckets; give the edges as a list") from None
+        if math.isinf(width):
+            raise ValueError("an infinite range cannot be cut into equal buckets; give the edges as a list")
+        if int(width) * buckets == high - low:
+            width = int(width)
+        return [*(bucket * width + low for bucket in range(buckets)), high], width
+
+    def countApprox(self, timeout: int, confidence: float = 0.95) -> int:
+        """The exact `count`, however long it takes."""
+        return self.count()
+
+    def sumApprox(self: Numeric[float], timeout: int, confidence: float = 0.95) -> BoundedFloat:
+        """The exact `sum`, however long it takes."""
+        return BoundedFloat(self.sum())
+
+    def meanApprox(self: Numeric[float], timeout: int, confidence: float = 0.95) -> BoundedFloat:
+        """The exact `mean`, however long it takes."""
+        return BoundedFloat(self.map(float).mean())
+
+    def countApproxDistinct(self, relativeSD: float = 0.05) -> int:
+        """The exact number of distinct records."""
+        if relativeSD < 0.000017:
+            raise ValueError(f"relativeSD must be at least 0.000017, not {relativeSD}")
+        return self.distinct().count()
+
+
+def _is_missing(value: object) -> bool:
+    return value is None or (isinstance(value, float) and math.isnan(value))
+
+
+def _ends(records: Iterator[Any]) -> tuple[Any, ...]:
+    ends: tuple[Any, ...] = ()
+    for record in records:
+        if not _is_missing(record) and not (ends and ends[0] <= record <= ends[1]):
+            ends = min(record, *ends, record), max(record, *ends, record)
+    return ends
+
+
+def _check_edges(edges: Sequence[Any]) -> float | None:
+    """The buckets' width, if they all have the same."""
+    if len(edges) < 2 or any(map(_is_missing, edges)):
+        raise ValueError(f"a histogram needs at least two edges, with no None or NaN among them: {edges}")
+    if not all(low < high for low, high in pairwise(edges)):
+        raise ValueError(f"the edges of a histogram must be in rising order, with no repeats: {edges}")
+    try:
+        widths = [high - low for low, high in pairwise(edges)]
+        return (edges[-1] - edges[0]) / len(widths) if max(widths) - min(widths) < 1e-10 else None  # type: ignore[no-any-return]
+    except TypeError:
+        return None
+
+
+def _count_buckets(edges: Sequence[Any], width: float | None, records: Iterator[Any]) -> list[int]:
+    """Division by an even `width` may round a record into the neighbouring bucket, just as it does in PySpark."""
+    low, high, last = edges[0], edges[-1], len(edges) - 2
+    counts = [0] * (last + 1)
+    for record in records:
+        if record is not None and low <= record <= high:
+            counts[min(last, bisect_right(edges, record) - 1 if width is None else int((record - low) / width))] += 1
+    return counts

@@ -1,0 +1,220 @@
+"""What the narrow operations do in a worker. Each leaves columns as columns, so that later functions still lift."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from itertools import count
+from operator import itemgetter
+from typing import Any
+
+from thresher import _core
+from thresher._core import Column
+from thresher._lift import Verdict
+from thresher._plan.operator import Operator, Part
+from thresher._plan.runtime import Runtime
+from thresher._plan.transform import Pass
+from thresher._records import Chunks, columns, records
+from thresher._records.chunks import BATCH_ROWS, batches
+from thresher._shuffle.partitioners import Partitioner
+
+
+class Glom(Pass):
+    def run(self, chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
+        yield [list(records(chunks))]
+
+
+class Number(Pass):
+    """Pairs each record with a number: `starts[partition]` for the first, then `step` more for each."""
+
+    def __init__(self, starts: Sequence[int], step: int) -> None:
+        self._starts, self._step = starts, step
+
+    def run(self, chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
+        number = self._starts[partition]
+        for chunk in chunks:
+            if isinstance(chunk, Column):
+                yield _core.tuples([chunk, _core.arange(number, len(chunk), self._step)])
+                number += len(chunk) * self._step
+            else:
+                numbers = count(number, self._step)
+                yield zip(chunk, numbers, strict=False)
+                number = next(numbers)
+
+    def shape(self, sample: Column | None) -> Column | None:
+        return None if sample is None else _core.tuples([sample, _core.arange(0, 0)])
+
+
+class KeyWith(Pass):
+    """Makes each record the value of one constant key, or with `as_key` the key of one constant value."""
+
+    def __init__(self, constant: object, *, as_key: bool = False) -> None:
+        self._constant, self._as_key = constant, as_key
+
+    def run(self, chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
+        constant = self._constant
+        for chunk in chunks:
+            if isinstance(chunk, Column):
+                yield self._pair(chunk)
+            elif self._as_key:
+                yield ((record, constant) for record in chunk)
+            else:
+                yield ((constant, record) for record in chunk)
+
+    def shape(self, sample: Column | None) -> Column | None:
+        return None if sample is None else self._pair(sample)
+
+    def _pair(self, column: Column) -> Column:
+        constants = _core.repeat(self._constant, len(column))
+        return _core.tuples([column, constants] if self._as_key else [constants, column])
+
+
+class Fields(Pass):
+    """`itemgetter(*positions)` of each record, which costs nothing for a column of tuples."""
+
+    def __init__(self, *positions: int) -> None:
+        self._positions = positions
+
+    def run(self, chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
+        for chunk in chunks:
+            picked = self.shape(chunk) if isinstance(chunk, Column) else None
+            yield map(itemgetter(*self._positions), chunk) if picked is None else picked
+
+    def shape(self, sample: Column | None) -> Column | None:
+        if sample is not None and sample.kind == "list":
+            sample = _core.as_pairs(sample)
+        if sample is None or sample.kind != "tuple" or len(sample.children) <= max(self._positions):
+            return None
+        fields = [sample.children[position] for position in self._positions]
+        return fields[0] if len(fields) == 1 else _core.tuples(fields)
+
+
+class OnlyWhereKeyBelongs(Pass):
+    """Leaves every partition but the key's own uncomputed. Only a worker can tell which that is."""
+
+    def __init__(self, key: object, partitioner: Partitioner) -> None:
+        self._key, self._partitioner = key, partitioner
+
+    def run(self, chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
+        place = self._partitioner.placer(partition)(Column([self._key]))[0]
+        if place % self._partitioner.partitions == partition:
+            yield from chunks
+
+
+class Pipe(Pass):
+    def __init__(self, argv: list[str], env: dict[str, str], check: bool) -> None:
+        self._argv, self._env, self._check = argv, env, check
+
+    def run(self, chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
+        from thresher._plan.pipes import Command, CommandFailed, pipe_lines
+
+        lines = columns([(str(record).rstrip("\n") for record in records(chunks))])
+        try:
+            for output in pipe_lines(Command(self._argv, env=self._env), lines, runtime):
+                yield Column(map(bytes.decode, output))
+        except CommandFailed as failure:
+            if self._check:
+                raise
+            text = f"pipe: {self._argv[0]} exited with status {failure.status}; checkCode=True would fail the job"
+            runtime.report.note("warning", topic="pipe", text=text)
+
+    def shape(self, sample: Column | None) -> Column | None:
+        return Column([""]).slice(0, 0)
+
+
+class _Pairing(Operator):
+    def explain(self, shapes: Sequence[Column | None]) -> tuple[list[Verdict], Column | None]:
+        left, right = shapes
+        return [], None if left is None or right is None else _core.tuples([left, right])
+
+
+class Zip(_Pairing):
+    def compute(self, part: Part) -> Chunks:
+        lefts, rights = (columns(compute()) for compute in part.inputs)
+        left, right = next(lefts, None), next(rights, None)
+        while left and right:
+            rows = min(len(left), len(right))
+            yield _core.tuples([left.slice(0, rows), right.slice(0, rows)])
+            left = left.slice(rows, len(left)) or next(lefts, None)
+            right = right.slice(rows, len(right)) or next(rights, None)
+        if left or right:
+            longer = "first" if left else "second"
+            raise ValueError(f"zip needs partitions of equal lengths, but partition {part.index} of the {longer} RDD is longer")
+
+
+class Cartesian(_Pairing):
+    """A block nested loop: the right partition is computed again for each batch of the left, and never held."""
+
+    def compute(self, part: Part) -> Chunks:
+        for left in columns(part.inputs[0]()):
+            for right in columns(part.inputs[1]()):
+                yield from _product(left, right)
+
+
+def _product(left: Column, right: Column) -> Iterator[Column]:
+    rows = max(1, min(len(left), BATCH_ROWS // len(right)))
+    outer, inner = _divmods(rows * len(right), len(right))
+    for start in range(0, len(left), rows):
+        some = left.slice(start, min(start + rows, len(left)))
+        size = len(some) * len(right)
+        yield from batches(_core.tuples([some.gather(outer.slice(0, size)), right.gather(inner.slice(0, size))]))
+
+
+@lru_cache(maxsize=16)
+def _divmods(size: int, divisor: int) -> tuple[Column, Column]:
+    return Column(i // divisor for i in range(size)), Column(i % divisor for i in range(size))
+
+
+class Dealer(Partitioner):
+    """Places records, whatever their keys, as Spark's `repartition` does: ten at a time, in turn."""
+
+    name = "round robin"
+    _HAND = 10
+
+    def placer(self, map_index: int) -> Callable[[Column], Column]:
+        first = _spark_random_below(self.partitions, seed=map_index) + 1
+        dealt = 0
+
+        def place(keys: Column) -> Column:
+            nonlocal dealt
+            hand, within = divmod(dealt, self._HAND)
+            dealt += len(keys)
+            # A power of two, so that few sizes are ever built.
+            hands, _ = _divmods(1 << (within + len(keys)).bit_length(), self._HAND)
+            turns = _core.arange(first + hand, len(keys) // self._HAND + 2)
+            return turns.gather(hands.slice(within, within + len(keys)))
+
+        return place
+
+
+def _spark_random_below(bound: int, seed: int) -> int:
+    """The first `nextInt(bound)` of Spark's xorshift generator, whose state starts as two MurmurHash3s of the seed."""
+    low = _murmur3(seed.to_bytes(8, "big"), 0x3C074A61)
+    state = _murmur3(seed.to_bytes(8, "big"), low) << 32 | low
+    while True:
+        state ^= state << 21 & (1 << 64) - 1
+        state ^= state >> 35
+        state ^= state << 4 & (1 << 64) - 1
+        bits = state & (1 << 31) - 1
+        if bound.bit_count() == 1:
+            return bound * bits >> 31
+        if bits - bits % bound + bound <= 1 << 31:
+            return bits % bound
+
+
+def _murmur3(data: bytes, state: int) -> int:
+    """The 32-bit hash, of a whole number of words."""
+
+    def rotate(word: int, bits: int) -> int:
+        word &= 0xFFFFFFFF
+        return word << bits | word >> 32 - bits
+
+    for at in range(0, len(data), 4):
+        word = rotate(int.from_bytes(data[at : at + 4], "little") * 0xCC9E2D51, 15) * 0x1B873593
+        state = rotate(state ^ word, 13) * 5 + 0xE6546B64 & 0xFFFFFFFF
+    state ^= len(data)
+    for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35), (16, 1)):
+        state = (state ^ state >> shift) * factor & 0xFFFFFFFF
+    return state
+
+
+def without_index(func: Callable[[Iterator[Any]], Any], partition: int, records: Iterator[Any]) -> Any:
+    return func(records)

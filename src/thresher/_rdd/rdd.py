@@ -1,0 +1,34 @@
+"""`RDD`, put together from its layers."""
+
+from typing import TypeVar
+
+from thresher._rdd.output import Output
+from thresher._rdd.refusals import NO_DATAFRAMES, NO_JVM, NO_OUTPUT_FORMATS, refused_attribute, refused_method
+
+T_co = TypeVar("T_co", covariant=True)
+
+
+class RDD(Output[T_co]):
+    """Records in partitions, with PySpark's methods. A `SparkContext` makes the first one.
+
+    Transformations are lazy and give a new RDD; actions run a job.
+
+    >>> words = sc.parallelize(["to be", "or not to be"]).flatMap(str.split)
+    >>> words.map(lambda word: (word, 1)).reduceByKey(lambda a, b: a + b).top(2, key=lambda pair: pair[::-1])
+    [('to', 2), ('be', 2)]
+    """
+
+    has_resource_profile = False
+
+    def getResourceProfile(self) -> None:
+        """Always None: every task gets one core and the same memory budget."""
+
+    saveAsHadoopDataset = refused_method("RDD.saveAsHadoopDataset", NO_OUTPUT_FORMATS)
+    saveAsHadoopFile = refused_method("RDD.saveAsHadoopFile", NO_OUTPUT_FORMATS)
+    saveAsNewAPIHadoopDataset = refused_method("RDD.saveAsNewAPIHadoopDataset", NO_OUTPUT_FORMATS)
+    saveAsNewAPIHadoopFile = refused_method("RDD.saveAsNewAPIHadoopFile", NO_OUTPUT_FORMATS)
+    saveAsSequenceFile = refused_method("RDD.saveAsSequenceFile", NO_OUTPUT_FORMATS)
+    toDF = refused_method("RDD.toDF", NO_DATAFRAMES)
+    barrier = refused_method("RDD.barrier", "tasks are scheduled one by one, never as a gang. Use mapPartitions")
+    withResources = refused_method("RDD.withResources", "every task gets one core. Set its memory with --memory")
+    _jrdd = refused_attribute("RDD._jrdd", NO_JVM)

@@ -1,0 +1,80 @@
+"""Rows: tuples with named fields."""
+
+from __future__ import annotations
+
+from typing import Any, NoReturn
+
+
+class Row(tuple[Any, ...]):
+    """A tuple whose fields can also be read by name, as attributes or as keys.
+
+    A row of strings with no names is a template: calling it makes rows with those field names.
+
+    >>> row = Row(name="Ada", born=1815)
+    >>> row.name, row["born"], row[0]
+    ('Ada', 1815, 'Ada')
+    >>> Row("name", "born")("Alan", 1912)
+    Row(name='Alan', born=1912)
+    """
+
+    __module__ = "thresher"
+    __fields__: list[str]
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Row:
+        if args and kwargs:
+            raise ValueError("a Row takes either values or named values, not both")
+        row = super().__new__(cls, kwargs.values() if kwargs else args)
+        if kwargs:
+            row.__dict__["__fields__"] = list(kwargs)
+        return row
+
+    def asDict(self, recursive: bool = False) -> dict[str, Any]:
+        """The fields by name. With `recursive`, rows among the values, or in their lists and dicts, become dicts too."""
+        if "__fields__" not in self.__dict__:
+            raise TypeError("this Row has no field names, so it cannot become a dict")
+        return dict(zip(self.__fields__, map(_plain, self) if recursive else self, strict=False))
+
+    def __call__(self, *args: Any) -> Row:
+        if len(args) > len(self):
+            raise ValueError(f"{self} has {len(self)} fields, but was given {len(args)} values")
+        row = Row(*args)
+        row.__dict__["__fields__"] = list(self)
+        return row
+
+    def __contains__(self, item: object) -> bool:
+        return item in self.__fields__ if "__fields__" in self.__dict__ else super().__contains__(item)
+
+    def __getitem__(self, item: Any) -> Any:
+        if not isinstance(item, str):
+            return super().__getitem__(item)
+        if item not in self.__dict__.get("__fields__", ()):
+            raise ValueError(f"{self} has no field {item!r}")
+        return super().__getitem__(self.__fields__.index(item))
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return super().__getitem__(self.__dict__["__fields__"].index(name))
+        except (LookupError, ValueError):
+            raise AttributeError(name) from None
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise RuntimeError("a Row is read-only")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Pickle files hold this form, so it may name nothing private and has to stay readable.
+        return Row, tuple(self), self.__dict__ or None
+
+    def __repr__(self) -> str:
+        if "__fields__" not in self.__dict__:
+            return f"<Row({', '.join(map(repr, self))})>"
+        return f"Row({', '.join(f'{name}={value!r}' for name, value in zip(self.__fields__, self, strict=False))})"
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Row):
+        return value.asDict(recursive=True)
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return value
