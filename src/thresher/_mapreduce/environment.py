@@ -44,3 +44,9 @@ def working_folder(runtime: Runtime) -> Iterator[str]:
         for name in os.listdir(runtime.files) if os.path.isdir(runtime.files) else ():
             os.symlink(os.path.join(runtime.files, name), os.path.join(folder, name))
         yield folder
+
+
+def side_name(entry: str | os.PathLike[str]) -> tuple[str, str]:
+    """The path in `path` or `path#name`, and the name that tasks know it by."""
+    path, _, name = os.fspath(entry).partition("#")
+    return path, name or os.path.basename(path.rstrip("/"))

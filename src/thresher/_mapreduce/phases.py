@@ -25,13 +25,13 @@ class Phase(NamedTuple):
             return self._between_hooks(pairs)
         if guard:
             return self._between_hooks(guard.apply(lambda pair: func(*pair) or (), pairs))
-        return self._between_hooks(_call_each(func, pairs))
+        return self._between_hooks(_map_each(func, pairs))
 
     def reduce(self, groups: Iterable[tuple[Any, Iterable[Any]]], guard: Guard | None = None) -> Iterator[Pair]:
         """Calls `func(key, values)` for each group. A `guard` sets aside the keys on which it fails."""
         func = self.func or _every_value
         if not guard:
-            return self._between_hooks(_call_each(func, groups))
+            return self._between_hooks(_reduce_each(func, groups))
         values: Iterable[Any] = ()
 
         def keys() -> Iterator[Any]:
@@ -51,9 +51,15 @@ class Phase(NamedTuple):
         return chain.from_iterable(parts())
 
 
-def _call_each(func: Emitter, pairs: Iterable[Pair]) -> Iterator[Pair]:
-    # Unlike `starmap`, a generator does not take a StopIteration out of `func` for the end of the input.
-    return chain.from_iterable(func(key, value) or () for key, value in pairs)
+def _map_each(func: Emitter, pairs: Iterable[Pair]) -> Iterator[Pair]:
+    # The report of a failure shows the variable named `record` in the frame that called the user's function.
+    for record in pairs:
+        yield from func(*record) or ()
+
+
+def _reduce_each(func: Emitter, groups: Iterable[Pair]) -> Iterator[Pair]:
+    for record, values in groups:
+        yield from func(record, values) or ()
 
 
 def _every_value(key: Any, values: Iterable[Any]) -> Iterator[Pair]:

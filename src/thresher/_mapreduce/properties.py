@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from thresher._settings import Settings
 from thresher.errors import UsageError
 
 _OLD_NAMES = {
@@ -110,3 +111,8 @@ def engine_settings(given: Mapping[str, str]) -> dict[str, str]:
     if "mapreduce.job.name" in properties:
         settings["spark.app.name"] = properties["mapreduce.job.name"]
     return {**settings, **given}
+
+
+def job_settings(properties: Mapping[str, str]) -> Settings:
+    """Settings for a Job or a Streaming job. As in Hadoop, stragglers get backups unless that is turned off."""
+    return Settings.for_program({"spark.speculation": "true", **engine_settings(properties)})

@@ -3,6 +3,7 @@
 One loop polls the command's three pipes, so there are no threads, and no amount of output can deadlock it.
 """
 
+import errno
 import fcntl
 import os
 import re
@@ -11,19 +12,24 @@ import shlex
 import signal
 import subprocess
 import sys
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import NamedTuple, TypeAlias
 
-from thresher._core import Column, hadoop
+from thresher._core import Column
+from thresher._core.lines import join
 from thresher._plan.runtime import Runtime
+from thresher._records.chunks import BATCH_BYTES
 from thresher._records.report import Report
+from thresher._storage import cut_lines
 
 # The largest pipe that Linux allows anyone by default. Large pipes mean few switches between the two processes.
 PIPE_BYTES = 1 << 20
-_READ_BYTES = 256 << 10
 _TAIL_BYTES = 2000
 _LONGEST_STDERR_LINE = 64 << 10
+
+Process: TypeAlias = "subprocess.Popen[bytes]"
 
 
 class Command(NamedTuple):
@@ -37,6 +43,9 @@ class Command(NamedTuple):
     reporter: bytes | None = None  # the prefix of the stderr lines that set counters and the status
     echo: bool = True  # whether its other stderr lines are copied to ours
 
+    def __str__(self) -> str:
+        return f"the {self.role} `{shlex.join(self.argv)}`"
+
 
 class CommandFailed(Exception):
     """A command could not start, or ended badly. The message holds the end of its stderr."""
@@ -47,101 +56,141 @@ class CommandFailed(Exception):
 
 
 def pipe_lines(command: Command, lines: Iterable[Column], runtime: Runtime, *, cr: bool = False) -> Iterator[Column]:
-    """The command's output lines, as bytes, given str or bytes lines. With `cr`, CR and CRLF end a line too."""
-    blocks = (hadoop.join_lines([column], b"") for column in lines)
-    return cut_lines(pipe_bytes(command, blocks, runtime.report), runtime, cr=cr)
+    """The command's output lines, as bytes, given str or bytes lines. With `cr`, CR and CRLF end a line too.
 
-
-def cut_lines(blocks: Iterable[bytes], runtime: Runtime, *, cr: bool) -> Iterator[Column]:
-    rest = b""
-    for block in blocks:
-        whole, end, rest = (rest + block).rpartition(b"\n")
-        if end:
-            yield Column((whole + end).splitlines() if cr else whole.split(b"\n"))
-    if rest:
-        yield Column(rest.splitlines() if cr else [rest])
+    Closing the iterator kills the command.
+    """
+    with running(command, map(join, lines), runtime.report) as readinto:
+        yield from cut_lines(readinto, runtime.settings, f"the output of {command}", None if cr else b"\n")
 
 
 def pipe_bytes(command: Command, blocks: Iterable[bytes], report: Report) -> Iterator[bytes]:
-    """What the command writes, given `blocks` to read. Closing the iterator kills it and all that it started."""
-    log = _Log(command, report)
-    with _process_group() as group, ExitStack() as stack:
+    """What the command writes, given `blocks` to read. Closing the iterator kills the command."""
+    buffer = memoryview(bytearray(BATCH_BYTES))
+    with running(command, blocks, report) as readinto:
+        while count := readinto(buffer):
+            yield bytes(buffer[:count])
+
+
+@contextmanager
+def running(command: Command, blocks: Iterable[bytes], report: Report) -> Iterator[Callable[[memoryview], int]]:
+    """Starts the command, and gives a `readinto` for its output, which feeds it `blocks` meanwhile.
+
+    At the end of the output that raises CommandFailed or returns 0. Leaving kills all that the command started.
+    """
+    with _process_group() as group, _start(command, group) as process:
         try:
-            process = subprocess.Popen(
-                command.argv,
-                bufsize=0,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                env=command.env,
-                cwd=command.cwd,
-                process_group=group,
-            )
-        except OSError as error:
-            raise log.failure(f"could not be started: {error.strerror}") from None
-        stack.enter_context(process)
-        stack.callback(process.kill)
+            yield _Exchange(command, process, blocks, report).readinto
+        finally:
+            process.kill()
+
+
+def _start(command: Command, group: int) -> Process:
+    pipe = subprocess.PIPE
+    start = partial(
+        subprocess.Popen,
+        bufsize=0,
+        stdin=pipe,
+        stdout=pipe,
+        stderr=pipe,
+        env=command.env,
+        cwd=command.cwd,
+        process_group=group,
+    )
+    try:
+        return start(command.argv)
+    except OSError as error:
+        if error.errno == errno.ENOEXEC:  # a script with no `#!` line, which Java and the shells give to sh
+            return start(["/bin/sh", "-c", 'exec "$@"', "sh", *command.argv])
+        reason = error.strerror
+        if (
+            error.errno == errno.ENOENT
+            and os.path.isfile(os.path.join(command.cwd or "", command.argv[0]))
+            and "/" in command.argv[0]
+        ):
+            reason = "the interpreter on its #! line was not found (Windows line endings have that effect)"
+        raise CommandFailed(f"{command} could not be started: {reason}") from None
+
+
+class _Exchange:
+    """Moves bytes through a process's three pipes."""
+
+    def __init__(self, command: Command, process: Process, blocks: Iterable[bytes], report: Report) -> None:
+        assert process.stdin and process.stdout and process.stderr
+        self._command, self._process, self._log = command, process, _Log(command, report)
+        self._open = {pipe.fileno(): pipe for pipe in (process.stdin, process.stdout, process.stderr)}
+        self._stdin, self._stdout, _ = self._open
+        self._blocks = filter(None, blocks)
+        self._unsent = memoryview(b"")
+        self._offered = 0
+        self._refused = False
+        self._poll = select.poll()
+        for pipe in self._open:
+            self._poll.register(pipe, select.POLLOUT if pipe == self._stdin else select.POLLIN)
+        os.set_blocking(self._stdin, False)
+        if sys.platform == "linux":
+            for pipe in self._stdin, self._stdout:
+                with suppress(OSError):  # past the user's quota of pipe memory, the default size has to do
+                    fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
+
+    def readinto(self, buffer: memoryview) -> int:
+        timeout, count = self._command.timeout, 0
+        while self._open and not count:
+            if not (events := self._poll.poll(None if timeout is None else min(timeout * 1000, 2**31 - 1))):
+                raise self._timed_out()
+            for pipe, _ in events:
+                if pipe == self._stdin:
+                    still_open = self._feed()
+                elif pipe == self._stdout:
+                    still_open = bool(count := os.readv(pipe, [buffer]))
+                else:
+                    self._log.add(block := os.read(pipe, _LONGEST_STDERR_LINE))
+                    still_open = bool(block)
+                if not still_open:
+                    self._poll.unregister(pipe)
+                    self._open.pop(pipe).close()
+        if not count:
+            self._judge()
+        return count
+
+    def _feed(self) -> bool:
+        """Returns whether there may be more to write."""
+        if not self._unsent and not self._take_block():
+            return False
         try:
-            gave_up = yield from _exchange(process, iter(blocks), log, command.timeout)
-            status = process.wait(command.timeout)
+            self._unsent = self._unsent[os.write(self._stdin, self._unsent) :]
+        except BlockingIOError:
+            pass
+        except BrokenPipeError:
+            # A small input may be in the pipe before the command quits, so only a larger one counts as refused.
+            while self._command.must_read and self._offered <= PIPE_BYTES and self._take_block():
+                pass
+            self._refused = self._offered > PIPE_BYTES
+            return False
+        return True
+
+    def _take_block(self) -> bool:
+        self._unsent = memoryview(next(self._blocks, b""))
+        self._offered += len(self._unsent)
+        return bool(self._unsent)
+
+    def _judge(self) -> None:
+        try:
+            status = self._process.wait(self._command.timeout)
         except subprocess.TimeoutExpired:
-            raise log.failure(f"was killed after {command.timeout:g} s without reading, writing or reporting") from None
-    if status and command.check:
-        how = f"exited with status {status}" if status > 0 else f"was killed by signal {-status}"
-        raise log.failure(how if status > 0 else f"{how} ({signal.strsignal(-status)})", status)
-    if gave_up and command.must_read:
-        raise log.failure(f"exited with status {status} before it had read all its input (broken pipe)", status)
+            raise self._timed_out() from None
+        how = (
+            f"exited with status {status}"
+            if status >= 0
+            else f"was killed by signal {-status} ({signal.strsignal(-status)})"
+        )
+        if status and self._command.check:
+            raise self._log.failure(how, status)
+        if self._refused and self._command.must_read:
+            raise self._log.failure(f"{how} before it had read all its input (broken pipe)", status)
 
-
-def _exchange(
-    process: "subprocess.Popen[bytes]", blocks: Iterator[bytes], log: "_Log", timeout: float | None
-) -> Generator[bytes, None, bool]:
-    """Moves bytes until all three pipes are closed. Returns whether more than a pipe's worth was refused."""
-    assert process.stdin and process.stdout and process.stderr
-    stdin, stdout, stderr = open_pipes = [pipe.fileno() for pipe in (process.stdin, process.stdout, process.stderr)]
-    poll = select.poll()
-    for pipe in open_pipes:
-        poll.register(pipe, select.POLLOUT if pipe == stdin else select.POLLIN)
-    os.set_blocking(stdin, False)
-    if sys.platform == "linux":
-        for pipe in stdin, stdout:
-            with suppress(OSError):  # past the user's quota of pipe memory, the default size has to do
-                fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
-
-    def finish(pipe: int) -> None:
-        poll.unregister(pipe)
-        open_pipes.remove(pipe)
-
-    unsent, offered, gave_up = memoryview(b""), 0, False
-    while open_pipes:
-        if not (events := poll.poll(None if timeout is None else min(timeout * 1000, 2**31 - 1))):
-            raise subprocess.TimeoutExpired(process.args, timeout or 0)
-        for pipe, _ in events:
-            if pipe != stdin:
-                if not (block := os.read(pipe, _READ_BYTES)):
-                    finish(pipe)
-                if pipe == stderr:
-                    log.add(block)
-                elif block:
-                    yield block
-                continue
-            if not unsent:
-                unsent = memoryview(next(filter(None, blocks), b""))
-                offered += len(unsent)
-            try:
-                if unsent:
-                    unsent = unsent[os.write(stdin, unsent) :]
-                    continue
-            except BlockingIOError:
-                continue
-            except BrokenPipeError:
-                # The verdict depends on the size of the input alone, not on how soon the command quit.
-                while offered <= PIPE_BYTES and (block := next(filter(None, blocks), b"")):
-                    offered += len(block)
-                gave_up = offered > PIPE_BYTES
-            finish(stdin)
-            process.stdin.close()
-    return gave_up
+    def _timed_out(self) -> CommandFailed:
+        return self._log.failure(f"timed out after {self._command.timeout:g} s without reading, writing or reporting")
 
 
 @contextmanager
@@ -188,7 +237,7 @@ class _Log:
                 stderr.write(text)
 
     def failure(self, what: str, status: int | None = None) -> CommandFailed:
-        message = f"the {self._command.role} `{shlex.join(self._command.argv)}` {what}"
+        message = f"{self._command} {what}"
         if lines := (self._tail + self._unfinished)[-_TAIL_BYTES:].decode(errors="replace").splitlines():
             message += ". The end of its stderr:\n" + "\n".join(f"    {line}" for line in lines)
         return CommandFailed(message, status)

@@ -1,0 +1,171 @@
+"""`thresher streaming`: Hadoop Streaming's command line."""
+
+import argparse
+import re
+import sys
+
+from thresher import _settings
+from thresher._mapreduce.counters import describe
+from thresher._mapreduce.properties import Properties
+from thresher._mapreduce.streaming.plan import StreamingJob, run
+from thresher._options import Parser, add_engine_options, apply_engine_options
+from thresher.errors import InputError, OutputExistsError, ThresherError, UsageError
+
+_GENERIC = {
+    "-D": ("KEY=VALUE", "a property, under its old or new name, or any Thresher setting"),
+    "-files": ("A,B#NAME", "files to put in each task's working folder"),
+    "-archives": ("A,B#NAME", "zip, jar or tar archives to unpack there"),
+    "-conf": ("FILE", "properties in Hadoop's XML form"),
+}
+_REPEATED = {
+    "-cmdenv": ("NAME=VALUE", "an environment variable for the commands"),
+    "-jobconf": ("KEY=VALUE", "the old form of -D"),
+    "-cacheFile": ("FILE#NAME", "the old form of -files"),
+    "-cacheArchive": ("FILE#NAME", "the old form of -archives"),
+}
+# Options that are short for properties.
+_PROPERTIES = {
+    "-numReduceTasks": (["mapreduce.job.reduces"], "N", "how many reducers; 0 for a map-only job (default: 1)"),
+    "-partitioner": (["mapred.partitioner.class"], "CLASS", "KeyFieldBasedPartitioner"),
+    "-inputformat": (
+        ["mapred.input.format.class"],
+        "CLASS",
+        "TextInputFormat, KeyValueTextInputFormat or NLineInputFormat",
+    ),
+    "-outputformat": (["mapred.output.format.class"], "CLASS", "TextOutputFormat"),
+    "-io": (
+        [f"stream.{side}.{end}" for side in ("map", "reduce") for end in ("input", "output")],
+        "FORM",
+        "text or keyonlytext",
+    ),
+}
+_IGNORED = ("-libjars", "-jt", "-mapdebug", "-reducedebug", "-additionalconfspec")
+_REFUSED = ("-inputreader", "-fs", "-dfs")
+_UNHEEDED_PROPERTIES = (
+    "mapreduce.map.failures.maxpercent",
+    "mapreduce.reduce.failures.maxpercent",
+    "mapreduce.map.skip.maxrecords",
+    "mapreduce.reduce.skip.maxgroups",
+)
+
+
+def main(name: str, arguments: list[str]) -> int:
+    """Exits as Hadoop does: 1 for a mistake or a failed job, and 5 for a bad input or an output that exists."""
+    try:
+        counters = run(_parse(name, arguments), _warn)
+    except ThresherError as error:
+        print(f"thresher: {error}", file=sys.stderr)
+        return 5 if isinstance(error, InputError | OutputExistsError) else 1
+    print(describe(counters), file=sys.stderr)
+    return 0
+
+
+def _warn(text: str) -> None:
+    print(f"thresher: warning: {text}", file=sys.stderr)
+
+
+def _parser(name: str) -> Parser:
+    parser = Parser(
+        name,
+        "Runs executables as mapper, combiner and reducer, taking the options of Hadoop Streaming.",
+        "thresher streaming -input books/ -output counts/ -mapper cat -reducer 'uniq -c'",
+        usage="%(prog)s [GENERIC OPTIONS] -input PATH -output PATH [OPTIONS]",
+    )
+    generic = parser.add_argument_group("generic options, which come first")
+    streaming = parser.add_argument_group("streaming options")
+    add = streaming.add_argument
+    add("-input", "--input", action="extend", nargs="+", required=True, metavar="PATH", help="files, folders or globs")
+    add("-output", "--output", required=True, metavar="PATH", help="a folder that does not exist yet")
+    add("-mapper", "--mapper", metavar="COMMAND", help="run with no shell (default: the identity)")
+    add("-combiner", "--combiner", metavar="COMMAND", help="run on sorted map output (default: none)")
+    add("-reducer", "--reducer", metavar="COMMAND", help="or aggregate, or NONE (default: the identity)")
+    for flag, (_, metavar, meaning) in _PROPERTIES.items():
+        add(flag, dest=flag, metavar=metavar, help=meaning)
+    add("-lazyOutput", action="store_true", help="leave out empty parts")
+    add("-file", action="extend", nargs="+", default=[], metavar="FILE", help="the old form of -files")
+    for group, flags in (generic, _GENERIC), (streaming, _REPEATED):
+        for flag, (metavar, meaning) in flags.items():
+            group.add_argument(flag, dest=flag, action="append", default=[], metavar=metavar, help=meaning)
+    for flag in (*_IGNORED, *_REFUSED):
+        add(flag, dest=flag, help=argparse.SUPPRESS)
+    add("-verbose", "-background", action="store_true", help=argparse.SUPPRESS)
+    add("-help", "-info", action="help", help=argparse.SUPPRESS)
+    add_engine_options(parser, conf_flags=("--conf",))
+    return parser
+
+
+def _parse(name: str, arguments: list[str]) -> StreamingJob:
+    options = _parser(name).parse_args(arguments)
+    given = vars(options)
+    _check_order(arguments)
+    apply_engine_options(options)
+    for flag in _REFUSED:
+        if given[flag] not in (None, "local", "file:///"):
+            raise UsageError(
+                f"{flag} {given[flag]} is not supported" + "; give paths as full URLs" * (flag != "-inputreader")
+            )
+    for flag in _IGNORED:
+        if given[flag] not in (None, "local"):
+            _warn(f"{flag} has no effect")
+
+    properties = Properties(_settings.command_line_defaults)
+    for path in given["-conf"]:
+        properties |= Properties(_read_conf(path))
+    for flag in "-D", "-jobconf":
+        for entry in given[flag]:
+            properties |= Properties(dict([_assignment(flag, entry)]))
+    for flag, (names, _, _) in _PROPERTIES.items():
+        if given[flag] is not None:
+            properties |= dict.fromkeys(names, given[flag])
+    if options.reducer == "NONE":
+        properties["mapreduce.job.reduces"] = "0"
+    properties["mapreduce.input.fileinputformat.inputdir"] = ",".join(options.input)
+    properties["mapreduce.output.fileoutputformat.outputdir"] = options.output
+    for unheeded in _UNHEEDED_PROPERTIES:
+        if properties.number(unheeded, 0):
+            _warn(f"{unheeded} has no effect; --skip-bad-records sets bad records aside")
+
+    return StreamingJob(
+        options.input,
+        options.output,
+        options.mapper,
+        options.combiner,
+        options.reducer,
+        properties,
+        dict(_assignment("-cmdenv", entry) for entry in given["-cmdenv"]),
+        files=[*_items(given["-files"] + given["-cacheFile"]), *options.file],
+        archives=_items(given["-archives"] + given["-cacheArchive"]),
+        lazy_output=options.lazyOutput,
+    )
+
+
+def _check_order(arguments: list[str]) -> None:
+    """Hadoop refuses a generic option after a streaming one, and a command line should work on both."""
+    first = None
+    for word in arguments:
+        if word in _GENERIC or re.match(r"-D\S+=", word):
+            if first:
+                raise UsageError(f"{word} is a generic option, so it must come before {first}")
+        elif re.fullmatch(r"-[a-zA-Z]+", word) and word not in ("-libjars", "-jt", "-fs"):
+            first = first or word
+
+
+def _assignment(flag: str, entry: str) -> tuple[str, str]:
+    name, equals, value = entry.partition("=")
+    if not name or not equals:
+        raise UsageError(f"{flag} takes NAME=VALUE, not {entry!r}")
+    return name, value
+
+
+def _items(comma_lists: list[str]) -> list[str]:
+    return [item.strip() for entries in comma_lists for item in entries.split(",") if item.strip()]
+
+
+def _read_conf(path: str) -> dict[str, str]:
+    from xml.etree import ElementTree
+
+    try:
+        entries = ElementTree.parse(path).iter("property")
+    except (OSError, ElementTree.ParseError) as error:
+        raise UsageError(f"cannot read -conf {path}: {error}") from None
+    return {entry.findtext("name", "").strip(): value for entry in entries if (value := entry.findtext("value"))}

@@ -1,0 +1,62 @@
+"""Input and output as Hadoop's properties describe them."""
+
+import os
+from typing import Any
+
+from thresher._driver import Driver, JobResult
+from thresher._driver.saving import Write, save
+from thresher._mapreduce.properties import Properties
+from thresher._plan.dataset import Dataset
+from thresher._plan.files import text_source
+from thresher._storage import HADOOP, Dialect
+from thresher._storage.listing import Paths
+
+_INPUT = "mapreduce.input.fileinputformat."
+_OUTPUT = "mapreduce.output.fileoutputformat."
+# Unless a number of maps is asked for, no file is cut finer than this just to keep the slots busy.
+_WORTHWHILE_SPLIT_BYTES = 4 << 20
+
+
+def dialect(properties: Properties) -> Dialect:
+    least = 1 if "mapreduce.job.maps" in properties else _WORTHWHILE_SPLIT_BYTES
+    rules = HADOOP._replace(min_split=properties.number(_INPUT + "split.minsize", least))
+    if delimiter := properties.get("textinputformat.record.delimiter"):
+        rules = rules._replace(delimiter=os.fsencode(delimiter))
+    if properties.flag(_INPUT + "input.dir.recursive", False):
+        return rules._replace(subfolders="read")
+    if properties.flag(_INPUT + "input.dir.nonrecursive.ignore.subdirs", False):
+        return rules._replace(subfolders="skip")
+    return rules
+
+
+def wanted_maps(properties: Properties, driver: Driver, *, map_only: bool) -> int:
+    """Without reducers each map writes a part, and the parts should not depend on the machine."""
+    return properties.number("mapreduce.job.maps", 1 if map_only else driver.slots)
+
+
+def read_lines(paths: Paths, properties: Properties, driver: Driver, *, map_only: bool, **options: Any) -> Dataset:
+    """`options` are those of `text_source`."""
+    maps = wanted_maps(properties, driver, map_only=map_only)
+    return text_source(paths, driver.settings, min_partitions=maps, dialect=dialect(properties), name="read", **options)
+
+
+def save_parts(
+    driver: Driver,
+    dataset: Dataset,
+    path: str | os.PathLike[str],
+    write: Write,
+    properties: Properties,
+    *,
+    lazy: bool = False,
+) -> JobResult:
+    codec = properties.get(_OUTPUT + "compress.codec", "DefaultCodec")
+    return save(
+        driver,
+        dataset,
+        path,
+        write,
+        name=driver.settings.app_name,
+        codec=codec if properties.flag(_OUTPUT + "compress", False) else None,
+        lazy=lazy,
+        mark_success=properties.flag("mapreduce.fileoutputcommitter.marksuccessfuljobs", True),
+    )

@@ -1,0 +1,69 @@
+"""A `Job` as a command."""
+
+import argparse
+import os
+import shutil
+import signal
+import sys
+import tempfile
+from collections.abc import Sequence
+
+from thresher._mapreduce.counters import describe
+from thresher._mapreduce.job import Job
+from thresher._options import Parser, add_engine_options, apply_engine_options
+from thresher._settings import Settings
+from thresher.errors import ThresherError, UsageError
+
+
+def main(job_class: type[Job], arguments: Sequence[str] | None) -> int:
+    program = os.path.basename(sys.argv[0])
+    try:
+        _run(job_class, program, arguments)
+    except ThresherError as error:
+        print(f"{program}: {error}", file=sys.stderr)
+        return 2 if isinstance(error, UsageError) else 1
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    return 0
+
+
+def _run(job_class: type[Job], program: str, arguments: Sequence[str] | None) -> None:
+    parser = Parser("", job_class.__doc__ or "", f"python {program} books/ results/")
+    parser.prog = program
+    parser.add_argument("_inputs", nargs="+", metavar="INPUT", help="a file, folder or glob; - is standard input")
+    parser.add_argument("_output", metavar="OUTPUT", help="a new folder; - is standard output")
+    parser.add_argument("--maps", dest="_maps", type=int, metavar="N", help="about how many map tasks to run")
+    parser.add_argument("--reducers", dest="_reducers", type=int, metavar="N", help="how many reducers, and so parts")
+    add_engine_options(parser)
+    ours = {action.dest for action in parser._actions}
+    job_class.add_arguments(parser)
+    options = parser.parse_intermixed_args(arguments)
+    apply_engine_options(options)
+    job = job_class(**{name: value for name, value in vars(options).items() if name not in ours})
+
+    with tempfile.TemporaryDirectory(prefix="thresher-", dir=Settings.for_program().local_dir) as scratch:
+        spooled, printed = os.path.join(scratch, "stdin"), os.path.join(scratch, "stdout")
+        if "-" in options._inputs:
+            with open(spooled, "wb") as file:
+                shutil.copyfileobj(sys.stdin.buffer, file)
+        inputs = [spooled if path == "-" else path for path in options._inputs]
+        result = job.run(inputs, printed if options._output == "-" else options._output, conf=_conf(options))
+        if options._output == "-":
+            _print_parts(printed)
+    print(describe(result.counters), file=sys.stderr)
+
+
+def _conf(options: argparse.Namespace) -> dict[str, object]:
+    """What the job's own command line says beats what its class says."""
+    counts = {"mapreduce.job.maps": options._maps, "mapreduce.job.reduces": options._reducers}
+    return dict(entry.split("=", 1) for entry in options.conf) | {k: n for k, n in counts.items() if n is not None}
+
+
+def _print_parts(folder: str) -> None:
+    for name in sorted(os.listdir(folder), key=lambda name: (len(name), name)):
+        with open(os.path.join(folder, name), "rb") as part:
+            shutil.copyfileobj(part, sys.stdout.buffer)
+    sys.stdout.flush()

@@ -1,0 +1,113 @@
+"""Finding the records that a command fails on.
+
+A command does not say which line killed it, so it is run again on halves of its input until single records are
+left. Then it runs once more over all the others, and only that run counts. A bad record costs at most about two
+passes over the input, and less when there are many.
+"""
+
+import os
+import shutil
+import tempfile
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from itertools import chain, groupby
+
+from thresher._core import Column
+from thresher._driver.saving import side_folder
+from thresher._mapreduce.streaming.programs import Program
+from thresher._plan.pipes import CommandFailed
+from thresher._plan.runtime import Runtime
+from thresher._records import pickling, records
+from thresher._records.report import Report
+
+
+class _Spool:
+    """Columns in a scratch file, which can be read again by row number."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._file = tempfile.TemporaryFile(dir=runtime.workspace.folder)  # noqa: SIM115
+        self._rows, self._offsets = [0], [0]
+
+    def extend(self, batches: Iterable[Column]) -> None:
+        for batch in batches:
+            self._offsets.append(self._offsets[-1] + self._file.write(pickling.pack(batch)))
+            self._rows.append(self._rows[-1] + len(batch))
+        self._file.flush()
+
+    def __len__(self) -> int:
+        return self._rows[-1]
+
+    def read(self, rows: range) -> Iterator[Column]:
+        for index in range(bisect_right(self._rows, rows.start) - 1, len(self._rows) - 1):
+            first, offset = self._rows[index], self._offsets[index]
+            if max(first, rows.start) >= rows.stop:
+                return
+            batch = pickling.unpack(os.pread(self._file.fileno(), self._offsets[index + 1] - offset, offset))
+            yield batch.slice(max(rows.start - first, 0), min(rows.stop - first, len(batch)))
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def run_skipping(
+    program: Program, tagged: Iterable[Column], runtime: Runtime, set_aside: Callable[[Column, str], None]
+) -> Iterator[Column]:
+    """The program's output without the records that make it fail even on their own.
+
+    `tagged` has pairs of a tag and a record, and neighbours with one tag stand or fall together: a mapper's tags
+    are positions, and a reducer's are keys. `set_aside` gets the first pair of each bad run, and the error.
+    """
+    with closing(_Spool(runtime)) as given, closing(_Spool(runtime)) as output:
+        given.extend(tagged)
+        search, everything, report = _Search(program, given, runtime), range(len(given)), Report()
+        try:
+            output.extend(program.run(search.records([everything]), runtime, report))
+        except CommandFailed as error:
+            if search.failure(range(0)):
+                raise  # it fails with no input at all, so no record is to blame
+            good, start = [], 0
+            for bad, reason in search.culprits(everything, str(error)):
+                set_aside(next(given.read(bad)).slice(0, 1), reason)
+                good.append(range(start, bad.start))
+                start = bad.stop
+            shutil.rmtree(side_folder(runtime))
+            yield from program.run(search.records([*good, range(start, len(given))]), runtime, runtime.report)
+        else:
+            runtime.report.user_counters.update(report.user_counters)
+            runtime.report.notes += report.notes
+            yield from output.read(range(len(output)))
+
+
+class _Search:
+    def __init__(self, program: Program, given: _Spool, runtime: Runtime) -> None:
+        self._program, self._given, self._runtime = program, given, runtime
+
+    def records(self, spans: list[range]) -> Iterator[Column]:
+        return (batch.children[1] for batch in chain.from_iterable(map(self._given.read, spans)))
+
+    def failure(self, rows: range) -> str | None:
+        try:
+            for _ in self._program.run(self.records([rows]), self._runtime, Report(), echo=False):
+                pass
+        except CommandFailed as error:
+            return str(error)
+        return None
+
+    def culprits(self, rows: range, error: str) -> Iterator[tuple[range, str]]:
+        """The bad runs among `rows`, which are known to fail, in order."""
+        if (middle := self._middle(rows)) is None:
+            yield rows, error
+            return
+        for half in range(rows.start, middle), range(middle, rows.stop):
+            if reason := self.failure(half):
+                yield from self.culprits(half, reason)
+
+    def _middle(self, rows: range) -> int | None:
+        """A row near the middle at which the tag changes, if it changes anywhere."""
+        middle = rows.start + len(rows) // 2
+        for span in range(max(middle - 1, rows.start), rows.stop), rows:
+            _, run = next(groupby(records(batch.children[0] for batch in self._given.read(span))))
+            if (change := span.start + sum(1 for _ in run)) < rows.stop:
+                return change
+        return None

@@ -1,0 +1,221 @@
+"""From the description of a Streaming job to its plan."""
+
+import os
+import time
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from thresher import _core
+from thresher._core import Column, hadoop
+from thresher._driver import Driver
+from thresher._lift import Step, StepKind
+from thresher._mapreduce import formats
+from thresher._mapreduce.counters import Counters, by_group
+from thresher._mapreduce.environment import side_name
+from thresher._mapreduce.partitioners import ColumnPartitioner, HadoopPartitioner
+from thresher._mapreduce.passes import EachColumn, MapPass, Passes, ReducePass, Reshape
+from thresher._mapreduce.phases import Phase
+from thresher._mapreduce.properties import Properties, job_settings
+from thresher._mapreduce.streaming import aggregate, classes, tasks
+from thresher._mapreduce.streaming.field_selection import FieldSelection
+from thresher._mapreduce.streaming.key_fields import KeyFields, KeyRange, parse_ranges
+from thresher._mapreduce.streaming.programs import Program, Role, is_bare, split_words
+from thresher._monitor import start_driver
+from thresher._plan import keyed
+from thresher._plan.dataset import Dataset
+from thresher._plan.files import every_n_lines
+from thresher._plan.transform import AnyStep, Pass, transform
+from thresher._shuffle.partitioners import Placer
+from thresher.errors import InputError, JobFailed, UsageError
+
+_INPUT_FORMATS = ("TextInputFormat", "KeyValueTextInputFormat", "NLineInputFormat")
+_MAPPERS = ("IdentityMapper", "FieldSelectionMapReduce")
+_COMBINERS = ("IdentityReducer", "ValueAggregatorCombiner")
+_REDUCERS = ("IdentityReducer", "FieldSelectionMapReduce", "ValueAggregatorReducer")
+
+
+class StreamingJob(NamedTuple):
+    """What the command line says. A mapper, combiner or reducer is a command, a class or None."""
+
+    inputs: Sequence[str]
+    output: str
+    mapper: str | None
+    combiner: str | None
+    reducer: str | None
+    properties: Properties
+    variables: Mapping[str, str]
+    files: Sequence[str]
+    archives: Sequence[str]
+    lazy_output: bool
+
+
+def run(job: StreamingJob, warn: Callable[[str], None]) -> Counters:
+    properties = job.properties
+    properties.setdefault("mapreduce.job.name", "streaming")
+    properties.setdefault("mapreduce.job.reduces", "1")
+    properties.setdefault("mapreduce.job.id", f"job_local{int(time.time())}{os.getpid()}_0001")
+    classes.require(
+        properties.get("mapred.output.format.class", "TextOutputFormat"), ["TextOutputFormat"], "an output format"
+    )
+    write = partial(
+        tasks.write_pairs, properties.separator("mapreduce.output.textoutputformat.separator", may_be_empty=True)
+    )
+    with start_driver(job_settings(properties)) as driver:
+        dataset = _Planner(job, warn).plan(driver)
+        for entries, unpack in (job.files, False), (job.archives, True):
+            for entry in entries:
+                driver.add_file(*side_name(entry), unpack=unpack)
+        _ = dataset.num_partitions  # lists the input
+        try:
+            done = formats.save_parts(driver, dataset, job.output, write, properties, lazy=job.lazy_output)
+        except InputError as error:
+            raise JobFailed(str(error)) from None  # to Hadoop, input that a task cannot read is a failed job
+    return by_group(done.counters, done.user_counters)
+
+
+class _Planner:
+    def __init__(self, job: StreamingJob, warn: Callable[[str], None]) -> None:
+        if job.reducer and job.reducer.lower() == "aggregate":
+            job = job._replace(combiner="ValueAggregatorCombiner", reducer="ValueAggregatorReducer")
+        self._job, self._properties, self._warn = job, job.properties, warn
+        self._reducers = job.properties.number("mapreduce.job.reduces", 1)
+        input_format = job.properties.get("mapred.input.format.class", "TextInputFormat")
+        self._input_format = classes.require(input_format, _INPUT_FORMATS, "an input format")
+
+    def plan(self, driver: Driver) -> Dataset:
+        dataset = self._map(driver)
+        return transform(self._shuffle(dataset), [self._reducer()], name="reducer") if self._reducers else dataset
+
+    def _choose(self, role: Role, given: str | None, known: Sequence[str]) -> Program | str:
+        """A command, or the short name of a built-in class. The first of those is the default."""
+        if given is None:
+            return known[0]
+        if classes.built_in(given, known) or (classes.looks_like_class(given) and not os.path.exists(given)):
+            return classes.require(given, known, f"a {role}")
+        if not (argv := split_words(given)):
+            raise UsageError(f"the {role} is an empty command")
+        shipped = {os.path.abspath(path): name for path, name in map(side_name, self._job.files)}
+        if "/" in argv[0]:
+            argv[0] = shipped.get(os.path.abspath(argv[0]), argv[0])
+        return Program(role, argv, self._properties, self._job.variables)
+
+    def _map(self, driver: Driver) -> Dataset:
+        properties, plain = self._properties, self._input_format == "TextInputFormat"
+        mapper = self._choose("mapper", self._job.mapper, _MAPPERS)
+        wants_keys = (
+            not isinstance(mapper, Program)
+            or is_bare(properties, "stream.map.input")
+            or not properties.flag("stream.map.input.ignoreKey", plain)
+        )
+        to_records: Reshape = _unchanged
+        offsets, cut = wants_keys, None
+        if self._input_format == "KeyValueTextInputFormat":
+            separator = properties.separator("mapreduce.input.keyvaluelinerecordreader.key.value.separator")
+            offsets, to_records = False, partial(_cut_at_first, separator[:1], wants_keys)
+        elif self._input_format == "NLineInputFormat":
+            count = properties.number("mapreduce.input.lineinputformat.linespermap", 1, least=1)
+            cut = every_n_lines(driver.settings, count, formats.dialect(properties))
+        lines = formats.read_lines(
+            self._job.inputs, properties, driver, map_only=not self._reducers, binary=True, offsets=offsets, cut=cut
+        )
+
+        steps: list[AnyStep] = []
+        if longest := properties.number("mapreduce.input.linerecordreader.line.maxlength", 0):
+            # Hadoop counts the line's end too.
+            fits = (lambda pair: len(pair[1]) + 1 < longest) if offsets else (lambda line: len(line) + 1 < longest)
+            steps.append(Step(StepKind.FILTER, fits))
+        if isinstance(mapper, Program):
+            steps.append(tasks.Mapper(mapper, to_records))
+        elif mapper == "IdentityMapper":
+            steps.append(EachColumn(to_records, "map_output_records"))
+        else:
+            selection = FieldSelection(properties, "map", ignore_key=plain)
+            steps += [EachColumn(to_records), MapPass(Phase(selection.mapper))]
+        return transform(lines, steps, name="mapper")
+
+    def _shuffle(self, pairs: Dataset) -> Dataset:
+        name, place = self._placement()
+        combiner = self._combiner()
+        shuffle = partial(keyed.shuffle, name="shuffle", order="ascending")
+        if not (order := self._order()):
+            return shuffle(pairs, ColumnPartitioner(self._reducers, name, place), combiner=combiner)
+        # The shuffle sorts by (sort key, partition), and the whole pair rides along as the value. Keys that tie
+        # can belong to different partitions, but within one the second field is constant, so they still tie.
+        wrap = EachColumn(partial(_with_sort_keys, order, place, self._reducers))
+        unwrap = EachColumn(_second)
+        shuffled = shuffle(
+            transform(pairs, [wrap], name="sort keys"),
+            ColumnPartitioner(self._reducers, name, _second),
+            combiner=combiner and Passes(unwrap, combiner, wrap),
+        )
+        return transform(shuffled, [unwrap], name="drop sort keys")
+
+    def _placement(self) -> tuple[str, Placer]:
+        partitioner = self._properties.get("mapred.partitioner.class", "HashPartitioner")
+        if (
+            classes.require(partitioner, ("HashPartitioner", "KeyFieldBasedPartitioner"), "a partitioner")
+            == "HashPartitioner"
+        ):
+            return HadoopPartitioner.name, _default_hashes
+        fields = self._key_fields("mapreduce.partition.keypartitioner.options")
+        if "num.key.fields.for.partition" in self._properties:
+            count = self._properties.number("num.key.fields.for.partition", 0)
+            fields = fields._replace(ranges=[KeyRange(end_field=count)] if count else [])
+        return "key fields", lambda keys: fields.hashes(tasks.as_text(keys))
+
+    def _order(self) -> KeyFields | None:
+        """None for plain byte order."""
+        if grouping := self._properties.get("mapreduce.job.output.group.comparator.class"):
+            raise UsageError(f"the Java class {grouping} is not supported as a grouping comparator")
+        if not (comparator := self._properties.get("mapreduce.job.output.key.comparator.class")):
+            return None
+        classes.require(comparator, ["KeyFieldBasedComparator"], "a comparator")
+        fields = self._key_fields("mapreduce.partition.keycomparator.options")
+        return fields if fields.ranges else None
+
+    def _key_fields(self, name: str) -> KeyFields:
+        ranges, ignored = parse_ranges(self._properties.get(name, ""))
+        if ignored:
+            self._warn(f"like Hadoop, Thresher ignores {' '.join(ignored)} in {name}; it knows -k, -n, -r and -nr")
+        return KeyFields(self._properties.separator("mapreduce.map.output.key.field.separator"), ranges)
+
+    def _combiner(self) -> Pass | None:
+        combiner = self._choose("combiner", self._job.combiner, _COMBINERS)
+        if isinstance(combiner, Program):
+            return tasks.Combiner(combiner)
+        return None if combiner == "IdentityReducer" else ReducePass(Phase(aggregate.combiner), "combine")
+
+    def _reducer(self) -> Pass:
+        reducer = self._choose("reducer", self._job.reducer, _REDUCERS)
+        if isinstance(reducer, Program):
+            return tasks.Reducer(reducer)
+        if reducer == "IdentityReducer":
+            return tasks.Reducer(None)
+        if reducer == "ValueAggregatorReducer":
+            return ReducePass(Phase(aggregate.reducer), "reduce")
+        return ReducePass(Phase(FieldSelection(self._properties, "reduce").reducer), "reduce")
+
+
+def _unchanged(records: Column) -> Column:
+    return records
+
+
+def _second(pairs: Column) -> Column:
+    return pairs.children[1]
+
+
+def _cut_at_first(separator: bytes, wants_keys: bool, lines: Column) -> Column:
+    pairs = hadoop.cut_pairs(lines, separator, 1)
+    return pairs if wants_keys else _second(pairs)
+
+
+def _default_hashes(keys: Column) -> Column:
+    # An offset is a Java long, whose hash is its low half.
+    return hadoop.remainders(keys, 1 << 31) if keys.kind == "int" else hadoop.text_hashes(keys)
+
+
+def _with_sort_keys(order: KeyFields, place: Placer, reducers: int, pairs: Column) -> Column:
+    keys = pairs.children[0]
+    places = hadoop.remainders(place(keys), reducers)
+    return _core.tuples([_core.tuples([order.sort_keys(tasks.as_text(keys)), places]), pairs])
