@@ -53,7 +53,9 @@ def _add_delimiter(parser: argparse.ArgumentParser, *flags: str) -> None:
 
 
 def _add_header(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--header", action="store_true", help="the first row names the columns; implied by using a name")
+    parser.add_argument(
+        "--header", action="store_true", help="the first row names the columns; implied by using a name"
+    )
 
 
 def _wordcount() -> Parser:
@@ -70,11 +72,15 @@ def _wordcount() -> Parser:
 
 
 def _letters() -> Parser:
-    return Parser("letters", "Totals the letters, in any script.", "echo 'The status is not quo' | thresher letters - -")
+    return Parser(
+        "letters", "Totals the letters, in any script.", "echo 'The status is not quo' | thresher letters - -"
+    )
 
 
 def _grep() -> Parser:
-    parser = Parser("grep", "Finds or counts the lines that match a pattern.", "thresher grep --count ' 50[0-9] ' logs/ -")
+    parser = Parser(
+        "grep", "Finds or counts the lines that match a pattern.", "thresher grep --count ' 50[0-9] ' logs/ -"
+    )
     parser.add_argument("pattern", metavar="PATTERN", help="a regular expression, as Python's re module reads it")
     counts = parser.add_mutually_exclusive_group().add_argument
     counts("-c", "--count", action="store_const", const="lines", help="write only how many lines match")
@@ -101,13 +107,17 @@ def _project() -> Parser:
 
 
 def _index() -> Parser:
-    parser = Parser("index", "Lists the documents that hold each term.", "thresher index --documents files books/ terms/")
+    parser = Parser(
+        "index", "Lists the documents that hold each term.", "thresher index --documents files books/ terms/"
+    )
     parser.add_argument(
         "--documents",
         choices=["files", "lines"],
         help="whether a document is a file or an id<TAB>text line (default: found from the first lines)",
     )
-    parser.add_argument("--lemmatize", action="store_true", help="file 'teeth' under 'tooth'; needs thresher[lemmatize]")
+    parser.add_argument(
+        "--lemmatize", action="store_true", help="file 'teeth' under 'tooth'; needs thresher[lemmatize]"
+    )
     parser.add_argument("--language", metavar="CODE", help="for --lemmatize (default: en)")
     return parser
 

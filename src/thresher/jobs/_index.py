@@ -48,7 +48,9 @@ def index(
 def _id_and_text(line: str) -> tuple[str, str]:
     name, tab, text = line.partition("\t")
     if not tab:
-        raise ValueError(f"the line {line[:80]!r} is not id<TAB>text; if each file is a document, say --documents files")
+        raise ValueError(
+            f"the line {line[:80]!r} is not id<TAB>text; if each file is a document, say --documents files"
+        )
     return name, text
 
 

@@ -85,7 +85,12 @@ class Run(ExitStack):
 
         paths = self._paths(input)
         table = open_table(
-            paths, self._settings, min_partitions=self._partitions(paths), delimiter=delimiter, header=header, wanted=names
+            paths,
+            self._settings,
+            min_partitions=self._partitions(paths),
+            delimiter=delimiter,
+            header=header,
+            wanted=names,
         )
         return table, RDD(self.sc, table.rows)
 

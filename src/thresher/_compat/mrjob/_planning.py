@@ -22,7 +22,9 @@ class Planner(NamedTuple):
         """The lines that a step gives, from those that it reads."""
 
         def run(name: str, lines: Dataset) -> Dataset:
-            own = surroundings._replace(saves=surroundings.saves and (name == "reducer" or "reducer" not in description))
+            own = surroundings._replace(
+                saves=surroundings.saves and (name == "reducer" or "reducer" not in description)
+            )
             skips_empty = name == "reducer" or (name == "mapper" and step_num > 0)
             spec = PhaseSpec(name, step_num, description[name], skips_empty, self.job_class, self.arguments, own)
             return transform(lines, [RunPhase(spec)], name=name)
@@ -34,7 +36,9 @@ class Planner(NamedTuple):
         if "reducer" in description:
             # Ranges are cut between keys, never between a key's values, so those are sorted afterwards.
             pairs = transform(lines, [CutKeys(whole=False)], name="keys")
-            pairs = keyed.shuffle(pairs, RangePartitioner(self.reducers), name=f"step {step_num + 1}", order="ascending")
+            pairs = keyed.shuffle(
+                pairs, RangePartitioner(self.reducers), name=f"step {step_num + 1}", order="ascending"
+            )
             lines = transform(pairs, [Rejoin()], name="lines")
             lines = run("reducer", _sorted_within(lines, whole=True) if self.sort_values else lines)
         return lines

@@ -133,7 +133,9 @@ class MRJobRunner:
             while True:
                 following = steps[number + 1] if number + 1 < len(steps) else None
                 saves = not isinstance(following, MRStep) or bool(job.options.step_output_dir)
-                jobconf = conf.combine_jobconfs({"mapreduce.job.id": self._key}, self._jobconf, steps[number]["jobconf"])
+                jobconf = conf.combine_jobconfs(
+                    {"mapreduce.job.id": self._key}, self._jobconf, steps[number]["jobconf"]
+                )
                 surroundings = Surroundings(jobconf, self._opts["cmdenv"], setup, saves)
                 lines = alias(planner.plan(lines, number, steps[number].description(number), surroundings), "output")
                 self._run_step(driver, lines, number, len(steps), saves)
