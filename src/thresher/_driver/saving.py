@@ -17,7 +17,7 @@ from thresher._records.chunks import BATCH_BYTES, batches
 from thresher._records.report import Report
 from thresher._settings import Settings
 from thresher._storage import Codec, locate, output_codec
-from thresher._storage.commit import Commit, PartFile
+from thresher._storage.commit import Commit, PartFile, writing
 from thresher._storage.stores import store_of
 from thresher.errors import ThresherError
 
@@ -35,8 +35,8 @@ def check_output(path: str | os.PathLike[str], settings: Settings, *, accept_emp
 
 def _checked_commit(path: str | os.PathLike[str], settings: Settings, accept_empty: bool) -> Commit:
     location = locate(path)
-    commit = store_of(location, settings).commit(location)
-    with commit.explaining():
+    with writing(location):
+        commit = store_of(location, settings).commit(location, settings)
         commit.check(accept_empty)
     return commit
 
@@ -64,7 +64,7 @@ def save(
     commit = _checked_commit(path, driver.settings, accept_empty)
     _ = dataset.num_partitions  # a missing input is reported before any folder is made
     try:
-        with commit.explaining():
+        with writing(commit.path):
             commit.begin()
         result = driver.run(
             dataset, _SaveTask(commit, write, part_name, compression, lazy), name=name, properties=properties
@@ -76,7 +76,7 @@ def save(
                     f"two tasks wrote a file named {file_name}; put the partition in a side file's name"
                 )
             files[file_name] = receipt
-        with commit.explaining():
+        with writing(commit.path):
             commit.publish(list(files.items()), accept_empty, mark_success)
         return result
     finally:

@@ -18,7 +18,7 @@ from thresher._storage.stores import redact
 from thresher.errors import OutputExistsError, ThresherError
 
 SUCCESS_MARKER = "_SUCCESS"
-# In a store with no rename, this marks a prefix as some job's output, which is complete only with `_SUCCESS`.
+# In a store with no rename, a name that starts so marks an output that is complete only with `_SUCCESS`.
 OWNER_MARKER = "_THRESHER_OWNER"
 
 _STAGING = re.compile(r"\..*\.thresher-[0-9a-f]{16}", re.DOTALL)
@@ -76,13 +76,16 @@ class Commit:
     def taken(self) -> OutputExistsError:
         return OutputExistsError(f"the output {redact(self.path)} already exists; remove it or name another")
 
-    @contextmanager
-    def explaining(self) -> Iterator[None]:
-        """Turns an OSError, such as a full disk, into one message that names the output."""
-        try:
-            yield
-        except OSError as error:
-            raise ThresherError(redact(f"cannot write the output {self.path}: {error.strerror or error}")) from None
+
+@contextmanager
+def writing(output: str) -> Iterator[None]:
+    """Turns an OSError, such as a full disk, into one message that names the output."""
+    try:
+        yield
+    except OSError as error:
+        raise ThresherError(
+            f"cannot write the output {redact(output)}: {redact(error.strerror or str(error))}"
+        ) from None
 
 
 class PartFile(io.BufferedIOBase):
@@ -120,7 +123,7 @@ class PartFile(io.BufferedIOBase):
         """The upload's receipt."""
         self._drain()
         upload = self._store(self._compressor.flush() if self._compressor else b"")
-        with self._commit.explaining():
+        with writing(self._commit.path):
             return upload.finish()
 
     def close(self) -> None:
@@ -136,7 +139,7 @@ class PartFile(io.BufferedIOBase):
         self._store(self._compressor.compress(data) if self._compressor else data)
 
     def _store(self, data: bytes | memoryview) -> Upload:
-        with self._commit.explaining():
+        with writing(self._commit.path):
             self._upload = self._upload or self._commit.upload(self.name)
             if data:
                 self._upload.write(data)

@@ -66,8 +66,8 @@ def output_codec(name: str) -> Codec:
 
 
 def input_codec(name: str, dialect: Dialect) -> Codec | None:
-    """The codec that a file's suffix calls for."""
-    lowered = name.lower()
+    """The codec that a file's suffix calls for. `name` has been through `redact`."""
+    lowered = name.lower().removesuffix("?***")
     if dialect.unpacks is not None and not lowered.endswith(dialect.unpacks):
         return None
     if lowered.endswith(_UNSUPPORTED_SUFFIXES):

@@ -40,9 +40,8 @@ def list_files(paths: Paths, settings: Settings, dialect: Dialect = SPARK) -> li
     """In the order given, and by name within a folder or glob. A file that is named twice is listed twice."""
     files = []
     for location in locate_all(paths, dialect):
-        lister = _Lister(store_of(location, settings), dialect)
         try:
-            for file in lister.files(location):
+            for file in _Lister(store_of(location, settings), dialect).files(location):
                 uri = dialect.file_scheme + file.path if is_local(file.path) else redact(file.path)
                 files.append(InputFile(file.path, uri, file.size, file.block_size))
         except OSError as error:
@@ -104,10 +103,10 @@ class _Lister:
     def _children(self, folder: str) -> list[Entry]:
         """Without anything that belongs to an output still being written."""
         children = sorted(self._store.children(folder))
-        names = {child.name for child in children}
-        if OWNER_MARKER in names and SUCCESS_MARKER not in names:
+        others = [child for child in children if not child.name.startswith(OWNER_MARKER)]
+        if len(others) < len(children) and not any(child.name == SUCCESS_MARKER for child in others):
             raise InputError(f"the input {redact(folder)} is the output of a job that has not finished")
-        return [child for child in children if child.name != OWNER_MARKER and not is_staging(child.name)]
+        return [child for child in others if not is_staging(child.name)]
 
     def _is_wanted(self, entry: Entry) -> bool:
         return self._dialect.reads_hidden or not entry.name.startswith(("_", "."))

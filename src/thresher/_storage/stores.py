@@ -28,6 +28,8 @@ class Entry(NamedTuple):
     is_folder: bool
     size: int = 0
     block_size: int = DEFAULT_BLOCK_BYTES
+    modified: float = 0  # by the store's clock, where a commit needs it
+    version: str = ""  # changes whenever the file is replaced, where the store has such a thing
 
     @property
     def name(self) -> str:
@@ -58,7 +60,7 @@ class Store:
         """Where the file's bytes are kept, if the store can tell."""
         return []
 
-    def commit(self, path: str) -> Commit:
+    def commit(self, path: str, settings: Settings) -> Commit:
         """The commit of an output folder at `path`. Nothing is touched yet."""
         raise NotImplementedError
 
@@ -83,7 +85,7 @@ class _LocalStore(Store):
             file.seek(start)
         return file
 
-    def commit(self, path: str) -> Commit:
+    def commit(self, path: str, settings: Settings) -> Commit:
         from thresher._storage.local_commit import LocalCommit
 
         return LocalCommit(path)
@@ -119,7 +121,9 @@ def redact(text: str) -> str:
 def store_of(location: str, settings: Settings) -> Store:
     if is_local(location):
         return _LOCAL
-    raise UsageError(f"cannot use {redact(location)}: only local files are supported")
+    from thresher._storage.remote import connect
+
+    return connect(location, settings)
 
 
 def unreadable(location: str, error: OSError) -> InputError:

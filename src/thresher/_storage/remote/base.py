@@ -1,0 +1,113 @@
+"""What remote stores share: retries, reads that resume, and leases."""
+
+import io
+import threading
+import time
+from collections.abc import Callable, Generator
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from thresher._storage.stores import Entry, Store
+
+T = TypeVar("T")
+
+CONNECT_SECONDS = 10
+READ_SECONDS = 60
+ATTEMPTS = 6
+FIRST_PAUSE_SECONDS = 0.2
+# A driver that has not renewed its claim on an output for this long is taken for dead.
+LEASE_SECONDS = 30.0
+CHUNK_BYTES = 256 << 10
+
+
+class Transient(OSError):
+    """A failure that may not happen again, such as a broken connection."""
+
+
+def retrying(action: Callable[[], T]) -> T:
+    for attempt in range(ATTEMPTS - 1):
+        with suppress(Transient):
+            return action()
+        time.sleep(FIRST_PAUSE_SECONDS * 2**attempt)
+    return action()
+
+
+class RemoteStore(Store):
+    def __init__(self, root: str) -> None:
+        self.root = root  # the scheme and authority that all its URLs start with
+
+    def inner(self, url: str) -> str:
+        """The path within the store, from its first slash."""
+        return url[len(self.root) :] or "/"
+
+    def fetch(self, file: Entry, start: int, stop: int) -> Generator[bytes, None, None]:
+        """One request for a range that lies within the file. It may end early, or raise Transient."""
+        raise NotImplementedError
+
+    def open(self, path: str, start: int = 0, stop: int | None = None) -> io.RawIOBase:
+        if not (file := self.entry(path)):
+            raise FileNotFoundError("it does not exist")
+        return _ResumingReader(self, file, start, file.size if stop is None else stop)
+
+
+class _ResumingReader(io.RawIOBase):
+    """Asks for everything up to `stop` at once and for growing ranges after it, and carries on where one breaks off."""
+
+    def __init__(self, store: RemoteStore, file: Entry, start: int, stop: int) -> None:
+        self._store, self._file, self._position, self._stop = store, file, start, stop
+        self._extension = CHUNK_BYTES
+        self._request: Generator[bytes, None, None] | None = None
+        self._chunk = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if not self._chunk and self._position < self._file.size:
+            self._chunk = memoryview(retrying(self._next_chunk))
+        count = min(len(buffer), len(self._chunk))
+        buffer[:count], self._chunk = self._chunk[:count], self._chunk[count:]
+        self._position += count
+        return count
+
+    def _next_chunk(self) -> bytes:
+        if self._position >= self._stop:
+            self._end_request()
+            self._stop, self._extension = self._position + self._extension, 2 * self._extension
+        request = self._request or self._store.fetch(self._file, self._position, min(self._stop, self._file.size))
+        self._request = None  # until it has proved itself again
+        if not (chunk := next(filter(None, request), b"")):
+            raise Transient(f"the answer ended at byte {self._position:,} of {self._file.size:,}")
+        self._request = request
+        return chunk
+
+    def _end_request(self) -> None:
+        if self._request:
+            # Reading a finished request to its end lets its connection be used again.
+            if self._position >= min(self._stop, self._file.size):
+                with suppress(OSError):
+                    next(self._request, None)
+            self._request.close()
+            self._request = None
+
+    def close(self) -> None:
+        self._end_request()
+        super().close()
+
+
+class Heartbeat:
+    """Renews a lease from a thread, several times per `LEASE_SECONDS`, until stopped."""
+
+    def __init__(self, renew: Callable[[], object]) -> None:
+        self._stopped = threading.Event()
+        self._thread = threading.Thread(target=self._beat, args=(renew,), name="thresher-lease", daemon=True)
+        self._thread.start()
+
+    def _beat(self, renew: Callable[[], object]) -> None:
+        while not self._stopped.wait(LEASE_SECONDS / 6):
+            with suppress(OSError):  # the commit checks for itself that the lease still holds
+                renew()
+
+    def stop(self) -> None:
+        self._stopped.set()
+        self._thread.join()

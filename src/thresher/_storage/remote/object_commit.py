@@ -1,0 +1,166 @@
+"""Commit on a store that cannot rename a folder. Files appear one by one, so `_SUCCESS` is the commit.
+
+A job first claims the prefix with a marker, and renews it for as long as it runs. It writes its marker and then lists
+the others, so of two racing jobs at least one sees the other; that needs no conditional write, which not every store
+honours. Before it publishes, it puts the files' names in the marker. Whoever finds a lapsed marker removes just those.
+"""
+
+import json
+import os
+import random
+import threading
+import time
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any
+
+from thresher._settings import Settings
+from thresher._storage.commit import OWNER_MARKER, SUCCESS_MARKER, Commit, Upload, is_staging
+from thresher._storage.remote import base, connect
+from thresher._storage.stores import Entry, redact
+from thresher.errors import OutputExistsError
+
+PARALLEL_REQUESTS = 16
+
+
+class ObjectStore(base.RemoteStore):
+    def put(self, url: str, data: bytes) -> None:
+        raise NotImplementedError
+
+    def remove(self, url: str) -> None:
+        """Does nothing if there is no such file."""
+        raise NotImplementedError
+
+    def start_upload(self, folder: str, name: str) -> Upload:
+        raise NotImplementedError
+
+    def complete_upload(self, url: str, receipt: Any) -> None:
+        raise NotImplementedError
+
+    def abort_uploads(self, folder: str) -> None:
+        raise NotImplementedError
+
+    def commit(self, path: str, settings: Settings) -> Commit:
+        return ObjectCommit(path, settings)
+
+
+def _in_parallel(action: Callable[[Any], object], items: Iterable[Any]) -> None:
+    with ThreadPoolExecutor(PARALLEL_REQUESTS) as pool:
+        list(pool.map(action, items))
+
+
+class ObjectCommit(Commit):
+    def __init__(self, path: str, settings: Settings) -> None:
+        super().__init__(path)
+        self._settings = settings
+        self._marker = ""
+        self._names: list[str] = []  # of the files that may have been published, until the commit
+        self._renewing = threading.Lock()
+        self._heartbeat: base.Heartbeat | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ObjectCommit, (self.path, self._settings)
+
+    @property
+    def _store(self) -> ObjectStore:
+        store = connect(self.path, self._settings)
+        assert isinstance(store, ObjectStore)
+        return store
+
+    def _survey(self) -> tuple[dict[str, Entry], set[str]]:
+        """The markers under the prefix by URL, and the other names there."""
+        children = [child for child in self._store.children(self.path) if not is_staging(child.name)]
+        markers = {child.path: child for child in children if child.name.startswith(OWNER_MARKER)}
+        return markers, {child.name for child in children if child.path not in markers}
+
+    def check(self, accept_empty: bool) -> None:
+        """An empty folder is accepted either way, as most of these stores cannot tell one from none."""
+        if entry := self._store.entry(self.path):
+            markers, names = self._survey() if entry.is_folder else ({}, {entry.name})
+            if SUCCESS_MARKER in names or (names and not markers):
+                raise self.taken()
+
+    def begin(self) -> None:
+        lapsed = self._claim()
+        self._heartbeat = base.Heartbeat(self._renew)
+        if SUCCESS_MARKER in self._survey()[1]:
+            raise self.taken()
+        for marker in lapsed:
+            with suppress(FileNotFoundError):
+                self._remove(self._read(marker).get("files", []))
+                self._store.remove(marker)
+        if self._survey()[1]:
+            raise self.taken()
+        self._store.abort_uploads(self.path)
+
+    def _claim(self) -> list[str]:
+        """Waits until every other marker has lapsed, and returns those. A marker that is renewed has an owner."""
+        seen: dict[str, float] = {}
+        while True:
+            self._marker = f"{self.path}/{OWNER_MARKER}.{os.urandom(8).hex()}"
+            self._write_marker()
+            times = {url: self._time_of(marker) for url, marker in self._survey()[0].items()}
+            if (now := times.pop(self._marker, None)) is None:
+                raise OSError("the store does not list a file that was just written")
+            if all(now - written > base.LEASE_SECONDS for written in times.values()):
+                return list(times)
+            self._store.remove(self._marker)
+            self._marker = ""
+            if any(seen.setdefault(url, written) != written for url, written in times.items()):
+                raise OutputExistsError(f"the output {redact(self.path)} is being written by another job")
+            time.sleep(random.SystemRandom().uniform(0.1, 1))
+            self.check(False)
+
+    def _time_of(self, marker: Entry) -> float:
+        """By the store's clock if it tells, and otherwise by the writer's."""
+        with suppress(FileNotFoundError):
+            return marker.modified or self._read(marker.path).get("time", 0)
+        return 0
+
+    def _read(self, marker: str) -> dict[str, Any]:
+        with self._store.open(marker) as stream, suppress(ValueError):  # its writer may have died halfway
+            return dict(json.loads(stream.readall()))
+        return {}
+
+    def _write_marker(self) -> None:
+        self._store.put(self._marker, json.dumps({"version": 1, "time": time.time(), "files": self._names}).encode())
+
+    def _renew(self) -> None:
+        with self._renewing:
+            if not self._store.entry(self._marker):
+                raise OSError("another job has taken it over, as this one was silent for too long")
+            self._write_marker()
+
+    def upload(self, name: str) -> Upload:
+        return self._store.start_upload(self.path, name)
+
+    def publish(self, files: Sequence[tuple[str, Any]], accept_empty: bool, mark_success: bool) -> None:
+        store = self._store
+        self._names = [name for name, _ in files]
+        self._renew()
+        _in_parallel(lambda file: store.complete_upload(f"{self.path}/{file[0]}", file[1]), files)
+        store.abort_uploads(self.path)
+        self._renew()
+        self._stop_renewing()
+        # From here on the files stay: a request that seems to have failed may have made them an output.
+        marker, self._marker = self._marker, ""
+        if mark_success:
+            store.put(f"{self.path}/{SUCCESS_MARKER}", b"")
+        store.remove(marker)
+
+    def discard(self) -> None:
+        """If this fails the marker stays, and the next run does the rest."""
+        self._stop_renewing()
+        with suppress(OSError):
+            if self._marker and self._store.entry(self._marker):
+                self._remove(self._names)
+                self._store.abort_uploads(self.path)
+                self._store.remove(self._marker)
+
+    def _stop_renewing(self) -> None:
+        if self._heartbeat:
+            self._heartbeat.stop()
+
+    def _remove(self, names: Iterable[str]) -> None:
+        _in_parallel(self._store.remove, (f"{self.path}/{name}" for name in names if ".." not in name.split("/")))

@@ -1,0 +1,180 @@
+"""HDFS through its REST interface.
+
+fsspec's client has no timeouts, retries or block hosts, and takes a DataNode's error page for the file's bytes.
+"""
+
+import getpass
+import os
+import tempfile
+from collections.abc import Generator, Mapping
+from contextlib import suppress
+from typing import IO, Any
+from urllib.parse import quote, urlsplit
+
+import requests
+
+from thresher._settings import Settings
+from thresher._storage.commit import Upload
+from thresher._storage.remote import base
+from thresher._storage.remote.hdfs_commit import HdfsStore
+from thresher._storage.stores import Block, Entry
+
+# How often the NameNode is asked again when it names a DataNode that has already failed us.
+_REDIRECT_TRIES = 12
+_PASSING = ("RetriableException", "StandbyException", "IOException", "SafeModeException", "BlockMissingException")
+
+
+class WebHdfsStore(HdfsStore):
+    def __init__(self, root: str) -> None:
+        super().__init__(root)
+        parts = urlsplit(root)
+        scheme, port = ("https", 9871) if parts.scheme == "swebhdfs" else ("http", 9870)
+        address = parts.netloc.rpartition("@")[2]
+        self._api = f"{scheme}://{address}{'' if address.rpartition(':')[2].isdigit() else f':{port}'}/webhdfs/v1"
+        self._user = parts.username or os.environ.get("HADOOP_USER_NAME") or getpass.getuser()
+        self._session = requests.Session()
+        self._suspects: set[str] = set()  # DataNodes whose latest request failed
+
+    def _send(self, method: str, address: str, **options: Any) -> requests.Response:
+        timeout = base.CONNECT_SECONDS, base.READ_SECONDS
+        try:
+            answer = self._session.request(method, address, timeout=timeout, allow_redirects=False, **options)
+            if answer.status_code >= 400:
+                raise _failure(answer)
+        except requests.RequestException as error:
+            raise base.Transient(f"no answer from {urlsplit(address).netloc} ({type(error).__name__})") from None
+        return answer
+
+    def _request(self, method: str, url: str, operation: str, stream: bool = False, **query: Any) -> requests.Response:
+        query = {"op": operation, "user.name": self._user, **query}
+        return self._send(method, self._api + quote(self.inner(url)), params=query, stream=stream)
+
+    def _ask(self, method: str, url: str, operation: str, **query: Any) -> Any:
+        answer = base.retrying(lambda: self._request(method, url, operation, **query))
+        try:
+            return answer.json()
+        except ValueError:
+            raise OSError(f"{urlsplit(self._api).netloc} does not speak WebHDFS") from None
+
+    def _redirect(self, method: str, url: str, operation: str, **query: Any) -> requests.Response:
+        """The NameNode's answer, which names a DataNode. A gateway such as HttpFS may send the data itself."""
+        for attempt in range(_REDIRECT_TRIES):
+            hosts = ",".join(suspect.rpartition(":")[0] for suspect in self._suspects) if attempt % 2 else None
+            try:
+                answer = self._request(method, url, operation, stream=True, excludedatanodes=hosts, **query)
+            except OSError:
+                if hosts:  # there may be no other
+                    continue
+                raise
+            if not answer.is_redirect or urlsplit(answer.headers["Location"]).netloc not in self._suspects:
+                break
+            answer.close()
+        return answer
+
+    def entry(self, path: str) -> Entry | None:
+        with suppress(FileNotFoundError):
+            return _entry(path, self._ask("GET", path, "GETFILESTATUS")["FileStatus"])
+        return None
+
+    def children(self, folder: str) -> list[Entry]:
+        statuses: list[Any] = []
+        while True:
+            after = statuses[-1]["pathSuffix"] if statuses else None
+            page = self._ask("GET", folder, "LISTSTATUS_BATCH", startAfter=after)["DirectoryListing"]
+            statuses += page["partialListing"]["FileStatuses"]["FileStatus"]
+            if not page["remainingEntries"]:
+                return [_entry(f"{folder}/{status['pathSuffix']}", status) for status in statuses]
+
+    def blocks(self, file: Entry) -> list[Block]:
+        try:
+            found = self._ask("GET", file.path, "GETFILEBLOCKLOCATIONS")["BlockLocations"]["BlockLocation"]
+        except (OSError, KeyError):  # an older server; tasks then have no preference
+            return []
+        return [Block(block["offset"], block["length"], tuple(block["hosts"])) for block in found]
+
+    def fetch(self, file: Entry, start: int, stop: int) -> Generator[bytes, None, None]:
+        answer = self._redirect("GET", file.path, "OPEN", offset=start, length=stop - start)
+        node = urlsplit(answer.headers.get("Location", "")).netloc
+        try:
+            if answer.is_redirect:
+                answer.close()
+                answer = self._send("GET", answer.headers["Location"], stream=True)
+            with answer:
+                if answer.status_code != 200:
+                    raise OSError(f"unexpected status {answer.status_code}")
+                self._suspects.discard(node)
+                yield from answer.iter_content(base.CHUNK_BYTES)
+        except (base.Transient, requests.RequestException) as error:
+            self._suspects.update([node] if node else [])
+            raise base.Transient(str(error)) from None
+
+    def store_file(self, url: str, content: IO[bytes]) -> None:
+        with self._redirect("PUT", url, "CREATE", overwrite="true") as answer:
+            address = answer.headers.get("Location")
+        if not address:
+            raise OSError("the NameNode named no DataNode to write to")
+        size = content.seek(0, os.SEEK_END)
+        content.seek(0)
+        try:
+            self._send(
+                "PUT", address, data=content if size else b"", headers={"Content-Type": "application/octet-stream"}
+            )
+        except base.Transient:
+            self._suspects.add(urlsplit(address).netloc)
+            raise
+        if not (stored := self.entry(url)) or stored.size != size:
+            raise base.Transient("a DataNode did not store the whole file")
+
+    def create(self, url: str, settings: Settings) -> Upload:
+        return _SpooledUpload(self, url, settings)
+
+    def make_folder(self, url: str) -> None:
+        self._ask("PUT", url, "MKDIRS")
+
+    def move_into(self, url: str, folder: str) -> bool:
+        return bool(self._ask("PUT", url, "RENAME", destination=self.inner(folder))["boolean"])
+
+    def delete(self, url: str, recursive: bool) -> None:
+        self._ask("DELETE", url, "DELETE", recursive=str(recursive).lower())
+
+
+def _entry(url: str, status: Mapping[str, Any]) -> Entry:
+    is_folder = status["type"] == "DIRECTORY"
+    return Entry(url, is_folder, status["length"], status["blockSize"], status["modificationTime"] / 1000)
+
+
+def _failure(answer: requests.Response) -> OSError:
+    if answer.status_code == 401:
+        return PermissionError("the server asks for Kerberos, which only hdfs:// URLs support")
+    try:
+        remote = answer.json()["RemoteException"]
+        name, message = remote["exception"], remote["message"].partition("\n")[0]
+    except (ValueError, KeyError, TypeError, AttributeError):
+        name, message = "", f"the server answered {answer.status_code} {answer.reason}"
+    if name == "FileNotFoundException":
+        return FileNotFoundError(message)
+    return base.Transient(message) if name in _PASSING or answer.status_code >= 500 else OSError(message)
+
+
+class _SpooledUpload(Upload):
+    """Collects the file in scratch space and sends it in one request, which can be repeated if a DataNode dies."""
+
+    def __init__(self, store: WebHdfsStore, url: str, settings: Settings) -> None:
+        self._store, self._url = store, url
+        folder = (settings.local_dir or "").partition(",")[0]
+        self._spool = tempfile.TemporaryFile(dir=folder if os.path.isdir(folder) else None)  # noqa: SIM115
+
+    def write(self, data: bytes | memoryview) -> None:
+        try:
+            self._spool.write(data)
+        except OSError as error:
+            raise OSError(f"{error.strerror} in scratch space, which spark.local.dir moves") from None
+
+    def finish(self) -> str:
+        with self._spool:
+            base.retrying(lambda: self._store.store_file(self._url, self._spool))
+        return self._url
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._spool.close()
