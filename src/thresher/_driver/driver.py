@@ -117,7 +117,9 @@ class Driver:
     ) -> Job:
         """Starts a job that calls `sink(chunks, runtime)` in a worker for each partition; by default for all."""
         if os.getpid() != self._pid:
-            raise UsageError("a job cannot be run from a forked process; use threads, or start a context in that process")
+            raise UsageError(
+                "a job cannot be run from a forked process; use threads, or start a context in that process"
+            )
         count = dataset.num_partitions
         chosen = range(count) if partitions is None else list(partitions)
         if partitions is not None and (bad := [index for index in chosen if not 0 <= index < count]):

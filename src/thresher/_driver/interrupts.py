@@ -18,7 +18,9 @@ _running: list[_Driver] = []
 def watch(driver: _Driver) -> None:
     """Takes over Ctrl-C and SIGTERM, unless the program has handlers of its own."""
     _running.append(driver)
-    _swap_handlers({signal.SIGINT: (signal.default_int_handler, _interrupt), signal.SIGTERM: (signal.SIG_DFL, _terminate)})
+    _swap_handlers(
+        {signal.SIGINT: (signal.default_int_handler, _interrupt), signal.SIGTERM: (signal.SIG_DFL, _terminate)}
+    )
 
 
 def unwatch(driver: _Driver) -> None:
@@ -29,7 +31,9 @@ def unwatch(driver: _Driver) -> None:
 
 
 def _restore_handlers() -> None:
-    _swap_handlers({signal.SIGINT: (_interrupt, signal.default_int_handler), signal.SIGTERM: (_terminate, signal.SIG_DFL)})
+    _swap_handlers(
+        {signal.SIGINT: (_interrupt, signal.default_int_handler), signal.SIGTERM: (_terminate, signal.SIG_DFL)}
+    )
 
 
 def _swap_handlers(swaps: "dict[signal.Signals, tuple[signal._HANDLER, signal._HANDLER]]") -> None:

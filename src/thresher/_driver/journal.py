@@ -17,7 +17,17 @@ from thresher._scheduler import Attempt
 from thresher._settings import Settings
 from thresher._task.messages import Result
 
-_SECRET_NAMES = ("secret", "password", "passwd", "token", "credential", "access.key", "accesskey", "account.key", "_key")
+_SECRET_NAMES = (
+    "secret",
+    "password",
+    "passwd",
+    "token",
+    "credential",
+    "access.key",
+    "accesskey",
+    "account.key",
+    "_key",
+)
 _URL_PASSWORD = r"(?<=://)[^/@\s]*:[^/@\s]*@"
 
 

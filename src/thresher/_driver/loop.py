@@ -215,7 +215,9 @@ class Loop:
         except Exception as raised:
             self._accounts.started(attempt, stage)
             if attempt.state == "running":
-                error = JobFailed(f"stage {stage.id} ({stage.name}) could not start:\n{failures.user_traceback(raised)}")
+                error = JobFailed(
+                    f"stage {stage.id} ({stage.name}) could not start:\n{failures.user_traceback(raised)}"
+                )
                 self._accounts.ended(attempt.slot, "failed", str(error))
                 self.scheduler.failed(attempt, error, retry=False)
         else:

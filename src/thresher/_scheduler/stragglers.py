@@ -17,7 +17,11 @@ def overdue(attempt: Attempt, policy: Policy, now: float) -> str | None:
 
 
 def may_back_up(task: Task, policy: Policy) -> bool:
-    return bool(task.attempts) and not task.missing and (task.troubles.backups if task.troubles else 0) < policy.max_backups
+    return (
+        bool(task.attempts)
+        and not task.missing
+        and (task.troubles.backups if task.troubles else 0) < policy.max_backups
+    )
 
 
 def stalled(task: Task, policy: Policy, now: float) -> bool:

@@ -9,6 +9,7 @@ import sys
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 
 import cloudpickle
 
@@ -46,7 +47,8 @@ class Worker:
         self._programs: dict[int, bytes] = {}
         self._mark: memoryview[int] | None = None
         _tune_interpreter()
-        threading.Thread(target=heartbeat.beat_forever, args=(send_beat, _core.release_memory), daemon=True).start()
+        release_buffers = partial(_core.set_pool_limit, 0)  # each task sets the limit anew
+        threading.Thread(target=heartbeat.beat_forever, args=(send_beat, release_buffers), daemon=True).start()
 
     def run(self, order: Order) -> Result:
         """Whatever the task raises becomes part of the result."""

@@ -47,7 +47,9 @@ class Channel:
             raise EOFError
         received, messages = self._received, []
         received += data
-        while len(received) >= _LENGTH.size and len(received) >= (end := _LENGTH.size + _LENGTH.unpack_from(received)[0]):
+        while len(received) >= _LENGTH.size and len(received) >= (
+            end := _LENGTH.size + _LENGTH.unpack_from(received)[0]
+        ):
             with memoryview(received) as view:
                 messages.append(pickle.loads(view[_LENGTH.size : end]))
             del received[:end]

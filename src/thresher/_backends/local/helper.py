@@ -61,7 +61,7 @@ def main() -> NoReturn:
                     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
                     for descriptor in (control.detach(), deaths, on_death, lifeline, *(w[1] for w in workers.values())):
                         os.close(descriptor)
-                    _be_worker(*descriptors, held)
+                    _be_worker(descriptors[0], descriptors[1], held)
                 workers[pid] = REQUEST.unpack(request)[0], lifeline
                 for descriptor in (*descriptors, held):
                     os.close(descriptor)
