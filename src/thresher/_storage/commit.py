@@ -50,6 +50,9 @@ class Upload:
 class Commit:
     """One output. The driver calls `check`, `begin`, `publish` and `discard`; workers get a copy, for `upload`."""
 
+    # After `begin`: a local folder that every node has to see, if there is one.
+    shared_folder = ""
+
     def __init__(self, path: str) -> None:
         self.path = path
 

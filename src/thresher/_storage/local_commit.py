@@ -39,6 +39,7 @@ class LocalCommit(Commit):
             os.mkdir(self._staging)
             self._lock = _lock(self._staging)
         os.mkdir(os.path.join(self._staging, "attempts"))
+        self.shared_folder = self._staging
 
     def upload(self, name: str) -> Upload:
         return _LocalUpload(os.path.join(self._staging, "attempts", os.urandom(16).hex()))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from thresher.errors import UsageError
 
-_MAX_ALTERNATIVES = 100_000
+_MAX_ALTERNATIVES = 10_000
 _TOKEN = re.compile(r"\\.|\[[!^]?\]?[^\]]*\]|.", re.DOTALL)
 
 

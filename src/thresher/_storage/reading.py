@@ -19,8 +19,8 @@ from thresher._storage.splits import FileSplit
 from thresher._storage.stores import locate, redact, store_of, unreadable
 from thresher.errors import InputError
 
-# One task needs several seconds for a file of this size, so it is worth telling the user that it cannot be split.
-_LARGE_UNSPLITTABLE_BYTES = 64 << 20
+# Below this, it cannot matter that one task reads a whole file.
+_LARGE_UNSPLITTABLE_BYTES = 1 << 20
 
 
 class StoredBytes(io.RawIOBase):
