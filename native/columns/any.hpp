@@ -1,12 +1,23 @@
-// The encoding of a value that has no column shape: a tag byte, then the payload. None, bool, int, float, str,
-// bytes, tuple, list and dict, as exact types, have tags of their own. A value that holds anything else, is nested
-// deeply, or holds one list or dict twice is pickled whole.
+// The encoding of a value that has no column shape: a tag byte, then the payload. The exact built-in types have
+// tags of their own. Other objects are taken apart by `__reduce_ex__`, as pickle would, but with a token for each class
+// and function, since looking those up is most of what a small pickle costs. A value that needs more than that, is
+// nested deeply, or holds one mutable object twice is pickled whole.
 #pragma once
 
 #include "columns/column.hpp"
 #include "module.hpp"
 
 namespace thresher {
+namespace any {
+
+enum Tag : char {
+    kNone, kFalse, kTrue, kInt, kFloat, kStr, kBytes, kTuple, kList, kGroup, kDict, kSet, kFrozenSet,
+    kNamed,   // a class or function, by its token
+    kObject,  // five values: a callable, its arguments, and items, entries and state or None for each
+    kPickle,
+};
+
+}  // namespace any
 
 // Adds `value` to `out` as one row.
 void encode_any(PyObject* value, TextBuilder& out);

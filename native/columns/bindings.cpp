@@ -142,8 +142,10 @@ const Bindings bindings("", [](nb::module_& core) {
     core.def("fitting", fitting);
     core.def("has_any", has_any);
     core.def("set_pool_limit", set_pool_limit);
-    core.def("set_hooks", [](nb::object dumps, nb::object loads, nb::object group, nb::object as_pair) {
-        hooks = {dumps.release(), loads.release(), group.release(), as_pair.release()};
+    core.def("set_hooks", [](nb::handle pickling, nb::object group, nb::object as_pair) {
+        auto get = [=](const char* name) { return nb::getattr(pickling, name).release(); };
+        hooks = {get("dumps"),     get("loads"),  get("tokens"),   get("named"),
+                 get("reducible"), get("refill"), group.release(), as_pair.release()};
     });
 });
 

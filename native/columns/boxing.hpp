@@ -22,10 +22,14 @@ Column pull(nb::handle iterator, size_t rows, size_t bytes, bool pairs);
 
 // What Python supplies for values that have no native form.
 struct Hooks {
-    nb::handle dumps;    // object -> bytes
-    nb::handle loads;    // bytes -> object
-    nb::handle group;    // list or Column -> the object that stands for a group
-    nb::handle as_pair;  // record -> (key, value), with CPython's own errors
+    nb::handle dumps;      // object -> bytes
+    nb::handle loads;      // bytes -> object
+    nb::handle tokens;     // a mapping from a class or function to its token, or to None
+    nb::handle named;      // a mapping from a token to its class or function
+    nb::handle reducible;  // a mapping from a class to whether `__reduce_ex__` is how its objects are pickled
+    nb::handle refill;     // (object, items or None, entries or None) -> None
+    nb::handle group;      // list or Column -> the object that stands for a group
+    nb::handle as_pair;    // record -> (key, value), with CPython's own errors
 };
 extern Hooks hooks;
 

@@ -1,11 +1,21 @@
+import collections
+import dataclasses
+import datetime
+import enum
+import os
+import pickle
+import pickletools
 import random
+import re
 import sys
+import threading
 
+import numpy
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import cases
-from support.values import exactly, shapes
+from support.values import Point, exactly, shapes
 
 from thresher import _core
 from thresher._core import Column
@@ -93,6 +103,94 @@ def test_shared_cyclic_and_deep_values_survive():
     assert doubled[0] is doubled[1]
 
 
+Colour = enum.Enum("Colour", "RED")
+
+
+class Slotted:
+    __slots__ = ("__dict__", "first", "unset")
+
+
+class Stateful:
+    def __getstate__(self):
+        return [1, 2]
+
+    def __setstate__(self, state):
+        self.restored = state
+
+
+class Stack(list):
+    pass
+
+
+@dataclasses.dataclass(frozen=True)
+class Frozen:
+    value: object
+
+
+def with_attributes(record, **attributes):
+    for name, value in attributes.items():
+        setattr(record, name, value)
+    return record
+
+
+def looped():
+    record = Stack()
+    record.me = record
+    return record
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {3, 1, (2, "a")},
+        frozenset("abc"),
+        bytearray(b"ab"),
+        range(3),
+        1j,
+        re.compile("a+"),
+        Colour.RED,
+        Frozen([Frozen(None), Point(1, 2.0)]),
+        with_attributes(Slotted(), first=1, other=2),
+        with_attributes(Stack([1, 2]), name="s"),
+        Stateful(),
+        looped(),
+        collections.Counter("aab"),
+        collections.OrderedDict(b=1, a=[2]),
+        collections.defaultdict(list, a=[1]),
+        collections.deque([1, 2], maxlen=3),
+        datetime.datetime(2020, 1, 2, 3, tzinfo=datetime.UTC, fold=1),
+        ValueError("why", 2),
+        numpy.arange(6.0).reshape(2, 3).T,
+        numpy.float32(1.5),
+        [int, len, os.path.join, type(None), Ellipsis, "a".upper],
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_objects_come_back_as_from_pickle(value):
+    block = pickling.pack(Column([[value]]))
+    pickling.forget_classes()
+    ((found,),) = pickling.unpack(block)
+    expected = pickle.loads(pickle.dumps(value))
+    assert type(found) is type(expected)
+    assert pickletools.optimize(pickle.dumps(found)) == pickletools.optimize(pickle.dumps(expected))
+
+
+def test_closures_keep_their_own_state_and_the_unpicklable_is_refused():
+    assert [add(1) for add in Column([lambda x, n=n: x + n for n in range(3)])] == [1, 2, 3]
+    with pytest.raises(TypeError, match="cannot pickle"):
+        Column([Frozen(threading.Lock())])
+
+
+def test_a_reduce_may_empty_the_list_that_holds_it():
+    class Meddler:
+        def __reduce__(self):
+            holder.clear()
+            return int, ()
+
+    holder = [Meddler(), "x" * 50, Meddler()]
+    assert Column([holder]).tolist() == [[]]
+
+
 def test_a_scripts_class_is_defined_once_per_block():
     class Local:
         def __init__(self, number):
@@ -134,7 +232,7 @@ def test_the_decoder_survives_damaged_blocks():
         [("key", 1, 2.5, None, True)] * 3,
         [["é", "b"], [], ["c" * 300]],
         [None, (b"x", [2**40])],
-        [{"a": [1, (2.0, b"")]}, "mixed", None],
+        [{"a": [1, (2.0, b"")]}, "mixed", None, {1}, Point(1, 2)],
     ]
     blocks = [_core.encode(Column(sample)) for sample in samples]
     outcomes = set()
@@ -142,7 +240,7 @@ def test_the_decoder_survives_damaged_blocks():
         block = bytearray(rng.choice(blocks))
         for _ in range(rng.randint(1, 3)):
             at = rng.randrange(len(block))
-            block[at : at + rng.choice([0, 1, 1, 1, 2])] = [rng.choice([rng.randrange(256), rng.randrange(11)])]
+            block[at : at + rng.choice([0, 1, 1, 1, 2])] = [rng.choice([rng.randrange(256), rng.randrange(16)])]
         try:
             column = _core.decode(block if rng.random() < 0.9 else block[: rng.randrange(len(block))])
             # A run of None takes no bytes, so a damaged count can validly claim billions.

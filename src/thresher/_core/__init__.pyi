@@ -71,8 +71,5 @@ def set_pool_limit(nbytes: int) -> None:
     """How much freed memory is kept for reuse."""
 
 def set_hooks(
-    dumps: Callable[[object], bytes],
-    loads: Callable[[bytes], object],
-    group: Callable[[Any], object],
-    as_pair: Callable[[Any], tuple[Any, Any]],
+    pickling: object, group: Callable[[Any], object], as_pair: Callable[[Any], tuple[Any, Any]], /
 ) -> None: ...

@@ -7,4 +7,4 @@ from thresher._records.groups import ResultIterable
 
 __all__ = ["Chunk", "Chunks", "ResultIterable", "columns", "count", "records"]
 
-_core.set_hooks(pickling.dumps, pickling.loads, ResultIterable, as_pair)
+_core.set_hooks(pickling, ResultIterable, as_pair)

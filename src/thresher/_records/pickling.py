@@ -1,7 +1,8 @@
 """Pickles for records that have no native form, and columns as bytes.
 
-Records are pickled one by one, but a class defined in a script has to travel by value, which costs kilobytes.
-So a record names such a class by a token, and each block carries the definitions once.
+Records are encoded one by one, but naming a class is slow, and one defined in a script has to travel by value, which
+costs kilobytes. So a record names a class by a token, and each block carries the definitions once.
+The core's encoder, `native/columns/any.hpp`, calls the public names here.
 """
 
 import io
@@ -17,31 +18,52 @@ from thresher import _core
 from thresher._core import Column
 
 _definitions: dict[int, bytes] = {}
-_classes: dict[int, type] = {}
-_tokens: dict[type, int | None] = {}
 _idle = threading.local()
 
 loads = pickle.loads
 
 
-def _class_of(token: int) -> type:
-    if token not in _classes:
-        _classes[token] = cls = pickle.loads(_definitions[token])
-        _tokens.setdefault(cls, token)
-    return _classes[token]
+class _Tokens(dict[Any, int | None]):
+    def __missing__(self, thing: Any) -> int | None:
+        """None for a function that cannot be imported: unlike a class, it may carry state of its own."""
+        if not isinstance(thing, type):
+            module = None if thing.__module__ == "__main__" else sys.modules.get(thing.__module__)
+            if getattr(module, thing.__qualname__, None) is not thing:
+                return None
+        definition = cloudpickle.dumps(thing)
+        self[thing] = token = xxhash.xxh3_64_intdigest(definition) >> 8
+        _definitions[token], named[token] = definition, thing
+        return token
 
 
-def _token_of(cls: type) -> int | None:
-    """None for a class that any process can import."""
-    if cls not in _tokens:
-        module = sys.modules.get(cls.__module__)
-        if cls.__module__ != "__main__" and getattr(module, cls.__qualname__, None) is cls:
-            _tokens[cls] = None
-        else:
-            definition = cloudpickle.dumps(cls)
-            _tokens[cls] = token = xxhash.xxh3_64_intdigest(definition)
-            _definitions[token], _classes[token] = definition, cls
-    return _tokens[cls]
+class _Named(dict[int, Any]):
+    def __missing__(self, token: int) -> Any:
+        self[token] = thing = pickle.loads(_definitions[token])
+        tokens.setdefault(thing, token)
+        return thing
+
+
+class _Reducible(dict[type, bool]):
+    def __missing__(self, cls: type) -> bool:
+        self[cls] = found = cls not in cloudpickle.Pickler.dispatch_table
+        return found
+
+
+tokens, named, reducible = _Tokens(), _Named(), _Reducible()
+
+
+def refill(container: Any, items: list[Any] | None, entries: list[tuple[Any, Any]] | None) -> None:
+    if items and hasattr(container, "extend"):
+        container.extend(items)
+    else:
+        for item in items or ():
+            container.append(item)
+    for key, value in entries or ():
+        container[key] = value
+
+
+def _class_of(token: int) -> Any:
+    return named[token]
 
 
 class _RecordPickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -50,9 +72,7 @@ class _RecordPickler(cloudpickle.Pickler):  # type: ignore[misc]
         super().__init__(self.file, pickle.HIGHEST_PROTOCOL)
 
     def reducer_override(self, obj: Any) -> Any:
-        if isinstance(obj, type) and (token := _token_of(obj)) is not None:
-            return _class_of, (token,)
-        return super().reducer_override(obj)
+        return (_class_of, (tokens[obj],)) if isinstance(obj, type) else super().reducer_override(obj)
 
 
 def dumps(record: object) -> bytes:
@@ -69,9 +89,8 @@ def dumps(record: object) -> bytes:
 
 def forget_classes() -> None:
     """Call between attempts, so that the bytes an attempt writes do not depend on earlier ones."""
-    _definitions.clear()
-    _classes.clear()
-    _tokens.clear()
+    for table in _definitions, tokens, named, reducible:
+        table.clear()
 
 
 def pack(column: Column) -> bytes:
