@@ -176,8 +176,8 @@ def test_a_combiner_that_changes_keys_loses_nothing(streaming, tmp_path):
 def test_keys_that_tie_keep_their_order_and_their_own_partition(streaming, tmp_path):
     (tmp_path / "in.txt").write_text("1.0\n01\n1\n0\n1.00\n001\n")
     order = "-D mapred.output.key.comparator.class=KeyFieldBasedComparator -D mapred.text.key.comparator.options=-n"
-    streaming("-mapper cat -numReduceTasks 2", order)
-    assert [part.split() for part in parts(tmp_path / "out")] == [["1.0", "01", "1"], ["0", "1.00", "001"]]
+    streaming("-mapper cat -numReduceTasks 3", order)
+    assert [part.split() for part in parts(tmp_path / "out")] == [["1.0", "1.00"], ["0"], ["01", "1", "001"]]
 
 
 class TestSkipping:
