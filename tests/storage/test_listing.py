@@ -83,6 +83,8 @@ def test_file_uris_are_understood_and_spelled_by_dialect(tmp_path):
     [
         ("cannot read ftp://me:p4ss@host/a: no", "cannot read ftp://me:***@host/a: no"),
         ("s3a://KEY:se/cr+et@bucket/a", "s3a://KEY:***@bucket/a"),
+        ("ftp://me:p@ss@host/a@b", "ftp://me:***@host/a@b"),
+        ("https://t0ken@host/a", "https://***@host/a"),
         ("https://host/a.gz?sig=abc&x=1", "https://host/a.gz?***"),
         ("hdfs://host:8020/mail/me@example.org/part-?", "hdfs://host:8020/mail/me@example.org/part-?"),
     ],

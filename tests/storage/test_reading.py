@@ -118,6 +118,11 @@ def test_a_cut_or_damaged_archive_is_an_error_that_names_it(tmp_path, suffix):
             read(text_source(path, DEFAULTS))
 
 
+@pytest.mark.parametrize(("suffix", "pack"), [(".dz", gzip.compress), (".bzip2", bz2.compress), (".zstd", zstd)])
+def test_other_spellings_of_a_suffix(tmp_path, suffix, pack):
+    assert read(text_source(make_files(tmp_path, {f"f{suffix}": pack(b"a\nb")}), DEFAULTS)) == ["a", "b"]
+
+
 def test_unsupported_compression_is_refused_by_name(tmp_path):
     with pytest.raises(InputError, match=r"f\.snappy: its compression is not supported"):
         read(text_source(make_files(tmp_path, {"f.snappy": "x"}), DEFAULTS))

@@ -1,15 +1,22 @@
 """Reading sources without workers, and saving with them."""
 
 import os
+import pickle
+import subprocess
+import sys
 from types import SimpleNamespace
 
+from support import ROOT
 from thresher._plan.dataset import Source
 from thresher._plan.operator import Operator, Part
 from thresher._records import records
 from thresher._records.report import Report
 from thresher._settings import Settings
+from thresher._storage.commit import PartFile
+from thresher._storage.stores import store_of
 
 DEFAULTS = Settings()
+DOOMED = {"part-00000": b"first\n", "part-00001": b"", "part-00002": b"last\n"}
 
 
 def runtime_for(settings=DEFAULTS, guard=None):
@@ -46,3 +53,29 @@ class _Given(Operator):
 def given_partitions(*contents):
     """A source with these lists of records as its partitions."""
     return Source("given", _Given(), lambda: contents)
+
+
+def commit_files(location, files, settings=DEFAULTS, accept_empty=False, tell=print):
+    """What a job does with an output, in one process. The first file also gets an attempt that loses."""
+    commit = store_of(location, settings).commit(location, settings)
+    commit.check(accept_empty)
+    try:
+        commit.begin(tell)
+        for name in list(files)[:1]:
+            upload(commit, name, b"from an attempt that lost")
+        commit.publish([upload(commit, name, data) for name, data in files.items()], accept_empty, True)
+    finally:
+        commit.discard()
+
+
+def upload(commit, name, data):
+    """Writes a file as a worker does, with a copy of the commit, and gives its name and receipt."""
+    with PartFile(pickle.loads(pickle.dumps(commit)), name) as part:
+        part.write(data)
+        return part.name, part.finish()
+
+
+def kill_at_each_moment(location, stride=1):
+    """Commits `DOOMED` to `location/N/out` in a process that is killed at its Nth step. Gives those outputs."""
+    command = [sys.executable, "-m", "support.dying_writer", location, str(stride)]
+    return subprocess.run(command, cwd=ROOT / "tests", check=True, stdout=subprocess.PIPE, text=True).stdout.split()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
@@ -65,7 +66,7 @@ def save(
     _ = dataset.num_partitions  # a missing input is reported before any folder is made
     try:
         with writing(commit.path):
-            commit.begin()
+            commit.begin(partial(driver.warn, "claimed output"))
         result = driver.run(
             dataset, _SaveTask(commit, write, part_name, compression, lazy), name=name, properties=properties
         )

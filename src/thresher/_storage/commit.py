@@ -9,7 +9,7 @@ from __future__ import annotations
 import io
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -60,8 +60,8 @@ class Commit:
         """Raises OutputExistsError if the path is taken."""
         raise NotImplementedError
 
-    def begin(self) -> None:
-        """Makes a place for attempts to write, and clears away what dead runs left."""
+    def begin(self, tell: Callable[[str], object]) -> None:
+        """Makes a place for attempts to write, and clears away what dead runs left. It may `tell` why it waits."""
         raise NotImplementedError
 
     def upload(self, name: str) -> Upload:

@@ -52,8 +52,10 @@ _CODECS = (
     Codec("xz", ".xz", ("XZCodec",), _maker("lzma", "LZMACompressor"), _maker("lzma", "LZMADecompressor")),
 )
 _NAMES = ", ".join(codec.name for codec in _CODECS)
-# Hadoop frames these in a way of its own, so reading one as text would give garbage without a word.
-_UNSUPPORTED_SUFFIXES = (".snappy", ".lz4", ".lzo", ".lzo_deflate")
+# dictzip and bgzip files are gzip files with an index.
+_OTHER_SUFFIXES = {".gzip": ".gz", ".dz": ".gz", ".bgz": ".gz", ".bzip2": ".bz2", ".zstd": ".zst"}
+# Reading one of these as text would give garbage. Hadoop frames the first four in a way of its own.
+_UNSUPPORTED_SUFFIXES = (".snappy", ".lz4", ".lzo", ".lzo_deflate", ".zip", ".7z")
 
 
 def output_codec(name: str) -> Codec:
@@ -72,7 +74,8 @@ def input_codec(name: str, dialect: Dialect) -> Codec | None:
         return None
     if lowered.endswith(_UNSUPPORTED_SUFFIXES):
         raise InputError(f"cannot read {name}: its compression is not supported; there are {_NAMES}")
-    return next((codec for codec in _CODECS if lowered.endswith(codec.suffix)), None)
+    suffix = lowered[lowered.rfind(".") :]
+    return next((codec for codec in _CODECS if codec.suffix == _OTHER_SUFFIXES.get(suffix, suffix)), None)
 
 
 class Decompressing(io.RawIOBase):

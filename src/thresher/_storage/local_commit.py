@@ -9,7 +9,7 @@
 import errno
 import fcntl
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -29,7 +29,7 @@ class LocalCommit(Commit):
         if os.path.lexists(self.path) and not (accept_empty and _is_empty_folder(self._target)):
             raise self.taken()
 
-    def begin(self) -> None:
+    def begin(self, tell: Callable[[str], object]) -> None:
         parent, name = os.path.split(self._target)
         os.makedirs(parent, exist_ok=True)
         _sweep(parent)

@@ -22,6 +22,10 @@ if TYPE_CHECKING:
 # Hadoop's figure for local disks and S3. It caps the size of a split.
 DEFAULT_BLOCK_BYTES = 32 << 20
 
+_SECRET_NAME = (
+    r"(?i)secret|passw|token|credential|(access|account|api|encryption|private)[._-]?key|_key$|^spark\.executorEnv\."
+)
+
 
 class Entry(NamedTuple):
     path: str
@@ -114,7 +118,8 @@ def redact(text: str) -> str:
     """`text` without the passwords and query strings of any URLs in it."""
     if "://" not in text:
         return text
-    text = re.sub(r"(://[^/\s:@]*):(?!\d+(?:[/?\s]|$))[^\s@]*@", r"\1:***@", text)
+    text = re.sub(r"(?i)(https?://)[^/\s:@]+@", r"\1***@", text)  # there, a lone user name is usually a token
+    text = re.sub(r"(://[^/\s:@]*):(?!\d+(?:[/?\s]|$))[^\s@]*(?:@[^/\s@]*)*@", r"\1:***@", text)
     return re.sub(r"(://[^\s?]*)\?[^\s'\"]*=[^\s'\"]*", r"\1?***", text)
 
 
@@ -132,8 +137,7 @@ def unreadable(location: str, error: OSError) -> InputError:
 
 def redact_settings(values: Mapping[str, str]) -> dict[str, str]:
     """Settings as they may be logged."""
-    secret = re.compile(r"(?i)secret|passw|token|credential|(access|account|api|encryption|private)[._-]?key")
-    return {name: "***" if secret.search(name) else redact(value) for name, value in values.items()}
+    return {name: "***" if re.search(_SECRET_NAME, name) else redact(str(value)) for name, value in values.items()}
 
 
 def require(module: str, extra: str, purpose: str) -> None:
@@ -141,4 +145,4 @@ def require(module: str, extra: str, purpose: str) -> None:
     from importlib.util import find_spec
 
     if not find_spec(module):
-        raise UsageError(f"{purpose} needs the [{extra}] extra; in Thresher's folder, run: pip install '.[{extra}]'")
+        raise UsageError(f"{purpose} needs the [{extra}] extra: pip install 'thresher[{extra}]'")

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from thresher._settings import Settings
 from thresher._storage.stores import Store, require
+from thresher.errors import UsageError
 
 
 def connect(url: str, settings: Settings) -> Store:
@@ -33,6 +34,10 @@ def _connect(process: int, root: str, options: tuple[tuple[str, str], ...]) -> S
         from thresher._storage.remote.hdfs import NativeHdfsStore
 
         return NativeHdfsStore(root, dict(options))
+    if scheme == "memory":
+        raise UsageError("memory:// is not supported, as workers cannot see the driver's memory")
+    if "::" in root and "[" not in root:
+        raise UsageError("fsspec's chained URLs, with ::, are not supported")
     require("fsspec", "fsspec", f"{scheme}://")
     from thresher._storage.remote.fsspec_store import FsspecStore
 

@@ -1,8 +1,11 @@
 """HDFS through its own protocol, with hdfs-native, which reads Hadoop's configuration files and needs no JVM."""
 
+import os
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
+from urllib.parse import urlsplit
+from xml.etree import ElementTree
 
 import hdfs_native
 
@@ -14,6 +17,7 @@ from thresher._storage.remote.webhdfs import WebHdfsStore
 from thresher._storage.stores import Block, Entry
 
 _DEFAULT_BLOCK_BYTES = 128 << 20
+_WEB_ADDRESS = "dfs.namenode.http-address"
 
 
 @contextmanager
@@ -26,14 +30,29 @@ def _as_os_errors(kind: type[OSError] = OSError) -> Iterator[None]:
         raise kind(str(error).partition("\n")[0].partition("\\n")[0]) from None
 
 
+def web_addresses(root: str, options: Mapping[str, str]) -> list[str]:
+    """The web ports of the NameNodes behind `root`, as far as the settings or Hadoop's own files name them."""
+    home = os.environ.get("HADOOP_HOME")
+    folder = os.environ.get("HADOOP_CONF_DIR") or (home and os.path.join(home, "etc", "hadoop"))
+    configured: dict[str, str] = {}
+    for name in ("core-site.xml", "hdfs-site.xml") if folder else ():
+        with suppress(FileNotFoundError):
+            for entry in ElementTree.parse(f"{folder}/{name}").iter("property"):
+                configured[entry.findtext("name", "").strip()] = entry.findtext("value", "").strip()
+    configured |= options
+    host = urlsplit(configured.get("fs.defaultFS", "") if root.endswith("://") else root).hostname or ""
+    of_service = (address for name, address in configured.items() if name.lower().startswith(f"{_WEB_ADDRESS}.{host}."))
+    single = configured.get(_WEB_ADDRESS)
+    return list(of_service) or ([single.replace("0.0.0.0", host)] if single else [])
+
+
 class NativeHdfsStore(HdfsStore):
     def __init__(self, root: str, options: Mapping[str, str]) -> None:
         super().__init__(root)
         with _as_os_errors():
             self._client = hdfs_native.Client(None if root.endswith("://") else root, dict(options))
-        # hdfs-native does not tell where blocks are, but the NameNode's web port does.
-        web = options.get("dfs.namenode.http-address")
-        self._web = WebHdfsStore(f"webhdfs://{web}") if web else None
+        # hdfs-native does not tell where blocks are, but a NameNode's web port does.
+        self._webs = [WebHdfsStore(f"webhdfs://{address}") for address in web_addresses(root, options)]
 
     def _entry(self, status: Any) -> Entry:
         block_size = status.blocksize or _DEFAULT_BLOCK_BYTES
@@ -49,7 +68,12 @@ class NativeHdfsStore(HdfsStore):
             return [self._entry(status) for status in self._client.list_status(self.inner(folder))]
 
     def blocks(self, file: Entry) -> list[Block]:
-        return self._web.blocks(file._replace(path=self._web.root + self.inner(file.path))) if self._web else []
+        """A web port that does not answer, such as a standby's, is not asked again."""
+        while file.size and (webs := self._webs):
+            if blocks := webs[0].blocks(file._replace(path=webs[0].root + self.inner(file.path))):
+                return blocks
+            self._webs = webs[1:]
+        return []
 
     def fetch(self, file: Entry, start: int, stop: int) -> Generator[bytes, None, None]:
         with _as_os_errors():

@@ -6,7 +6,7 @@
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -59,7 +59,7 @@ class HdfsCommit(Commit):
         if entry and not (accept_empty and entry.is_folder and not self._store.children(self.path)):
             raise self.taken()
 
-    def begin(self) -> None:
+    def begin(self, tell: Callable[[str], object]) -> None:
         self._staging = f"{self._parent}/{staging_name(self._name)}"
         self._store.make_folder(f"{self._staging}/attempts")
         self._heartbeat = base.Heartbeat(self._touch)

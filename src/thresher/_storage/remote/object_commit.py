@@ -5,6 +5,7 @@ the others, so of two racing jobs at least one sees the other; that needs no con
 honours. Before it publishes, it puts the files' names in the marker. Whoever finds a lapsed marker removes just those.
 """
 
+import itertools
 import json
 import os
 import random
@@ -81,8 +82,8 @@ class ObjectCommit(Commit):
             if SUCCESS_MARKER in names or (names and not markers):
                 raise self.taken()
 
-    def begin(self) -> None:
-        lapsed = self._claim()
+    def begin(self, tell: Callable[[str], object]) -> None:
+        lapsed = self._claim(tell)
         self._heartbeat = base.Heartbeat(self._renew)
         if SUCCESS_MARKER in self._survey()[1]:
             raise self.taken()
@@ -94,32 +95,40 @@ class ObjectCommit(Commit):
             raise self.taken()
         self._store.abort_uploads(self.path)
 
-    def _claim(self) -> list[str]:
+    def _claim(self, tell: Callable[[str], object]) -> list[str]:
         """Waits until every other marker has lapsed, and returns those. A marker that is renewed has an owner."""
         seen: dict[str, float] = {}
-        while True:
+        for tries in itertools.count(1):
             self._marker = f"{self.path}/{OWNER_MARKER}.{os.urandom(8).hex()}"
             self._write_marker()
-            times = {url: self._time_of(marker) for url, marker in self._survey()[0].items()}
-            if (now := times.pop(self._marker, None)) is None:
+            markers = self._survey()[0]
+            if not (own := markers.pop(self._marker, None)) or not (now := self._time_of(own)):
                 raise OSError("the store does not list a file that was just written")
+            # A marker with no time is being written, or its writer died halfway. Its lease runs from when it was seen.
+            times = {url: self._time_of(marker) or seen.get(url, now) for url, marker in markers.items()}
             if all(now - written > base.LEASE_SECONDS for written in times.values()):
-                return list(times)
+                break
             self._store.remove(self._marker)
             self._marker = ""
             if any(seen.setdefault(url, written) != written for url, written in times.items()):
                 raise OutputExistsError(f"the output {redact(self.path)} is being written by another job")
+            if tries == 2:
+                tell(
+                    f"another job has claimed {redact(self.path)}; "
+                    f"waiting up to {base.LEASE_SECONDS:.0f} s to see whether it is still running"
+                )
             time.sleep(random.SystemRandom().uniform(0.1, 1))
             self.check(False)
+        return list(times)
 
-    def _time_of(self, marker: Entry) -> float:
+    def _time_of(self, marker: Entry) -> float | None:
         """By the store's clock if it tells, and otherwise by the writer's."""
         with suppress(FileNotFoundError):
-            return marker.modified or self._read(marker.path).get("time", 0)
-        return 0
+            return marker.modified or self._read(marker.path).get("time")
+        return None
 
     def _read(self, marker: str) -> dict[str, Any]:
-        with self._store.open(marker) as stream, suppress(ValueError):  # its writer may have died halfway
+        with self._store.open(marker) as stream, suppress(ValueError):
             return dict(json.loads(stream.readall()))
         return {}
 

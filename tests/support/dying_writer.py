@@ -1,0 +1,47 @@
+"""Commits one output after another, each in a process that gets SIGKILL a step later than the last.
+
+A step is anything that opens, makes, renames or removes a file, or sends to a server. It prints the outputs.
+"""
+
+import itertools
+import os
+import signal
+import sys
+
+from support.storage import DEFAULTS, DOOMED, commit_files
+from thresher._storage import remote
+from thresher._storage.stores import store_of
+
+STEPS = {"open", "os.mkdir", "os.rename", "os.remove", "os.rmdir", "fcntl.flock", "http.client.send"}
+
+
+def die_at(moment):
+    steps = itertools.count()
+
+    def hook(event, _):
+        if event in STEPS and next(steps) == moment:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    sys.addaudithook(hook)
+
+
+def main(location, stride):
+    # Whatever is loaded on first use is loaded now, and so is not counted as steps.
+    commit_files(f"{location}/first/out", DOOMED)
+    remote._connect.cache_clear()
+    for moment in itertools.count(0, int(stride)):
+        output = f"{location}/{moment}/out"
+        if not (child := os.fork()):
+            store_of(output, DEFAULTS).entry(output)
+            die_at(moment)
+            commit_files(output, DOOMED)
+            os._exit(0)
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        assert status in (0, -signal.SIGKILL)
+        print(output, flush=True)
+        if not status:
+            return
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
