@@ -1,3 +1,69 @@
 """Thresher: PySpark RDD programs, Hadoop Streaming and mrjob jobs on one fast engine, with no JVM."""
 
+TYPE_CHECKING = False  # `typing` takes longer to import than this whole package should
+if TYPE_CHECKING:
+    from thresher._mapreduce.job import Job, Step
+    from thresher._rdd.accumulators import Accumulator, AccumulatorParam
+    from thresher._rdd.broadcast import Broadcast
+    from thresher._rdd.conf import SparkConf
+    from thresher._rdd.context import SparkContext
+    from thresher._rdd.job_control import InheritableThread
+    from thresher._rdd.rdd import RDD
+    from thresher._rdd.row import Row
+    from thresher._rdd.session import SparkSession
+    from thresher._rdd.statcounter import StatCounter
+    from thresher._rdd.storage_level import StorageLevel
+    from thresher._rdd.task_context import SparkFiles, TaskContext
+    from thresher._records import ResultIterable
+
 __version__ = "0.1.0"
+__all__ = [
+    "RDD",
+    "Accumulator",
+    "AccumulatorParam",
+    "Broadcast",
+    "InheritableThread",
+    "Job",
+    "ResultIterable",
+    "Row",
+    "SparkConf",
+    "SparkContext",
+    "SparkFiles",
+    "SparkSession",
+    "StatCounter",
+    "Step",
+    "StorageLevel",
+    "TaskContext",
+]
+
+# Each name is imported when it is first used, so that a command or a worker loads only what it needs.
+_HOMES = {
+    "Accumulator": "_rdd.accumulators",
+    "AccumulatorParam": "_rdd.accumulators",
+    "Broadcast": "_rdd.broadcast",
+    "InheritableThread": "_rdd.job_control",
+    "Job": "_mapreduce.job",
+    "RDD": "_rdd.rdd",
+    "ResultIterable": "_records",
+    "Row": "_rdd.row",
+    "SparkConf": "_rdd.conf",
+    "SparkContext": "_rdd.context",
+    "SparkFiles": "_rdd.task_context",
+    "SparkSession": "_rdd.session",
+    "StatCounter": "_rdd.statcounter",
+    "Step": "_mapreduce.job",
+    "StorageLevel": "_rdd.storage_level",
+    "TaskContext": "_rdd.task_context",
+}
+
+if not TYPE_CHECKING:  # a type checker would take any name at all for valid
+
+    def __getattr__(name: str) -> object:
+        from importlib import import_module
+
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

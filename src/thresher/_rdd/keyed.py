@@ -157,7 +157,10 @@ class Keyed(Narrow[T_co]):
         return self._of(keyed.group_by_key(self._snapshot(), partitioner, name="groupByKey"))
 
     def groupBy(
-        self, f: Callable[[T_co], K], numPartitions: int | None = None, partitionFunc: Callable[[K], int] = portable_hash
+        self,
+        f: Callable[[T_co], K],
+        numPartitions: int | None = None,
+        partitionFunc: Callable[[K], int] = portable_hash,
     ) -> RDD[tuple[K, ResultIterable[T_co]]]:
         """Groups the records by `f` of each."""
         return self.keyBy(f).groupByKey(numPartitions, partitionFunc)
@@ -276,7 +279,9 @@ class Keyed(Narrow[T_co]):
         """The records in a stable order of `keyfunc` of each, across all partitions."""
         return self._sort_by("sortBy", keyfunc, ascending, self._partitions(numPartitions), by_key=False)
 
-    def _sort_by(self, name: str, func: Callable[[Any], Any], ascending: bool, partitions: int, by_key: bool) -> RDD[Any]:
+    def _sort_by(
+        self, name: str, func: Callable[[Any], Any], ascending: bool, partitions: int, by_key: bool
+    ) -> RDD[Any]:
         if partitions == 1 == self.getNumPartitions():
             return self._sort_partitions(name, func, ascending, placed=by_key)
         ordered = _sorted(self.keyBy(func)._snapshot(), name, ascending, partitions)

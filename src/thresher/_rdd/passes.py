@@ -137,7 +137,9 @@ class Zip(_Pairing):
             right = right.slice(rows, len(right)) or next(rights, None)
         if left or right:
             longer = "first" if left else "second"
-            raise ValueError(f"zip needs partitions of equal lengths, but partition {part.index} of the {longer} RDD is longer")
+            raise ValueError(
+                f"zip needs partitions of equal lengths, but partition {part.index} of the {longer} RDD is longer"
+            )
 
 
 class Cartesian(_Pairing):

@@ -14,7 +14,9 @@ NO_INPUT_FORMATS = (
     "Hadoop's input formats are Java classes. Use textFile (its delimiter argument ends records at any text), "
     "binaryFiles, binaryRecords, pickleFile or parquetFile"
 )
-NO_OUTPUT_FORMATS = "Hadoop's output formats are Java classes. Use saveAsTextFile, saveAsPickleFile or saveAsParquetFile"
+NO_OUTPUT_FORMATS = (
+    "Hadoop's output formats are Java classes. Use saveAsTextFile, saveAsPickleFile or saveAsParquetFile"
+)
 
 
 class UnsupportedAttribute(UsageError, AttributeError):

@@ -76,7 +76,9 @@ def reduce(func: _Binary, chunks: Chunks, runtime: Runtime) -> list[Any]:
     return []
 
 
-def extreme(choose: Callable[..., Any], key: Callable[[Any], Any] | None, chunks: Chunks, runtime: Runtime) -> list[Any]:
+def extreme(
+    choose: Callable[..., Any], key: Callable[[Any], Any] | None, chunks: Chunks, runtime: Runtime
+) -> list[Any]:
     """`reduce` for the built-in `min` or `max`."""
     rest = records(chunks)
     return [choose(chain([first], rest), key=key) for first in islice(rest, 1)]

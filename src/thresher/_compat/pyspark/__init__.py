@@ -43,7 +43,7 @@ _CORE = {
     "resultiterable": _from("thresher", "ResultIterable"),
     "serializers": _SERIALIZERS,
     "statcounter": _from("thresher", "StatCounter"),
-    "status": _from("thresher._rdd.status", "SparkJobInfo", "SparkStageInfo", "StatusTracker"),
+    "status": _from("thresher._rdd.status", "SparkExecutorInfo", "SparkJobInfo", "SparkStageInfo", "StatusTracker"),
     "storagelevel": _from("thresher", "StorageLevel"),
     "taskcontext": _from("thresher", "TaskContext"),
     "util": _THREADS,

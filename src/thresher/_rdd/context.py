@@ -1,0 +1,296 @@
+"""`SparkContext`: its life, its settings, and what it shares with its workers."""
+
+from __future__ import annotations
+
+import os
+import pickle
+import sys
+import threading
+import time
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar
+
+from thresher._monitor import start_driver
+from thresher._plan import runtime
+from thresher._plan.dataset import call_site
+from thresher._rdd.conf import SparkConf, system_properties
+from thresher._rdd.inputs import Inputs
+from thresher._rdd.job_control import JobControl
+from thresher._rdd.refusals import NO_JVM, refused_attribute
+from thresher._rdd.task_context import SparkFiles
+from thresher._settings import Settings
+from thresher.errors import UsageError
+
+if TYPE_CHECKING:
+    from thresher._rdd.accumulators import Accumulator, AccumulatorParam
+    from thresher._rdd.broadcast import Broadcast
+
+T = TypeVar("T")
+
+# The release of PySpark whose behaviour is matched. Scripts test it to choose which calls to make.
+SPARK_VERSION = "4.3.0"
+
+_EXECUTOR_ENV = "spark.executorEnv."
+_LOG_LEVELS = ("ALL", "DEBUG", "ERROR", "FATAL", "INFO", "OFF", "TRACE", "WARN")
+_lock = threading.RLock()
+
+
+class SparkContext(Inputs):
+    """Starts workers, and makes RDDs that run on them. A process has one at a time.
+
+    `master` and `appName` override `conf`. `environment` is for the workers. `batchSize` affects only where
+    `parallelize` cuts, and `serializer` nothing at all: records are stored as columns, or else pickled.
+    """
+
+    PACKAGE_EXTENSIONS = (".zip", ".egg", ".jar")
+    profiler_collector = None
+
+    def __init__(
+        self,
+        master: str | None = None,
+        appName: str | None = None,
+        sparkHome: str | None = None,
+        pyFiles: Iterable[str] | None = None,
+        environment: Mapping[str, object] | None = None,
+        batchSize: int = 0,
+        serializer: object = None,
+        conf: SparkConf | None = None,
+        gateway: None = None,
+        jsc: None = None,
+        profiler_cls: object = None,
+        udf_profiler_cls: object = None,
+        memory_profiler_cls: object = None,
+    ) -> None:
+        if runtime.current is not None:
+            raise RuntimeError("a task cannot make a SparkContext: it exists only on the driver")
+        if gateway is not None or jsc is not None:
+            raise UsageError(f"SparkContext's gateway and jsc are not supported: {NO_JVM}")
+        if master is not None and not isinstance(master, str):
+            raise TypeError(f"master must be a string, not {type(master).__name__}; pass a SparkConf as conf=")
+        named = {"spark.master": master, "spark.app.name": appName, "spark.home": sparkHome}
+        wanted = SparkConf().setAll(conf.getAll() if conf else ()).setAll(item for item in named.items() if item[1])
+        wanted.setAll((_EXECUTOR_ENV + name, value) for name, value in (environment or {}).items())
+        settings = Settings.for_program(dict(wanted.getAll()))
+        self._configured_parallelism = _parallelism(settings)
+        self._largest_batch = batchSize if batchSize > 0 else 1024
+        self._site = call_site()
+        self._start_time = int(time.time() * 1000)
+        self._files: dict[str, None] = {}
+        self._archives: dict[str, None] = {}
+        self._checkpoint_dir: str | None = None
+
+        self.master, self.appName, self.sparkHome = settings.master, settings.app_name, wanted.get("spark.home")
+        self.environment = {
+            key.removeprefix(_EXECUTOR_ENV): value for key, value in wanted.getAll() if key.startswith(_EXECUTOR_ENV)
+        } | {"PYTHONHASHSEED": "0"}
+        self.serializer = serializer
+        self.pythonExec, self.pythonVer = sys.executable, "{}.{}".format(*sys.version_info)
+
+        with _lock:
+            if other := self._active_spark_context:
+                raise UsageError(
+                    f"Cannot run multiple SparkContexts at once; {other!r}, made at {other._site}, is still running. "
+                    "Stop it first, or use SparkContext.getOrCreate()"
+                )
+            super().__init__(start_driver(settings))
+            self._conf = SparkConf(loadDefaults=False).setAll(settings.values.items())
+            self._conf.setMaster(self.master).setAppName(self.appName).set("spark.app.id", self.applicationId)
+            JobControl._active_spark_context = self
+            SparkFiles._on_driver = self._driver.files_dir
+        try:
+            self._add_configured_files(pyFiles or ())
+        except BaseException:
+            self.stop()
+            raise
+
+    @classmethod
+    def getOrCreate(cls, conf: SparkConf | None = None) -> SparkContext:
+        """The running context, or else a new one with `conf`."""
+        with _lock:
+            return cls._active_spark_context or cls(conf=conf)
+
+    def stop(self) -> None:
+        """Cancels running jobs, ends the workers and deletes scratch space. The end of the program does so too."""
+        with _lock:
+            self._stopped = True
+            self._driver.stop()
+            if self._active_spark_context is self:
+                JobControl._active_spark_context = SparkFiles._on_driver = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def __repr__(self) -> str:
+        return f"<SparkContext master={self.master} appName={self.appName}>"
+
+    def __reduce__(self) -> NoReturn:
+        raise pickle.PicklingError(
+            "Could not serialize object: a function or a broadcast refers to the SparkContext, which exists only on "
+            "the driver. If it is a method that uses `self`, copy the attributes that it needs into local variables"
+        )
+
+    # Facts and settings
+
+    @property
+    def version(self) -> str:
+        """The release of PySpark that is matched. Thresher's own is `thresher.__version__`."""
+        return SPARK_VERSION
+
+    @property
+    def applicationId(self) -> str:
+        """The name of this context in `thresher history` and the monitor."""
+        return self._driver.app_id
+
+    @property
+    def uiWebUrl(self) -> str | None:
+        """The address of the web monitor, if `--ui` or `thresher.ui` has asked for it."""
+        return self._driver.ui_url
+
+    @property
+    def startTime(self) -> int:
+        """When the context was made, in milliseconds since 1970."""
+        return self._start_time
+
+    @property
+    def resources(self) -> dict[str, Any]:
+        """Always empty: GPUs are not handed out."""
+        return {}
+
+    def sparkUser(self) -> str:
+        """The name of the user who runs the program."""
+        import getpass
+
+        return os.environ.get("SPARK_USER") or getpass.getuser()
+
+    def getConf(self) -> SparkConf:
+        """A copy of the settings."""
+        return SparkConf(loadDefaults=False).setAll(self._conf.getAll())
+
+    def setLogLevel(self, logLevel: str) -> None:
+        """Checks the name and no more, as there is no log to quieten."""
+        if logLevel.upper() not in _LOG_LEVELS:
+            raise UsageError(f"there is no log level {logLevel}; there are {', '.join(_LOG_LEVELS)}")
+
+    @classmethod
+    def setSystemProperty(cls, key: str, value: str) -> None:
+        """A `spark.*` or `thresher.*` property becomes a setting of the contexts made later."""
+        system_properties[key] = value
+
+    @classmethod
+    def getSystemProperty(cls, key: str) -> str | None:
+        """What `setSystemProperty` set."""
+        return system_properties.get(key)
+
+    def show_profiles(self) -> None:
+        """Says that tasks are not profiled, and what to use instead."""
+        self._driver.warn("profiles", "tasks are not profiled; see `thresher ui`, or run under `py-spy --subprocesses`")
+
+    def dump_profiles(self, path: str) -> None:
+        """`show_profiles`. Nothing is written."""
+        self.show_profiles()
+
+    # Shared variables
+
+    def broadcast(self, value: T) -> Broadcast[T]:
+        """A read-only copy of the value, which each worker loads once."""
+        from thresher._rdd.broadcast import Broadcast
+
+        self._check_running()
+        return Broadcast(self, value)
+
+    def accumulator(self, value: T, accum_param: AccumulatorParam[T] | None = None) -> Accumulator[T]:
+        """A total that tasks add to. Anything but an int, a float or a complex number needs an `accum_param`."""
+        from thresher._rdd import accumulators
+
+        self._driver.on_accumulators = accumulators.apply_updates
+        return accumulators.create(value, accum_param)
+
+    # Files
+
+    def addFile(self, path: str | os.PathLike[str], recursive: bool = False) -> None:
+        """Copies a file, or with `recursive` a folder, to every node, where `SparkFiles.get` finds it."""
+        self._files[self._add(path, recursive=recursive)] = None
+
+    def addPyFile(self, path: str | os.PathLike[str]) -> None:
+        """Lets the driver and all later tasks import a .py file, or what a .zip, .egg or .whl holds."""
+        self._files[self._add(path, importable=True)] = None
+
+    def addArchive(self, path: str | os.PathLike[str]) -> None:
+        """Unpacks a zip or tar archive on every node, in a folder of its own name, or of NAME in `PATH#NAME`."""
+        self._archives[self._add(path, unpack=True)] = None
+
+    @property
+    def listFiles(self) -> list[str]:
+        """The URIs of the files that have been added."""
+        return list(self._files)
+
+    @property
+    def listArchives(self) -> list[str]:
+        """The URIs of the archives that have been added."""
+        return list(self._archives)
+
+    def _add(self, path: str | os.PathLike[str], recursive: bool = True, **how: bool) -> str:
+        from thresher._storage import is_local, locate, redact
+
+        self._check_running()
+        source, name = os.fspath(path), None
+        if "#" in source and not os.path.exists(source):
+            source, _, name = source.rpartition("#")
+        if not is_local(source := locate(source)):
+            self._driver.add_file(self._download(source), name, **how)
+            return redact(source)
+        if os.path.isdir(source) and not recursive:
+            raise UsageError(f"{source} is a folder; add it with recursive=True")
+        self._driver.add_file(source, name, **how)
+        return f"file:{source}"
+
+    def _download(self, url: str) -> str:
+        import shutil
+        import tempfile
+
+        from thresher._storage import open_input
+
+        folder = tempfile.mkdtemp(prefix="download-", dir=os.path.dirname(self._driver.files_dir))
+        path = os.path.join(folder, os.path.basename(url.partition("?")[0]))
+        with open_input(url, self._driver.settings, unpack=False) as source, open(path, "wb") as copy:
+            shutil.copyfileobj(source, copy)
+        return path
+
+    def _add_configured_files(self, modules: Iterable[str]) -> None:
+        def listed(setting: str) -> Iterable[str]:
+            return filter(None, map(str.strip, self._conf.get(setting, "").split(",")))
+
+        for path in listed("spark.files"):
+            self.addFile(path, recursive=True)
+        for path in listed("spark.archives"):
+            self.addArchive(path)
+        for path in (*listed("spark.submit.pyFiles"), *modules):
+            self.addPyFile(path)
+        if folder := self._conf.get("spark.checkpoint.dir"):
+            self.setCheckpointDir(folder)
+
+    def setCheckpointDir(self, dirName: str | os.PathLike[str]) -> None:
+        """Has `RDD.checkpoint` write under this path or URL, in a folder named after the context."""
+        from thresher._storage import locate
+
+        self._checkpoint_dir = f"{locate(dirName)}/{self.applicationId}"
+
+    def getCheckpointDir(self) -> str | None:
+        """The URI of this context's folder of checkpoints."""
+        folder = self._checkpoint_dir
+        return f"file:{folder}" if folder and folder.startswith("/") else folder
+
+    _gateway = refused_attribute("SparkContext._gateway", NO_JVM)
+    _jvm = refused_attribute("SparkContext._jvm", NO_JVM)
+    _jsc = refused_attribute("SparkContext._jsc", f"{NO_JVM}. Set Hadoop's options as spark.hadoop.NAME in a SparkConf")
+
+
+def _parallelism(settings: Settings) -> int | None:
+    if (text := settings.values.get("spark.default.parallelism")) is None:
+        return None
+    if not text.strip().isdecimal() or not int(text):
+        raise UsageError(f"bad value {text!r} for spark.default.parallelism: expected a whole number, one or more")
+    return int(text)

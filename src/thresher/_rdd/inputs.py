@@ -1,0 +1,198 @@
+"""`SparkContext`: the ways to make a first RDD."""
+
+from __future__ import annotations
+
+import builtins
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast, overload
+
+from thresher._rdd import sources
+from thresher._rdd.job_control import JobControl
+from thresher._rdd.lineage import check_partitions
+from thresher._rdd.narrow import union_of
+from thresher._rdd.rdd import RDD
+from thresher._rdd.refusals import NO_INPUT_FORMATS, refused_method
+
+if TYPE_CHECKING:
+    from thresher._plan.dataset import Dataset
+    from thresher._rdd.context import SparkContext
+    from thresher._storage import Dialect
+    from thresher._storage.listing import Paths
+
+T = TypeVar("T")
+
+_RECURSIVE = "mapreduce.input.fileinputformat.input.dir.recursive"
+_DELIMITER = "textinputformat.record.delimiter"
+
+
+class Inputs(JobControl):
+    """A path may be a file, a folder, a glob or a URL, or several of them in a list or with commas between."""
+
+    _configured_parallelism: int | None
+    _largest_batch: int
+
+    @property
+    def defaultParallelism(self) -> int:
+        """`spark.default.parallelism` if it is set, and otherwise the number of tasks that can run at once."""
+        return self._configured_parallelism or self._driver.slots
+
+    @property
+    def defaultMinPartitions(self) -> int:
+        """The least number of partitions that a file is read in, unless another is asked for."""
+        return min(self.defaultParallelism, 2)
+
+    def _rdd(self, dataset: Dataset, paths: Paths | None = None) -> RDD[Any]:
+        self._check_running()
+        rdd: RDD[Any] = RDD(cast("SparkContext", self), dataset)
+        return rdd.setName(paths) if isinstance(paths, str) else rdd
+
+    def _at_least(self, asked: int | None) -> int:
+        return check_partitions(asked or self.defaultMinPartitions)
+
+    def _hadoop_setting(self, name: str) -> str:
+        values = self._driver.settings.values
+        return values.get(f"spark.hadoop.{name}") or values.get(name, "")
+
+    @property
+    def _dialect(self) -> Dialect:
+        from thresher._storage import SPARK
+
+        return SPARK._replace(subfolders="read") if self._hadoop_setting(_RECURSIVE).lower() == "true" else SPARK
+
+    def emptyRDD(self) -> RDD[Any]:
+        """An RDD with no partitions."""
+        return self._rdd(sources.empty())
+
+    def parallelize(self, c: Iterable[T], numSlices: int | None = None) -> RDD[T]:
+        """A copy of the items as they are now. A range is never written out.
+
+        >>> sc.parallelize([1, 2, 3, 4], 2).glom().collect()
+        [[1, 2], [3, 4]]
+        """
+        self._check_running()
+        partitions = check_partitions(self.defaultParallelism if numSlices is None else int(numSlices))
+        if isinstance(c, builtins.range):
+            return self._rdd(sources.from_range(c, partitions))
+        return self._rdd(sources.from_collection(c, partitions, self._largest_batch, self._driver.share))
+
+    def range(self, start: int, end: int | None = None, step: int = 1, numSlices: int | None = None) -> RDD[int]:
+        """The numbers of Python's `range`."""
+        start, end = (0, start) if end is None else (start, end)
+        return self.parallelize(builtins.range(start, end, step), numSlices)
+
+    def union(self, rdds: Iterable[RDD[T]]) -> RDD[T]:
+        """`RDD.union` of any number of RDDs, except that the result has no partitioner."""
+        if not (rdds := list(rdds)):
+            raise ValueError("union needs at least one RDD")
+        own = self.emptyRDD()
+        for rdd in rdds:
+            own._check_combinable("union", rdd)
+        united = union_of([rdd._dataset for rdd in rdds])
+        united.partitioner = None
+        return self._rdd(united)
+
+    @overload
+    def textFile(
+        self,
+        name: Paths,
+        minPartitions: int | None = None,
+        use_unicode: Literal[True] = True,
+        *,
+        delimiter: str | None = None,
+    ) -> RDD[str]: ...
+    @overload
+    def textFile(
+        self, name: Paths, minPartitions: int | None = None, use_unicode: bool = True, *, delimiter: str | None = None
+    ) -> RDD[Any]: ...
+    def textFile(
+        self, name: Paths, minPartitions: int | None = None, use_unicode: bool = True, *, delimiter: str | None = None
+    ) -> RDD[Any]:
+        """The lines of text files, as bytes without `use_unicode`. They end at LF, CRLF or CR, or else at `delimiter`."""
+        from thresher._plan.files import text_source
+
+        source = text_source(
+            name,
+            self._driver.settings,
+            min_partitions=self._at_least(minPartitions),
+            dialect=self._dialect,
+            binary=not use_unicode,
+            delimiter=(delimiter or self._hadoop_setting(_DELIMITER)).encode(),
+        )
+        return self._rdd(source, name)
+
+    def wholeTextFiles(
+        self, path: Paths, minPartitions: int | None = None, use_unicode: bool = True
+    ) -> RDD[tuple[str, str]]:
+        """Each file's URI and text, as bytes without `use_unicode`."""
+        from thresher._plan.files import whole_files
+
+        settings, partitions = self._driver.settings, self._at_least(minPartitions)
+        files = self._rdd(whole_files(path, settings, min_partitions=partitions, dialect=self._dialect), path)
+        return files if use_unicode else files.map(lambda file: (file[0].encode(), file[1].encode()))
+
+    def binaryFiles(self, path: Paths, minPartitions: int | None = None) -> RDD[tuple[str, bytes]]:
+        """Each file's URI and bytes."""
+        from thresher._plan.files import whole_files
+
+        partitions = max(self._at_least(minPartitions), self.defaultParallelism)
+        options: dict[str, Any] = {"dialect": self._dialect, "binary": True, "name": "binaryFiles"}
+        return self._rdd(whole_files(path, self._driver.settings, min_partitions=partitions, **options), path)
+
+    def binaryRecords(self, path: Paths, recordLength: int) -> RDD[bytes]:
+        """Files cut into records of `recordLength` bytes."""
+        from thresher._plan.files import fixed_length_records
+
+        return self._rdd(fixed_length_records(path, self._driver.settings, recordLength), path)
+
+    def pickleFile(self, name: Paths, minPartitions: int | None = None) -> RDD[Any]:
+        """What `RDD.saveAsPickleFile` or a checkpoint wrote. Unpickling runs code, so read only files that you trust."""
+        from thresher._rdd.pickle_files import pickle_source
+
+        return self._rdd(pickle_source(name, self._driver.settings, self._dialect, self._at_least(minPartitions)), name)
+
+    def jsonFile(self, path: Paths, minPartitions: int | None = None) -> RDD[dict[str, Any]]:
+        """A dict for each line of JSON Lines. Not in PySpark."""
+        from thresher._plan.tables import json_lines_source
+
+        partitions = self._at_least(minPartitions)
+        return self._rdd(json_lines_source(path, self._driver.settings, min_partitions=partitions), path)
+
+    def csvFile(
+        self,
+        path: Paths,
+        minPartitions: int | None = None,
+        *,
+        delimiter: str | None = None,
+        header: bool = True,
+        columns: Sequence[str] | None = None,
+    ) -> RDD[dict[str, str]]:
+        """A dict of strings for each row. The delimiter is found from the file unless it is given. Not in PySpark.
+
+        With a header, `columns` picks some. Without one it names them all; by default `_c0`, `_c1` and so on.
+        """
+        from thresher._plan.tables import csv_source
+
+        source = csv_source(
+            path,
+            self._driver.settings,
+            min_partitions=self._at_least(minPartitions),
+            delimiter=delimiter,
+            header=header,
+            columns=columns,
+        )
+        return self._rdd(source, path)
+
+    def parquetFile(
+        self, path: Paths, minPartitions: int | None = None, *, columns: Sequence[str] | None = None
+    ) -> RDD[dict[str, Any]]:
+        """A dict for each row, with every column or only `columns`. It needs the `parquet` extra. Not in PySpark."""
+        from thresher._plan.tables import parquet_source
+
+        partitions = self._at_least(minPartitions)
+        return self._rdd(parquet_source(path, self._driver.settings, min_partitions=partitions, columns=columns), path)
+
+    hadoopFile = refused_method("SparkContext.hadoopFile", NO_INPUT_FORMATS)
+    hadoopRDD = refused_method("SparkContext.hadoopRDD", NO_INPUT_FORMATS)
+    newAPIHadoopFile = refused_method("SparkContext.newAPIHadoopFile", NO_INPUT_FORMATS)
+    newAPIHadoopRDD = refused_method("SparkContext.newAPIHadoopRDD", NO_INPUT_FORMATS)
+    sequenceFile = refused_method("SparkContext.sequenceFile", NO_INPUT_FORMATS)

@@ -1,0 +1,65 @@
+"""`RDD`: saving. Each method writes a folder with a file per partition, which appears whole or not at all."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from thresher._rdd.numeric import Numeric
+
+T_co = TypeVar("T_co", covariant=True)
+_Path = str | os.PathLike[str]
+
+
+class Output(Numeric[T_co]):
+    def _save(self, save: Callable[..., object], path: _Path, *args: Any, **options: Any) -> None:
+        dataset = self._snapshot()
+        save(self.ctx._driver, dataset, path, *args, properties=self.ctx._prepare(dataset), **options)
+
+    def saveAsTextFile(self, path: _Path, compressionCodecClass: str | None = None) -> None:
+        """Writes `str` of each record as a line of UTF-8. The codec is a Hadoop class name, or `gzip`, say."""
+        from thresher._driver.saving import save, write_lines
+
+        self._save(save, path, write_lines, name="saveAsTextFile", codec=compressionCodecClass)
+
+    def saveAsPickleFile(self, path: _Path, batchSize: int = 10) -> None:
+        """Writes any records for `SparkContext.pickleFile`. Batches are sized by their bytes, not by `batchSize`."""
+        from thresher._driver.saving import save
+        from thresher._rdd.pickle_files import write_pickles
+
+        self._save(save, path, write_pickles, name="saveAsPickleFile")
+
+    def saveAsJsonFile(self, path: _Path, *, compression: str | None = None) -> None:
+        """Writes dicts, rows or named tuples as JSON Lines. Not in PySpark."""
+        from thresher._driver.table_saving import save_json_lines
+
+        self._save(save_json_lines, path, codec=compression)
+
+    def saveAsCsvFile(
+        self,
+        path: _Path,
+        *,
+        columns: Sequence[str] | None = None,
+        delimiter: str = ",",
+        header: bool = True,
+        compression: str | None = None,
+        escapeFormulas: bool = True,
+    ) -> None:
+        """Writes dicts, rows or named tuples as CSV. Without `columns`, it takes a pass to find them. Not in PySpark.
+
+        With `escapeFormulas`, text that a spreadsheet would run gets a `'` in front, which `csvFile` takes off again.
+        """
+        from thresher._driver.table_saving import save_csv
+
+        layout: dict[str, Any] = {"columns": columns, "delimiter": delimiter, "header": header}
+        self._save(save_csv, path, codec=compression, escape_formulas=escapeFormulas, **layout)
+
+    def saveAsParquetFile(self, path: _Path, *, schema: Any = None, compression: str | None = None) -> None:
+        """Writes dicts, rows or named tuples as Parquet. It needs the `parquet` extra. Not in PySpark.
+
+        Without a pyarrow `schema`, it takes a pass to find one that holds every record.
+        """
+        from thresher._driver.table_saving import save_parquet
+
+        self._save(save_parquet, path, schema=schema, codec=compression)

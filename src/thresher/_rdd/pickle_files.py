@@ -1,0 +1,114 @@
+"""The stored format of pickle files and checkpoints.
+
+A part file is the 15 bytes `THRESHER-PICKLE`, a version byte, and then blocks. A block is three little-endian 64-bit
+numbers (its payload's length, the payload's XXH3, and the XXH3 of those 16 bytes) and a payload: a list of records in
+pickle protocol 5. An empty payload ends the file. Plain pickles outlive changes to the engine's columns.
+"""
+
+from __future__ import annotations
+
+import io
+import pickle
+import struct
+from functools import partial
+from typing import IO, TYPE_CHECKING, Any
+
+import cloudpickle
+from xxhash import xxh3_64_intdigest
+
+from thresher import _core
+from thresher._plan.dataset import Source
+from thresher._plan.files import FileReader, file_source
+from thresher._plan.runtime import Runtime
+from thresher._records import Chunks, columns
+from thresher._records.chunks import batches
+from thresher._settings import Settings
+from thresher._storage import Dialect, FileSplit, is_local, reading, splits
+from thresher._storage.listing import Paths
+from thresher.errors import InputError
+
+if TYPE_CHECKING:
+    from thresher._storage.commit import PartFile
+
+VERSION = 1
+_MAGIC = b"THRESHER-PICKLE"
+_HEAD = struct.Struct("<QQQ")
+
+
+def _head(length: int, digest: int) -> bytes:
+    return _HEAD.pack(length, digest, xxh3_64_intdigest(struct.pack("<QQ", length, digest)))
+
+
+def write_pickles(chunks: Chunks, stream: PartFile, runtime: Runtime) -> None:
+    stream.write(_MAGIC + bytes([VERSION]))
+    for column in columns(chunks):
+        dumps = cloudpickle.dumps if _core.has_any(column) else pickle.dumps
+        for batch in batches(column):
+            payload = dumps(batch.tolist(), 5)
+            stream.write(_head(len(payload), xxh3_64_intdigest(payload)))
+            stream.write(payload)
+        runtime.report.counters["output_records"] += len(column)
+    stream.write(_head(0, 0))
+
+
+class PickleReader(FileReader):
+    """A split owns the blocks that start in it."""
+
+    def read(self, split: FileSplit, runtime: Runtime) -> Chunks:
+        at, stop = _first_block(split) if split.start else 0, split.start + split.length
+        with io.BufferedReader(reading.StoredBytes(split.path, runtime.settings, at, stop, runtime.report)) as file:
+            at = at or _read_header(file, split)
+            # It looks at the head after its last block too, so that some split finds out if the file's end is missing.
+            while (head := _read_head(file, split))[0] and at < stop:
+                length, digest = head
+                if xxh3_64_intdigest(payload := _read(file, length, split)) != digest:
+                    raise InputError(f"{split} is damaged: a block does not match its checksum")
+                at += _HEAD.size + length
+                block: list[Any] = pickle.loads(payload)
+                runtime.report.counters["input_records"] += len(block)
+                yield block
+            if not head[0] and file.read(1):
+                raise InputError(f"{split} goes on after its end; pickle files cannot be joined end to end")
+
+
+def _first_block(split: FileSplit) -> int:
+    """It takes a seek for each earlier block, which is why only local files are split."""
+    with open(split.path, "rb", buffering=0) as file:
+        at = _read_header(file, split)
+        while at < split.start and (length := _read_head(file, split)[0]):
+            at = file.seek(length, io.SEEK_CUR)
+        return at
+
+
+def _read_header(file: IO[bytes], split: FileSplit) -> int:
+    """Gives the offset of the first block."""
+    header = file.read(len(_MAGIC) + 1)
+    if header.startswith(b"SEQ"):
+        raise InputError(
+            f"{split} is a SequenceFile, as Spark writes, and Thresher's pickle files are not; "
+            "have Spark save the records as text, JSON Lines or Parquet"
+        )
+    if header[:-1] != _MAGIC:
+        raise InputError(f"{split} was not written by saveAsPickleFile")
+    if header[-1] != VERSION:
+        raise InputError(f"{split} is a pickle file of version {header[-1]}, and this Thresher reads version {VERSION}")
+    return len(header)
+
+
+def _read_head(file: IO[bytes], split: FileSplit) -> tuple[int, int]:
+    length, digest, _ = _HEAD.unpack(head := _read(file, _HEAD.size, split))
+    if head != _head(length, digest):
+        raise InputError(f"{split} is damaged: the head of a block does not match its checksum")
+    return length, digest
+
+
+def _read(file: IO[bytes], size: int, split: FileSplit) -> bytes:
+    if len(data := file.read(size)) < size:
+        raise InputError(f"{split} is cut short")
+    return data
+
+
+def pickle_source(paths: Paths, settings: Settings, dialect: Dialect, min_partitions: int) -> Source:
+    dialect = dialect._replace(splits_empty_files=True)  # to refuse them: even an empty part has a header
+    cut = partial(splits.by_size, settings=settings, dialect=dialect, wanted=min_partitions, can_split=is_local)
+    return file_source(paths, settings, PickleReader(), cut, dialect, "pickleFile")
