@@ -114,9 +114,9 @@ class Task(Need):
         "partition",
         "places",
         "poison",
-        "queued",
         "size",
         "started",
+        "ticket",
         "troubles",
         "wins",
     )
@@ -127,7 +127,7 @@ class Task(Need):
         self.hosts: Sequence[str] = ()
         self.size = -1  # until its inputs have been looked up
         self.places: Sequence[str] = ()  # the hosts and nodes that it would rather run on
-        self.queued = False
+        self.ticket = 0  # not zero while it is queued for a slot
         self.attempts: tuple[Attempt, ...] = ()
         self.started = 0
         self.wins = 0

@@ -7,12 +7,16 @@ import itertools
 import math
 from collections import Counter, OrderedDict, deque
 from collections.abc import Collection, Iterator, Sequence
+from typing import TypeAlias
 
 from thresher._scheduler.graph import Shuffle, Task
 from thresher._scheduler.policy import Policy
 
 # Bytes a second. A task waits for the node that holds its stored input no longer than fetching it would take.
 _FETCH_RATE = 100e6
+
+# Each entry is a task and the ticket that it was queued under.
+_Queue: TypeAlias = deque[tuple[int, Task]]
 
 
 class Node:
@@ -26,7 +30,7 @@ class Node:
 
 
 class Placement:
-    """Tasks that leave the queues are only unmarked, and their entries are dropped when they come up."""
+    """A task may be in several queues. When it leaves, its ticket is voided, and its entries go as they come up."""
 
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
@@ -37,11 +41,11 @@ class Placement:
         self._open: OrderedDict[Node, None] = OrderedDict()  # usable, with a free slot
         self._stirred: OrderedDict[Node, None] = OrderedDict()  # open, and perhaps with a task waiting for it
         self._nodes_at: dict[str, dict[Node, None]] = {}
-        self._retries: deque[Task] = deque()
-        self._near: dict[str, deque[Task]] = {}
+        self._retries: _Queue = deque()
+        self._near: dict[str, _Queue] = {}
         self._waiting: list[tuple[float, int, Task]] = []  # a heap, by when each may go anywhere
-        self._anywhere: deque[Task] = deque()
-        self._order = itertools.count()
+        self._anywhere: _Queue = deque()
+        self._tickets = itertools.count(1)
 
     def add_node(self, name: str, hosts: Sequence[str]) -> None:
         self.nodes[name] = node = Node(name, hosts)
@@ -85,22 +89,23 @@ class Placement:
         return True
 
     def enqueue(self, task: Task, now: float) -> None:
-        task.queued = True
+        task.ticket = next(self._tickets)
+        entry = task.ticket, task
         self.queued += 1
         task.places, wait = self._preference(task)
         if task.troubles and task.troubles.nodes:
-            self._retries.append(task)
+            self._retries.append(entry)
             return
         for place in task.places:
-            self._near.setdefault(place, deque()).append(task)
+            self._near.setdefault(place, deque()).append(entry)
             self._stirred.update((node, None) for node in self._nodes_at.get(place, ()) if node in self._open)
         if wait and any(node not in self.avoided for place in task.places for node in self._nodes_at.get(place, ())):
-            heapq.heappush(self._waiting, (now + wait, next(self._order), task))
+            heapq.heappush(self._waiting, (now + wait, *entry))
         else:
-            self._anywhere.append(task)
+            self._anywhere.append(entry)
 
     def dequeue(self, task: Task) -> None:
-        task.queued = False
+        task.ticket = 0
         self.queued -= 1
         if not self.queued:
             for queue in (self._retries, self._near, self._waiting, self._anywhere):
@@ -116,7 +121,7 @@ class Placement:
                 self._stirred[node] = None
                 yield task, node
         while self._waiting and self._waiting[0][0] <= now:
-            self._anywhere.append(heapq.heappop(self._waiting)[2])
+            self._anywhere.append(heapq.heappop(self._waiting)[1:])
         while self._open and (task := _next_queued(self._anywhere)):
             yield task, next(iter(self._open))
 
@@ -162,7 +167,7 @@ class Placement:
             if node := self.node_apart_from(task.troubles.nodes if task.troubles else ()):
                 yield task, node
             else:
-                passed_over.append(task)
+                passed_over.append((task.ticket, task))
         self._retries.extendleft(reversed(passed_over))
 
     def _next_near(self, node: Node) -> Task | None:
@@ -188,8 +193,9 @@ class Placement:
         return (node,), min(self._policy.locality_wait, held[node] / _FETCH_RATE)
 
 
-def _next_queued(queue: deque[Task]) -> Task | None:
+def _next_queued(queue: _Queue) -> Task | None:
     while queue:
-        if (task := queue.popleft()).queued:
+        ticket, task = queue.popleft()
+        if task.ticket == ticket:
             return task
     return None

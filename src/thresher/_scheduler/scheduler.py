@@ -227,7 +227,7 @@ class Scheduler:
             if isinstance(goal, Task):
                 if _is_ready(goal):
                     ready.append(goal)
-                elif goal.queued:
+                elif goal.ticket:
                     self.placement.dequeue(goal)
                 if not goal.wanted:
                     self._retire(goal)
@@ -238,7 +238,7 @@ class Scheduler:
                     self._complete(goal)
         # Large splits go first, so that the stage does not end with one. Results keep their order, as it can show.
         for task in sorted(ready, key=lambda task: -task.size if task.stage.stores else 0):
-            if _is_ready(task) and not task.queued:
+            if _is_ready(task) and not task.ticket:
                 self.placement.enqueue(task, self.now)
 
     def _retire(self, task: Task) -> None:
