@@ -15,7 +15,9 @@ demo: build
 	$(BIN)/thresher wordcount LICENSE build/demo
 	sort -k2,2nr build/demo/part-* | head -5
 
+# An editable install has no bytecode, and compiling it takes longer than a small job.
 build: $(CORE)
+	$(BIN)/python -m compileall -q src
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

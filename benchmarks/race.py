@@ -44,6 +44,7 @@ def run_once(entrant: Entrant, digest: Digest) -> tuple[float, str]:
         out = Path(scratch, "out")
         command = [str(word).replace(OUT, str(out)) for word in entrant.command]
         env = {**os.environ, "XDG_STATE_HOME": scratch, **entrant.env}
+        env.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
         os.sync()  # so that no run pays for writing out the one before
         start = time.perf_counter()
         done = subprocess.run(command, env=env, capture_output=True, stdin=subprocess.DEVNULL)
