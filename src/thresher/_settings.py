@@ -139,6 +139,7 @@ class Settings:
     node_strikes = _Setting("thresher.node.maxFailures", parse_count, 3)
     node_timeout = _Setting("spark.excludeOnFailure.timeout", _parse_milliseconds, 3600.0)
     max_slots = _Setting[int | None]("spark.cores.max", _parse_positive, None)
+    idle_timeout = _Setting("spark.dynamicAllocation.executorIdleTimeout", parse_duration, 30.0)
 
     def __init__(self, values: Mapping[str, str] | None = None) -> None:
         self.values = dict(values or {})

@@ -72,6 +72,11 @@ class Scratch:
         _delete(self.path, self._lock)
 
 
+def in_scratch(path: str) -> bool:
+    """Whether an absolute path is inside some `Scratch`, and so is ours rather than the user's."""
+    return os.sep + _PREFIX in path
+
+
 def _lock(path: str) -> int | None:
     """None if the folder is gone, in use or someone else's."""
     try:

@@ -4,7 +4,7 @@ A node has a scratch folder and any number of slots. A slot is one worker proces
 started under PYTHONHASHSEED=0. Slots are numbered by the backend, and a number is never used twice.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple, Protocol, TypeAlias
 
 from thresher._settings import Settings
@@ -55,11 +55,16 @@ class Reported(NamedTuple):
     message: Beat | Result
 
 
-Signal: TypeAlias = NodeJoined | NodeLost | SlotJoined | SlotLost | Printed | Reported
+class Warned(NamedTuple):
+    topic: str
+    text: str
+
+
+Signal: TypeAlias = NodeJoined | NodeLost | SlotJoined | SlotLost | Printed | Reported | Warned
 
 
 class Backend(Protocol):
-    """Called from the driver's one thread, except where noted. Only `poll`, `publish` and `close` may block."""
+    """Called from the driver's one thread, except where noted. `start`, `kill` and the like never block."""
 
     # The default parallelism.
     slots: int
@@ -90,6 +95,9 @@ class Backend(Protocol):
     def withdraw(self, name: str) -> None:
         """Deletes the nodes' copies of a published file. The driver deletes its own."""
 
+    def unseen(self, paths: Mapping[str, int | None]) -> tuple[str, str] | None:
+        """A node, and a path that is missing there or has another size than the one given. Called on users' threads."""
+
     def close(self) -> None:
         """Ends every worker and deletes every node's scratch folder but the driver's."""
 
@@ -102,5 +110,4 @@ def open_backend(settings: Settings, scratch: str) -> Backend:
         return LocalBackend(settings, scratch)
     from thresher._backends.ray import connect
 
-    backend: Backend = connect(settings, scratch)
-    return backend
+    return connect(settings, scratch)

@@ -60,6 +60,11 @@ class Driver:
         self._accounts = Accounts(self._journal, os.path.join(settings.history_folder, "skipped", self.app_id))
         self._loop = Loop(settings, self._backend, self._journal, self._accounts)
         self._publisher = Publisher(self._scratch.path, self._backend, self._loop.post)
+        self.remote = None
+        if not self._backend.local:
+            from thresher._driver.remote import Remote
+
+            self.remote = Remote(self._backend, self._publisher)
         self._closed = threading.Event()  # once set, no job that is submitted will be looked at
         self._thread = threading.Thread(target=self._serve, name="thresher-driver", daemon=True)
         self._thread.start()
@@ -126,6 +131,8 @@ class Driver:
             raise UsageError(f"there is no partition {bad[0]}: the dataset has {count}")
         with _planning:
             stage = plan_job(dataset, sink, name)
+        if self.remote:
+            self.remote.prepare(stage)
         job = Job(next(self._job_ids), name, dict(properties or {}), self._abort)
         run = Run(job, stage, chosen, call_site(), self._current_context())
         self._accounts.jobs[job.id] = job

@@ -6,7 +6,17 @@ from collections import deque
 from collections.abc import Callable
 from functools import partial
 
-from thresher._backends.protocol import Backend, NodeJoined, NodeLost, Printed, Reported, Signal, SlotJoined, SlotLost
+from thresher._backends.protocol import (
+    Backend,
+    NodeJoined,
+    NodeLost,
+    Printed,
+    Reported,
+    Signal,
+    SlotJoined,
+    SlotLost,
+    Warned,
+)
 from thresher._driver.accounts import Accounts, error_of
 from thresher._driver.catalog import Catalog
 from thresher._driver.jobs import Run, StageStatus
@@ -135,6 +145,8 @@ class Loop:
                         self._hear_result(attempt, message)
             case Printed(slot, text):
                 self._accounts.printed(slot, text)
+            case Warned(topic, text):
+                self._journal.warn(topic, text)
             case SlotJoined(slot, node, pid, memory) if node in scheduler.placement.nodes:
                 scheduler.slot_joined(slot, node)
                 self._journal.emit("worker_joined", worker=slot, node=node, pid=pid, memory=memory)

@@ -67,8 +67,9 @@ def save(
     try:
         with writing(commit.path):
             commit.begin(partial(driver.warn, "claimed output"))
+        uploads = driver.remote.reach(commit) if driver.remote else commit
         result = driver.run(
-            dataset, _SaveTask(commit, write, part_name, compression, lazy), name=name, properties=properties
+            dataset, _SaveTask(uploads, write, part_name, compression, lazy), name=name, properties=properties
         )
         files: dict[str, Any] = {}
         for file_name, receipt in (file for written in result.values for file in written):

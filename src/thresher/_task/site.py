@@ -5,12 +5,13 @@ from __future__ import annotations
 import fcntl
 import os
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import xxhash
 
 from thresher._plan.snapshot import pin
-from thresher._shuffle.fetch import Fetcher
+from thresher._shuffle.fetch import Fetcher, LocalFetcher
 from thresher._task.messages import SideFile
 from thresher.errors import InputError, ThresherError
 
@@ -24,6 +25,13 @@ class Site(NamedTuple):
     fetcher: Fetcher
     # The path on this node of something that the driver has published, bringing it here if no worker has yet.
     obtain: Callable[[str], str]
+    # On a cluster: appends bytes to a file of the driver's machine, before the attempt's result gets there.
+    deliver: Callable[[str, bytes], None] | None = None
+
+
+def local_site(node: str, folder: str, memory: int) -> Site:
+    """For workers that share the driver's scratch folder."""
+    return Site(node, folder, memory, LocalFetcher(folder), partial(os.path.join, folder))
 
 
 # The site of this process, if it is a worker.
@@ -56,6 +64,10 @@ class Shared:
     def __reduce__(self) -> tuple[Any, ...]:
         pin(self)
         return Shared, (self.name, self._path, self._digest)
+
+
+# Among the side files, the import root of the modules that the driver has sent of its own accord.
+MODULES = ".modules"
 
 
 def files_folder(scratch: str) -> str:

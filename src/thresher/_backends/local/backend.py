@@ -6,7 +6,7 @@ import selectors
 import signal
 import socket
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -18,6 +18,7 @@ from thresher._backends.protocol import NodeJoined, Printed, Reported, Signal, S
 from thresher._settings import Settings, usable_cores
 from thresher._task import heartbeat
 from thresher._task.messages import Beat, Order, Result
+from thresher._task.site import Site, local_site
 from thresher._task.skipping import take_mark
 from thresher.errors import ThresherError
 
@@ -47,11 +48,13 @@ class LocalBackend:
 
     local = True
 
-    def __init__(self, settings: Settings, scratch: str) -> None:
+    def __init__(self, settings: Settings, scratch: str, open_site: Callable[[], Site] | None = None) -> None:
+        """A cluster's node gives `open_site`, for each worker to call, and changes `slots` as it goes."""
         self._helper = take_helper()
         self.slots = settings.cluster.slots or usable_cores()
         self._folder = scratch
         self._memory = machine.task_memory(settings, self.slots)
+        self._open_site = open_site or partial(local_site, NODE, scratch, self._memory)
         self._selector = selectors.DefaultSelector()
         self._woken, self._waker = socket.socketpair()
         self._waker.setblocking(False)
@@ -103,6 +106,9 @@ class LocalBackend:
     def withdraw(self, name: str) -> None:
         """There are no copies."""
 
+    def unseen(self, paths: Mapping[str, int | None]) -> tuple[str, str] | None:
+        """Workers see the driver's own disk."""
+
     def close(self) -> None:
         self._closing = True
         for slot in self._processes:
@@ -138,7 +144,7 @@ class LocalBackend:
         self._attach_helper()
 
     def _replenish(self) -> None:
-        if self._failed_starts >= _FAILED_STARTS * self.slots:
+        if self._failed_starts >= _FAILED_STARTS * max(self.slots, 1):
             raise ThresherError("workers keep dying as they start")
         # A few at a time, so that the requests always fit in the control socket.
         while len(self._processes) < self.slots and sum(not p.pid for p in self._processes.values()) < 16:
@@ -147,7 +153,7 @@ class LocalBackend:
             log, their_log = os.pipe()
             process = _Process(next(self._numbers), Channel(ours), log)
             self._processes[process.slot] = process
-            process.channel.send((process.slot, NODE, self._folder, self._memory))
+            process.channel.send((process.slot, self._open_site))
             with suppress(ConnectionError):  # the helper's death will be noticed
                 socket.send_fds(self._control, [REQUEST.pack(process.slot)], [theirs.fileno(), their_log])
             theirs.close()

@@ -15,7 +15,6 @@ import struct
 import sys
 import threading
 from contextlib import suppress
-from functools import partial
 from typing import NoReturn
 
 from thresher._backends.local.launch import CONTROL_FD
@@ -110,8 +109,6 @@ def _print_to(log: int) -> None:
 
 def _serve(connection: socket.socket) -> NoReturn:
     from thresher._backends.local.channel import Channel
-    from thresher._shuffle.fetch import LocalFetcher
-    from thresher._task.site import Site
     from thresher._task.worker import Worker
 
     channel, sending = Channel(connection), threading.Lock()
@@ -125,8 +122,8 @@ def _serve(connection: socket.socket) -> NoReturn:
 
     while not (greeting := channel.receive()):
         pass
-    slot, node, folder, memory = greeting[0]
-    worker = Worker(Site(node, folder, memory, LocalFetcher(folder), partial(os.path.join, folder)), slot, send)
+    slot, open_site = greeting[0]
+    worker = Worker(open_site(), slot, send)
     send(os.getpid())
     while True:
         for order in channel.receive():

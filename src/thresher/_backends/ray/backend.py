@@ -1,0 +1,183 @@
+"""The driver's side of a Ray cluster, and where its threads meet."""
+
+import atexit
+import os
+import queue
+import threading
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any
+
+import ray
+from ray.exceptions import RayError
+
+from thresher._backends.protocol import Signal
+from thresher._backends.ray import connection
+from thresher._backends.ray.janitor import Janitor
+from thresher._backends.ray.link import Link
+from thresher._backends.ray.messages import Remove
+from thresher._backends.ray.nodes import Nodes
+from thresher._backends.ray.reservations import Machine, Reservations, survey
+from thresher._settings import Settings
+from thresher._task.messages import Order
+from thresher.errors import JobCancelled, ThresherError
+
+_PIECE_BYTES = 8 << 20
+# Seconds that agents have to clean up. What is left then is for their janitors.
+_CLOSE_PATIENCE = 5
+
+
+class RayBackend:
+    """Other threads leave their news for `poll`, so only the driver's thread touches nodes and slots."""
+
+    local = False
+
+    def __init__(self, settings: Settings, scratch: str) -> None:
+        self._settings = settings
+        self._folder = scratch
+        self._pid = os.getpid()
+        self._news: queue.SimpleQueue[Callable[[], object] | ThresherError | None] = queue.SimpleQueue()
+        self._links: list[Link] = []  # whose listeners may be alive
+        self._known: Mapping[str, Any] = {}  # see `Learn`
+        self._announcing = threading.Lock()
+        self._roll_calls: list[queue.SimpleQueue[list[Link]]] = []
+        self._using_ray = threading.Lock()  # held by users' threads, so that `close` does not disconnect under them
+        self._closed = threading.Event()
+        self._ended: ThresherError = JobCancelled("the driver has stopped")
+        connection.join(settings.cluster.address)
+        first = survey()
+        cores = sum(machine.cores for machine in first.machines.values())
+        self.slots = max(min(cores, settings.max_slots or cores), 2)
+        # All free processors are taken at first, so that the first tasks can go wherever their data is.
+        free = int(ray.available_resources().get("CPU", 0))
+        self._reservations = Reservations(first, min(free, settings.max_slots or free), self._tell_of_cluster)
+        self._nodes = Nodes(settings, self._reservations, self._start_agent, self._announce)
+        self._janitor = Janitor(scratch)
+        atexit.register(self._end_before_ray)
+        try:
+            self._nodes.hear_of_cluster(first)
+            while self._nodes.call_roll(at_least_one=False) is None:
+                self._take_news(None)
+            if refusals := [node.refusal for node in self._nodes.by_name.values() if node.refusal]:
+                raise ThresherError(refusals[0])
+        except BaseException:
+            self.close()
+            raise
+
+    def poll(self, timeout: float | None) -> list[Signal]:
+        nodes = self._nodes
+        nodes.flush(self._known)
+        self._take_news(0 if nodes.signals else timeout)
+        if self._roll_calls and (links := nodes.call_roll(at_least_one=True)):
+            while self._roll_calls:
+                self._roll_calls.pop().put(links)
+        signals, nodes.signals = nodes.signals, []
+        return signals
+
+    def wake(self) -> None:
+        self._news.put(None)
+
+    def start(self, slot: int, order: Order) -> None:
+        self._nodes.start(slot, order)
+
+    def kill(self, slot: int) -> None:
+        self._nodes.kill(slot)
+
+    def remove(self, node: str, names: Sequence[str]) -> None:
+        self._nodes.send(self._nodes.by_name[node], Remove(names))
+
+    def demand(self, slots: int, holders: Collection[str]) -> None:
+        self._nodes.demand(slots, holders)
+
+    def publish(self, name: str) -> None:
+        """Ray's object store keeps the pieces, and brings each to a node when its agent first asks."""
+        with self._connected(), open(os.path.join(self._folder, name), "rb") as file:
+            self._announce(name, [ray.put(piece) for piece in iter(partial(file.read, _PIECE_BYTES), b"")])
+
+    def withdraw(self, name: str) -> None:
+        self._announce(name, None)
+        for node in self._nodes.by_name.values():
+            self._nodes.send(node)
+
+    def unseen(self, paths: Mapping[str, int | None]) -> tuple[str, str] | None:
+        """If the cluster has no nodes, this waits for the autoscaler to bring one."""
+        links = self._every_agent()
+        with self._connected():
+            for link, call in [(link, link.agent.unseen.remote(paths)) for link in links]:
+                with suppress(RayError):  # the node is about to be reported as lost
+                    if path := ray.get(call, timeout=self._settings.silence_timeout or None):
+                        return link.machine.name, path
+        return None
+
+    def close(self) -> None:
+        atexit.unregister(self._end_before_ray)
+        try:
+            self._nodes.dismiss_agents()
+            self._reservations.close()
+            deadline = time.monotonic() + _CLOSE_PATIENCE
+            for link in self._links:
+                link.listener.join(deadline - time.monotonic())
+                link.abandon()
+            for link in self._links:
+                link.listener.join()
+        finally:
+            self._janitor.dismiss()
+            with self._using_ray:
+                self._known = {}
+                connection.leave()
+                self._closed.set()
+
+    def _take_news(self, timeout: float | None) -> None:
+        try:
+            news = self._news.get(timeout=timeout)
+            while True:
+                if isinstance(news, ThresherError):
+                    raise news
+                if news:
+                    news()
+                news = self._news.get_nowait()
+        except queue.Empty:
+            pass
+        except ThresherError as error:
+            self._ended = error
+            raise
+
+    def _tell_of_cluster(self, news: Any) -> None:
+        self._news.put(news if isinstance(news, ThresherError) else lambda: self._nodes.hear_of_cluster(news))
+
+    def _tell_of_agent(self, link: Link, news: Any) -> None:
+        self._news.put(news if isinstance(news, ThresherError) else partial(self._nodes.hear_from, link, news))
+
+    def _start_agent(self, machine: Machine) -> Link:
+        link = Link(machine, self._settings, self._tell_of_agent)
+        self._links = [link, *(other for other in self._links if other.listener.is_alive())]
+        return link
+
+    def _announce(self, name: str, value: Any) -> None:
+        """None takes the name back."""
+        with self._announcing:
+            others = {other: known for other, known in self._known.items() if other != name}
+            self._known = others if value is None else {**others, name: value}
+
+    def _every_agent(self) -> list[Link]:
+        answer: queue.SimpleQueue[list[Link]] = queue.SimpleQueue()
+        self._news.put(partial(self._roll_calls.append, answer))
+        while not self._closed.is_set():
+            with suppress(queue.Empty):
+                return answer.get(timeout=0.1)
+        return []
+
+    @contextmanager
+    def _connected(self) -> Iterator[None]:
+        with self._using_ray:
+            if self._closed.is_set():
+                raise self._ended
+            yield
+
+    def _end_before_ray(self) -> None:
+        """Ray disconnects in an exit handler of its own, which may run before the one that stops drivers."""
+        if os.getpid() == self._pid:
+            self._news.put(JobCancelled("the program has ended"))
+            self._closed.wait()

@@ -1,0 +1,251 @@
+"""The cluster as the driver's thread knows it: nodes, their agents and slots, and how many of those to hold on to."""
+
+from __future__ import annotations
+
+import itertools
+import time
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+from thresher._backends.protocol import NodeJoined, NodeLost, Printed, Reported, Signal, SlotJoined, SlotLost, Warned
+from thresher._backends.ray.link import Broken, Link, Opened, Refused
+from thresher._backends.ray.messages import Command, Kill, Resize, Start
+from thresher._backends.ray.reservations import Granted, Machine, Reservations, Survey
+from thresher._settings import Settings
+from thresher._task.messages import Order, Result
+from thresher.errors import ThresherError
+
+# So many agents in a row may die on a node before any of them has finished an attempt.
+_FAILED_AGENTS = 3
+# Seconds to wait for an agent to confirm a kill, and for a slot before saying that there is none.
+_KILL_PATIENCE = 3
+_SLOT_PATIENCE = 15
+
+
+class Node:
+    def __init__(self, machine: Machine) -> None:
+        self.machine = machine
+        self.name = machine.name
+        self.link: Link | None = None  # an idle node has none, so that the autoscaler can take it away
+        self.open = False  # its agent takes commands
+        self.joined = False  # the scheduler knows of it
+        self.refusal: str | None = None
+        self.failed_agents = 0
+        self.groups: list[Any] = []  # its reservations
+        self.slots: dict[int, _Slot] = {}  # by the agent's numbers
+        self.called_at = 0.0
+
+
+class _Slot:
+    def __init__(self, number: int, node: Node, own_number: int) -> None:
+        self.number, self.node, self.own_number = number, node, own_number
+        self.idle_since: float | None = time.monotonic()
+        self.killed_at: float | None = None
+
+
+class Nodes:
+    def __init__(
+        self,
+        settings: Settings,
+        reservations: Reservations,
+        start_agent: Callable[[Machine], Link],
+        announce: Callable[[str, Any], None],
+    ) -> None:
+        """`announce` tells every agent of a node's agent, or with None that it is gone."""
+        self.by_name: dict[str, Node] = {}
+        self.signals: list[Signal] = []
+        self._settings = settings
+        self._reservations = reservations
+        self._start_agent = start_agent
+        self._announce = announce
+        self._by_id: dict[str, Node] = {}
+        self._slots: dict[int, _Slot] = {}
+        self._numbers = itertools.count()
+        self._unsent: dict[Node, list[Command]] = {}
+        self._demand = 0
+        self._holders: Collection[str] = ()
+        self._calling = False
+        self._served_at = time.monotonic()
+
+    # What the driver asks for
+
+    def start(self, number: int, order: Order) -> None:
+        slot = self._slots[number]
+        slot.idle_since = None
+        self.send(slot.node, Start(slot.own_number, order))
+
+    def kill(self, number: int) -> None:
+        if (slot := self._slots.get(number)) and slot.killed_at is None:
+            slot.killed_at = time.monotonic()
+            self.send(slot.node, Kill(slot.own_number))
+
+    def demand(self, slots: int, holders: Collection[str]) -> None:
+        self._demand, self._holders = slots, holders
+        self._ask_for_processors()
+
+    def send(self, node: Node, *commands: Command) -> None:
+        if node.open:
+            self._unsent.setdefault(node, []).extend(commands)
+
+    def flush(self, known: Mapping[str, Any]) -> None:
+        while self._unsent:
+            node, commands = self._unsent.popitem()
+            assert node.link
+            node.link.send(commands, known)
+
+    def call_roll(self, at_least_one: bool) -> list[Link] | None:
+        """Starts an agent on every node, and gives them all. Until they have started, it gives None."""
+        usable = [node for node in self.by_name.values() if not node.refusal]
+        for node in usable:
+            node.link, node.called_at = node.link or self._start_agent(node.machine), time.monotonic()
+        if self._calling != (calling := at_least_one and not usable):
+            self._calling = calling
+            self._ask_for_processors()
+        if calling or not all(node.open for node in usable):
+            return None
+        return [node.link for node in usable if node.link]
+
+    def dismiss_agents(self) -> None:
+        for node in self.by_name.values():
+            self._dismiss_agent(node)
+
+    # What other threads have found
+
+    def hear_of_cluster(self, news: Granted | Survey) -> None:
+        match news:
+            case Granted(machine, group) if node := self._by_id.get(machine):
+                node.groups.append(group)
+                self._staff(node)
+            case Granted(_, group):
+                self._reservations.release(group)
+            case Survey(machines):
+                for lost in self._by_id.keys() - machines.keys():
+                    self._lose_node(self._by_id.pop(lost))
+                for found in sorted(machines.keys() - self._by_id.keys()):
+                    self._by_id[found] = self.by_name[machines[found].name] = Node(machines[found])
+                self._review(time.monotonic())
+
+    def hear_from(self, link: Link, news: Opened | Refused | Broken | list[Signal]) -> None:
+        if not (node := self._by_id.get(link.machine.id)) or node.link is not link:
+            return
+        match news:
+            case Opened(hosts):
+                node.open = True
+                self._announce(node.name, link.agent)
+                if not node.joined:
+                    node.joined = True
+                    self.signals.append(NodeJoined(node.name, tuple(dict.fromkeys([*node.machine.hosts, *hosts]))))
+                self._staff(node)
+            case Refused(reason):
+                self._refuse(node, reason)
+            case Broken(reason):
+                self._lose_agent(node)
+                node.failed_agents += 1
+                if node.failed_agents >= _FAILED_AGENTS:
+                    self._refuse(node, f"its agent keeps dying: {reason}")
+            case list():
+                for signal in news:
+                    self._pass_on(node, signal)
+
+    def _pass_on(self, node: Node, signal: Signal) -> None:
+        """Gives slots numbers that are unique in the cluster."""
+        match signal:
+            case SlotJoined(own_number):
+                slot = node.slots[own_number] = _Slot(next(self._numbers), node, own_number)
+                self._slots[slot.number] = slot
+                self.signals.append(signal._replace(slot=slot.number, node=node.name))
+            case SlotLost(own_number, reason, mark) if own_number in node.slots:
+                self._lose_slot(node.slots[own_number], reason, mark)
+            case Printed(own_number) | Reported(own_number) if own_number in node.slots:
+                slot = node.slots[own_number]
+                if isinstance(signal, Reported) and isinstance(signal.message, Result):
+                    slot.idle_since, node.failed_agents = time.monotonic(), 0
+                self.signals.append(signal._replace(slot=slot.number))
+
+    # Growing and shrinking
+
+    def _ask_for_processors(self) -> None:
+        if wanted := max(min(self._demand, self._settings.max_slots or self._demand), self._calling):
+            # Reservations on a refused node are kept while there is work, or Ray would grant them again and again.
+            wanted += sum(len(node.groups) for node in self.by_name.values() if node.refusal)
+        self._reservations.want(wanted)
+
+    def _staff(self, node: Node) -> None:
+        """Gives the node a worker for each of its reservations."""
+        if node.refusal:
+            self._ask_for_processors()
+        elif node.link:
+            self.send(node, Resize(len(node.groups)))
+        else:
+            node.link = self._start_agent(node.machine)
+
+    def _review(self, now: float) -> None:
+        """About once a second."""
+        for slot in [slot for slot in self._slots.values() if slot.killed_at is not None]:
+            if slot.killed_at is not None and now - slot.killed_at > _KILL_PATIENCE:
+                self._lose_slot(slot, "its node does not answer")
+        long_ago = now - self._settings.idle_timeout
+        for node in self.by_name.values():
+            self._give_back_idle_slots(node, long_ago)
+            if node.refusal and not self._demand:
+                self._release(node, len(node.groups))
+            elif node.groups and not node.link:
+                self._staff(node)
+            elif node.open and not node.groups and node.name not in self._holders and node.called_at < long_ago:
+                self._dismiss_agent(node)
+        if self._slots or not (self._demand or self._calling):
+            self._served_at = now
+        elif now - self._served_at > _SLOT_PATIENCE:
+            self.signals.append(Warned("no slots", "waiting for a processor: the Ray cluster has none free"))
+
+    def _give_back_idle_slots(self, node: Node, long_ago: float) -> None:
+        """A node whose files are needed keeps one, so that the autoscaler leaves it be."""
+        for slot in list(node.slots.values())[node.name in self._holders :]:
+            if len(self._slots) > self._demand and slot.idle_since is not None and slot.idle_since < long_ago:
+                self._release(node, len(node.slots) <= len(node.groups))
+                self.send(node, Resize(len(node.groups)), Kill(slot.own_number))
+                self._lose_slot(slot, "it was idle and has been given back")
+
+    def _release(self, node: Node, count: int) -> None:
+        for _ in range(count):
+            self._reservations.release(node.groups.pop())
+
+    def _dismiss_agent(self, node: Node) -> None:
+        if node.link:
+            (node.link.close if node.open else node.link.abandon)()
+            self._forget_agent(node)
+
+    # Losses
+
+    def _lose_slot(self, slot: _Slot, reason: str, mark: tuple[int, int] | None = None) -> None:
+        del self._slots[slot.number], slot.node.slots[slot.own_number]
+        self.signals.append(SlotLost(slot.number, reason, mark))
+
+    def _forget_agent(self, node: Node) -> None:
+        for slot in list(node.slots.values()):
+            self._lose_slot(slot, "its node was lost")
+        node.link, node.open = None, False
+        self._unsent.pop(node, None)
+        self._announce(node.name, None)
+
+    def _lose_agent(self, node: Node) -> None:
+        if node.joined:
+            node.joined = False
+            self.signals.append(NodeLost(node.name))
+        if node.link:
+            node.link.abandon()
+            self._forget_agent(node)
+
+    def _lose_node(self, node: Node) -> None:
+        self._lose_agent(node)
+        self._release(node, len(node.groups))
+        del self.by_name[node.name]
+
+    def _refuse(self, node: Node, reason: str) -> None:
+        """One bad node that joins late does not end a job that has others."""
+        self._lose_agent(node)
+        node.refusal = f"cannot use node {node.name}: {reason}"
+        if all(other.refusal for other in self.by_name.values()):
+            raise ThresherError(node.refusal)
+        self.signals.append(Warned(f"refuse {node.name}", node.refusal))
+        self._ask_for_processors()

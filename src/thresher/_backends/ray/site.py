@@ -1,0 +1,75 @@
+"""A worker's side of its node's courier."""
+
+import os
+import pickle
+import socket
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import lz4.frame
+
+from thresher._backends.ray.messages import Deliver, Fetch, Obtain, Parcel, Request
+from thresher._shuffle.fetch import LocalFetcher, Read
+from thresher._task.site import MODULES, Site, files_folder
+
+
+def open_site(node: str, folder: str, memory: int) -> Site:
+    """Tasks run in the folder of side files, as they do under YARN."""
+    os.chdir(files_folder(folder))
+    sys.path.insert(0, os.path.join(files_folder(folder), MODULES))
+    client = _Client(node, folder)
+    return Site(node, folder, memory, client, client.obtain, client.deliver)
+
+
+def socket_path(folder: str) -> str:
+    """A socket's path may be only 107 bytes long, whatever the folder's is."""
+    return f"/proc/{os.getpid()}/fd/{os.open(folder, os.O_RDONLY | os.O_DIRECTORY)}/courier.socket"
+
+
+class _Client:
+    """Each request has a connection of its own, so a task may use threads, fork, or be interrupted."""
+
+    def __init__(self, node: str, folder: str) -> None:
+        self._node, self._folder = node, folder
+        self._local = LocalFetcher(folder)
+        self._socket = socket_path(folder)
+
+    def fetch(self, reads: Sequence[Read]) -> Sequence[bytes | memoryview]:
+        by_node: dict[str, list[Read]] = {}
+        for read in reads:
+            by_node.setdefault(read.location.node, []).append(read)
+        here = by_node.pop(self._node, ())
+        parcels = self._ask(Fetch(by_node)) if by_node else ()
+        found = {node: iter(_cut(parcel, by_node[node])) for node, parcel in zip(by_node, parcels, strict=True)}
+        found[self._node] = iter(self._local.fetch(here))
+        return [next(found[read.location.node]) for read in reads]
+
+    def obtain(self, name: str) -> str:
+        if not os.path.exists(path := os.path.join(self._folder, name)):
+            self._ask(Obtain(name))
+        return path
+
+    def deliver(self, path: str, data: bytes) -> None:
+        self._ask(Deliver(path, data))
+
+    def _ask(self, request: Request) -> Any:
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.settimeout(None)  # whatever default the task has set
+            connection.connect(self._socket)
+            connection.sendall(pickle.dumps(request, pickle.HIGHEST_PROTOCOL))
+            with connection.makefile("rb") as stream:
+                answer = pickle.load(stream)
+        if isinstance(answer, BaseException):
+            raise answer
+        return answer
+
+
+def _cut(parcel: Parcel, reads: Sequence[Read]) -> list[bytes | memoryview]:
+    view = memoryview(lz4.frame.decompress(parcel.data) if parcel.compressed else parcel.data)
+    pieces: list[bytes | memoryview] = []
+    start = 0
+    for read in reads:
+        pieces.append(view[start : start + read.size])
+        start += read.size
+    return pieces
