@@ -107,10 +107,8 @@ def _configure(options: Namespace, script: str) -> None:
     ]
     apply_engine_options(options)
     if ignored := [flag for flag in (*_IGNORED_FLAGS, *_IGNORED_SWITCHES) if given[flag] is not None]:
-        print(
-            f"thresher: ignoring {', '.join(ignored)}: there is no JVM; --master sets cores and --memory a task's memory",
-            file=sys.stderr,
-        )
+        reason = "there is no JVM; --master sets the cores, and --memory a task's memory"
+        print(f"thresher: ignoring {', '.join(ignored)}: {reason}", file=sys.stderr)
 
 
 def _read_properties(path: str) -> list[str]:

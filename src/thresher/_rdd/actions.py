@@ -19,7 +19,7 @@ from thresher._rdd import sinks
 from thresher._rdd.keyed import Keyed
 from thresher._rdd.lineage import check_function
 from thresher._rdd.passes import KeyWith, OnlyWhereKeyBelongs
-from thresher._shuffle.partitioners import FunctionPartitioner
+from thresher._shuffle.partitioners import FunctionPartitioner, portable_hash
 
 if TYPE_CHECKING:
     from thresher._rdd.rdd import RDD
@@ -54,7 +54,7 @@ class Actions(Keyed[T_co]):
 
     def _iterate(self, partitions: int, prefetch: bool) -> Iterator[T_co]:
         jobs = (self.ctx._submit(self._dataset, sinks.collect, [i], "toLocalIterator") for i in range(partitions))
-        ahead = None
+        job = ahead = None
         try:
             while job := ahead or next(jobs, None):
                 blocks = job.result().values
@@ -171,8 +171,8 @@ class Actions(Keyed[T_co]):
     def aggregate(self, zeroValue: U, seqOp: Callable[[U, T_co], U], combOp: Callable[[U, U], U]) -> U:
         """Folds each partition into a copy of `zeroValue` with `seqOp`, then those into `zeroValue` with `combOp`.
 
-        >>> sc.parallelize([2, 4, 9]).aggregate((0, 0), lambda a, x: (a[0] + x, a[1] + 1), lambda a, b: (a[0] + b[0], a[1] + b[1]))
-        (15, 3)
+        >>> sc.parallelize(["to", "be", "or", "not"]).aggregate(0, lambda n, word: n + len(word), lambda a, b: a + b)
+        9
         """
         return self._aggregate("aggregate", zeroValue, seqOp, combOp)
 
@@ -216,13 +216,13 @@ class Actions(Keyed[T_co]):
 
     def _extreme(self, choose: Callable[..., T_co], key: Callable[[T_co], Any] | None) -> T_co:
         name = choose.__name__
-        return choose(_some(name, self._run(name, partial(sinks.extreme, choose, key))), key=key)
+        if key is None:
+            return self._reduce(name, choose)
+        return _some(name, [self._best(name, 1, key, largest=choose is builtins.max)])[0]
 
     def reduceByKeyLocally(self: Actions[tuple[K, V]], func: Callable[[V, V], V]) -> dict[K, V]:
         """`reduceByKey` with no shuffle: the driver merges the partitions' results into a dict."""
-        return self._reduce_locally("reduceByKeyLocally", func)
-
-    def _reduce_locally(self, name: str, func: Callable[[Any, Any], Any]) -> dict[Any, Any]:
+        name = "reduceByKeyLocally"
         check_function(name, func)
         merged: dict[Any, Any] = {}
         for key, value in self._of(combine_within(self._snapshot(), Combiner.reducing(func), name=name))._collect(name):
@@ -231,8 +231,9 @@ class Actions(Keyed[T_co]):
 
     def countByValue(self) -> defaultdict[T_co, int]:
         """How often each record occurs."""
-        ones = self._then("countByValue", KeyWith(1, as_key=True))
-        return defaultdict(int, ones._reduce_locally("countByValue", operator.add))
+        name = "countByValue"
+        ones = self._then(name, KeyWith(1, as_key=True))
+        return defaultdict(int, ones._combine(name, Combiner.reducing(operator.add), 1, portable_hash)._collect(name))
 
     def countByKey(self: Actions[tuple[K, Any]]) -> defaultdict[K, int]:
         """How often each key occurs."""

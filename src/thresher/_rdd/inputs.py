@@ -107,7 +107,7 @@ class Inputs(JobControl):
     def textFile(
         self, name: Paths, minPartitions: int | None = None, use_unicode: bool = True, *, delimiter: str | None = None
     ) -> RDD[Any]:
-        """The lines of text files, as bytes without `use_unicode`. They end at LF, CRLF or CR, or else at `delimiter`."""
+        """The lines of text files, as bytes without `use_unicode`. They end at LF, CRLF or CR, or at `delimiter`."""
         from thresher._plan.files import text_source
 
         source = text_source(
@@ -145,7 +145,7 @@ class Inputs(JobControl):
         return self._rdd(fixed_length_records(path, self._driver.settings, recordLength), path)
 
     def pickleFile(self, name: Paths, minPartitions: int | None = None) -> RDD[Any]:
-        """What `RDD.saveAsPickleFile` or a checkpoint wrote. Unpickling runs code, so read only files that you trust."""
+        """What `RDD.saveAsPickleFile` or a checkpoint wrote. Unpickling runs code, so read only trusted files."""
         from thresher._rdd.pickle_files import pickle_source
 
         return self._rdd(pickle_source(name, self._driver.settings, self._dialect, self._at_least(minPartitions)), name)

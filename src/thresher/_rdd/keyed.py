@@ -14,6 +14,7 @@ from thresher._rdd.lineage import Lineage, check_function, check_partitions
 from thresher._rdd.narrow import Narrow, or_random
 from thresher._rdd.passes import Fields, KeyWith
 from thresher._records import ResultIterable
+from thresher._shuffle.exchange import Order
 from thresher._shuffle.partitioners import FunctionPartitioner, RangePartitioner, portable_hash
 
 if TYPE_CHECKING:
@@ -163,7 +164,8 @@ class Keyed(Narrow[T_co]):
         partitionFunc: Callable[[K], int] = portable_hash,
     ) -> RDD[tuple[K, ResultIterable[T_co]]]:
         """Groups the records by `f` of each."""
-        return self.keyBy(f).groupByKey(numPartitions, partitionFunc)
+        pairs: RDD[Any] = self.keyBy(f)
+        return pairs.groupByKey(numPartitions, partitionFunc)
 
     def _sides(
         self, name: str, others: Sequence[Lineage[Any]], partitions: int | None
@@ -307,7 +309,7 @@ class Keyed(Narrow[T_co]):
         return placed._sort_partitions(name, _of_key(keyfunc), ascending, placed=True)
 
 
-def _order(ascending: bool) -> keyed.Order:
+def _order(ascending: bool) -> Order:
     return "ascending" if ascending else "descending"
 
 

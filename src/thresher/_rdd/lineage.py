@@ -6,7 +6,6 @@ import itertools
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, NoReturn, TypeVar, cast
-from weakref import WeakKeyDictionary
 
 from thresher._plan.dataset import Dataset, call_site, parents_first
 from thresher._plan.stages import Sink
@@ -27,7 +26,6 @@ _MAX_FRAMES = 200
 _FRAMES_PER_DATASET = 3
 
 _ids = itertools.count()
-_step_counts: WeakKeyDictionary[Dataset, int] = WeakKeyDictionary()
 
 
 class Partitioner(NamedTuple):
@@ -40,6 +38,15 @@ class Partitioner(NamedTuple):
         return int(self.partitionFunc(key) % self.numPartitions)
 
 
+class _Pending(NamedTuple):
+    """A step, and the RDD that added it."""
+
+    rdd: int
+    name: str
+    site: str
+    step: AnyStep
+
+
 class Lineage(Generic[T_co]):
     """A dataset, and the steps still to be laid over it.
 
@@ -48,19 +55,18 @@ class Lineage(Generic[T_co]):
     outputs can go when they do.
     """
 
-    def __init__(
-        self, ctx: SparkContext, base: Dataset, steps: Sequence[tuple[str, AnyStep]] = (), placed: bool = True
-    ) -> None:
+    def __init__(self, ctx: SparkContext, base: Dataset) -> None:
         self.ctx = ctx
         self._id = next(_ids)
         self._name: str | None = None
         self._site = call_site()
-        self._placed = placed  # whether the steps leave every key in its partition
-        self._stand_on(base, steps)
+        self._placed = True  # whether the steps leave every key in its partition
+        self._stand_on(base)
 
-    def _stand_on(self, base: Dataset, steps: Sequence[tuple[str, AnyStep]] = ()) -> None:
-        self._base, self._steps = base, steps
-        self._handed_over = None if steps else base
+    def _stand_on(self, base: Dataset) -> None:
+        self._base = base
+        self._steps: Sequence[_Pending] = ()
+        self._handed_over: Dataset | None = base
         self.ctx._driver.keep(self, base)
 
     @property
@@ -102,7 +108,7 @@ class Lineage(Generic[T_co]):
         return self._explanation().encode()
 
     def __repr__(self) -> str:
-        made_by = self._steps[-1][0] if self._steps else self._base.name
+        made_by = self._steps[-1].name if self._steps else self._base.name
         return f"{self._name or ''} RDD[{self._id}] from {made_by} at {self._site}".lstrip()
 
     def __reduce__(self) -> NoReturn:
@@ -130,17 +136,20 @@ class Lineage(Generic[T_co]):
     def _snapshot(self) -> Dataset:
         if not self._steps:
             return self._base
-        names, steps = zip(*self._steps, strict=True)
-        dataset = transform(self._base, steps, name=", ".join(dict.fromkeys(names)), keeps_partitioner=self._placed)
-        dataset.site = self._site
-        _step_counts[dataset] = len(steps)
+        name = ", ".join(dict.fromkeys(pending.name for pending in self._steps))
+        steps = [pending.step for pending in self._steps]
+        dataset = transform(self._base, steps, name=name, keeps_partitioner=self._placed)
+        dataset.site, dataset.steps = self._site, [pending[:3] for pending in self._steps]
         return dataset
 
     def _then(self, name: str, step: AnyStep, *, placed: bool = False) -> RDD[Any]:
         """This RDD with one more step. `placed` says that the step changes no key."""
         if len(self._steps) >= _MAX_PENDING_STEPS:
             return self._of(self._dataset)._then(name, step, placed=placed)
-        return type(self._whole)(self.ctx, self._base, (*self._steps, (name, step)), self._placed and placed)
+        rdd = self._of(self._base)
+        rdd._steps = (*self._steps, _Pending(rdd._id, name, rdd._site, step))
+        rdd._placed, rdd._handed_over = self._placed and placed, None
+        return rdd
 
     def _of(self, dataset: Dataset) -> RDD[Any]:
         return type(self._whole)(self.ctx, dataset)
@@ -157,7 +166,7 @@ class Lineage(Generic[T_co]):
     def _explanation(self) -> str:
         from thresher._plan.explain import explain
 
-        return explain(self._snapshot())
+        return explain(self._snapshot(), lift=self.ctx._driver.settings.lift)
 
 
 def unplanned(last: Dataset) -> Iterator[Dataset]:
@@ -181,7 +190,7 @@ def bound_nesting(last: Dataset) -> None:
                 parent.cached = True
                 del frames[parent]
         below = max((frames.get(parent, 0) for parent in dataset.parents), default=0)
-        frames[dataset] = below + _FRAMES_PER_DATASET + _step_counts.get(dataset, 0)
+        frames[dataset] = below + _FRAMES_PER_DATASET + len(dataset.steps)
 
 
 def check_partitions(count: int, *, least: int = 1) -> int:

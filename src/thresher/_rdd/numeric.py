@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 import operator
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial, reduce
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from thresher._rdd import sinks
@@ -34,14 +34,14 @@ class BoundedFloat(float):
 class Numeric(Actions[T_co]):
     def sum(self) -> T_co:
         """The records added up; 0 if there are none."""
-        total: T_co = reduce(operator.add, self._run("sum", partial(sinks.call, sum)), 0)
+        total: T_co = reduce(operator.add, [0, *self._run("sum", sinks.total)])
         return total
 
     def stats(self) -> StatCounter:
         """The count, mean, spread and range, from one pass."""
-        from thresher._rdd.statcounter import StatCounter
+        from thresher._rdd.statcounter import StatCounter, count_partition
 
-        return reduce(StatCounter.mergeStats, self._run("stats", partial(sinks.call, StatCounter)), StatCounter())
+        return reduce(StatCounter.mergeStats, self._run("stats", count_partition), StatCounter())
 
     def mean(self) -> float:
         """The mean; 0.0 if there are no records."""
@@ -77,15 +77,25 @@ class Numeric(Actions[T_co]):
             edges, width = buckets, _check_edges(buckets)
         else:
             raise TypeError(f"buckets must be a number, or a list or tuple of edges, not {type(buckets).__name__}")
-        partitions = self._run("histogram", partial(sinks.call, partial(_count_buckets, edges, width)))
-        return edges, [sum(counts[bucket] for counts in partitions) for bucket in range(len(edges) - 1)]
+        low, high, last = edges[0], edges[-1], len(edges) - 2
+        inside = self.filter(lambda x: x is not None and low <= x <= high)
+        # Division by an even width may round a record into the neighbouring bucket, just as it does in PySpark.
+        if width is None:
+            places = inside.map(partial(bisect_right, edges[1:]))
+        else:
+            places = inside.map(lambda x: int((x - low) / width))
+        counts = [0] * (last + 1)
+        for bucket, count in places.countByValue().items():
+            counts[min(bucket, last)] += count
+        return edges, counts
 
     def _even_edges(self, buckets: int) -> tuple[Sequence[Any], float | None]:
         if buckets < 1:
             raise ValueError(f"a histogram needs at least one bucket, not {buckets}")
-        if not (ends := [end for ends in self._run("histogram", partial(sinks.call, _ends)) for end in ends]):
+        spans = self.filter(lambda x: x is not None and x == x).map(lambda x: (x, x))
+        if not (found := list(chain.from_iterable(spans._run("histogram", partial(sinks.reduce, _span))))):
             raise ValueError("cannot choose the buckets of a histogram for an empty RDD")
-        low, high = min(ends), max(ends)
+        low, high = reduce(_span, found)
         if low == high or buckets == 1:
             return [low, high], None
         try:
@@ -121,12 +131,8 @@ def _is_missing(value: object) -> bool:
     return value is None or (isinstance(value, float) and math.isnan(value))
 
 
-def _ends(records: Iterator[Any]) -> tuple[Any, ...]:
-    ends: tuple[Any, ...] = ()
-    for record in records:
-        if not _is_missing(record) and not (ends and ends[0] <= record <= ends[1]):
-            ends = min(record, *ends, record), max(record, *ends, record)
-    return ends
+def _span(a: tuple[Any, Any], b: tuple[Any, Any]) -> tuple[Any, Any]:
+    return min(a[0], b[0]), max(a[1], b[1])
 
 
 def _check_edges(edges: Sequence[Any]) -> float | None:
@@ -137,16 +143,6 @@ def _check_edges(edges: Sequence[Any]) -> float | None:
         raise ValueError(f"the edges of a histogram must be in rising order, with no repeats: {edges}")
     try:
         widths = [high - low for low, high in pairwise(edges)]
-        return (edges[-1] - edges[0]) / len(widths) if max(widths) - min(widths) < 1e-10 else None  # type: ignore[no-any-return]
+        return (edges[-1] - edges[0]) / len(widths) if max(widths) - min(widths) < 1e-10 else None
     except TypeError:
         return None
-
-
-def _count_buckets(edges: Sequence[Any], width: float | None, records: Iterator[Any]) -> list[int]:
-    """Division by an even `width` may round a record into the neighbouring bucket, just as it does in PySpark."""
-    low, high, last = edges[0], edges[-1], len(edges) - 2
-    counts = [0] * (last + 1)
-    for record in records:
-        if record is not None and low <= record <= high:
-            counts[min(last, bisect_right(edges, record) - 1 if width is None else int((record - low) / width))] += 1
-    return counts

@@ -29,7 +29,7 @@ class Row(tuple[Any, ...]):
         return row
 
     def asDict(self, recursive: bool = False) -> dict[str, Any]:
-        """The fields by name. With `recursive`, rows among the values, or in their lists and dicts, become dicts too."""
+        """The fields by name. With `recursive`, rows among the values or in their lists and dicts become dicts."""
         if "__fields__" not in self.__dict__:
             raise TypeError("this Row has no field names, so it cannot become a dict")
         return dict(zip(self.__fields__, map(_plain, self) if recursive else self, strict=False))
@@ -37,16 +37,14 @@ class Row(tuple[Any, ...]):
     def __call__(self, *args: Any) -> Row:
         if len(args) > len(self):
             raise ValueError(f"{self} has {len(self)} fields, but was given {len(args)} values")
-        row = Row(*args)
-        row.__dict__["__fields__"] = list(self)
-        return row
+        return named_row(list(self), args)
 
     def __contains__(self, item: object) -> bool:
         return item in self.__fields__ if "__fields__" in self.__dict__ else super().__contains__(item)
 
     def __getitem__(self, item: Any) -> Any:
         if not isinstance(item, str):
-            return super().__getitem__(item)
+            return tuple.__getitem__(self, item)
         if item not in self.__dict__.get("__fields__", ()):
             raise ValueError(f"{self} has no field {item!r}")
         return super().__getitem__(self.__fields__.index(item))
@@ -68,6 +66,12 @@ class Row(tuple[Any, ...]):
         if "__fields__" not in self.__dict__:
             return f"<Row({', '.join(map(repr, self))})>"
         return f"Row({', '.join(f'{name}={value!r}' for name, value in zip(self.__fields__, self, strict=False))})"
+
+
+def named_row(fields: list[str], values: tuple[Any, ...]) -> Row:
+    row = tuple.__new__(Row, values)
+    row.__dict__["__fields__"] = fields
+    return row
 
 
 def _plain(value: Any) -> Any:

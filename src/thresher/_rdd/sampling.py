@@ -6,6 +6,7 @@ from random import Random
 from typing import Any
 
 from thresher._core import Column
+from thresher._core.statistics import draws_between
 from thresher._plan.runtime import Runtime
 from thresher._plan.transform import Pass
 from thresher._records import Chunks, records
@@ -41,12 +42,15 @@ class _Sample(Pass):
         """It must not look at the items, which may be row numbers."""
         raise NotImplementedError
 
+    def pick_rows(self, generator: Random, count: int) -> Column:
+        return Column(self.pick(generator, range(count)))
+
     def run(self, chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
         generator = _generator(self._seed, partition)
         for chunk in chunks:
             if not isinstance(chunk, Column):
                 yield self.pick(generator, chunk)
-            elif rows := Column(self.pick(generator, range(len(chunk)))):
+            elif rows := self.pick_rows(generator, len(chunk)):
                 yield chunk.gather(rows)
 
     def shape(self, sample: Column | None) -> Column | None:
@@ -63,6 +67,9 @@ class Between(_Sample):
     def pick(self, generator: Random, items: Iterable[Any]) -> Iterator[Any]:
         low, high, draw = self._low, self._high, generator.random
         return (item for item in items if low <= draw() < high)
+
+    def pick_rows(self, generator: Random, count: int) -> Column:
+        return draws_between(generator.randbytes(8 * count), float(self._low), float(self._high))
 
 
 class WithReplacement(_Sample):

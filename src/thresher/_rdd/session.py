@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
 
 from thresher._rdd.conf import SparkConf
 from thresher._rdd.context import SPARK_VERSION, SparkContext
+from thresher._rdd.narrow import ROWS
 from thresher._rdd.refusals import NO_DATAFRAMES, NO_JVM, refusal, refused_method
 
 if TYPE_CHECKING:
@@ -194,7 +195,7 @@ class DataFrameReader(_Partial):
             source = files.text_source(paths, settings, dialect=dialect, delimiter=delimiter, cut=cut, name="read.text")
             lines = sc._rdd(source)
         lines.getNumPartitions()  # as in Spark, a missing input is reported at once
-        return DataFrame(lines._then("rdd", AsRows()))
+        return DataFrame(lines._then(ROWS, AsRows()))
 
 
 class DataFrame(_Partial):

@@ -3,21 +3,24 @@
 import functools
 import heapq
 import operator
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
 
-from thresher import _records
+from thresher import _core, _records
 from thresher._core import Column
+from thresher._core.shuffle import sort_order
 from thresher._lift import Step, StepKind, lift_reducer, run_steps
 from thresher._plan.runtime import Runtime
 from thresher._plan.transform import apply_steps
 from thresher._records import Chunk, Chunks, columns, pickling, records
 from thresher._records.report import Report
+from thresher._shuffle.folds import Fold, FoldTable
 
 _Binary = Callable[[Any, Any], Any]
-# Reducers that do in C, over a column of numbers, just what the user's function would.
-_BUILT_IN: dict[object, _Binary] = {"add": operator.add, "min": min, "max": max}
+# From Python 3.12, `sum` makes up for rounding, and so is no plain fold over floats.
+_SUMMED_PLAINLY = ("int", "float") if sys.version_info < (3, 12) else ("int",)
 
 
 def count(chunks: Chunks, runtime: Runtime) -> int:
@@ -37,10 +40,6 @@ def take(limit: int, chunks: Chunks, runtime: Runtime) -> list[bytes]:
     return collect([islice(records(chunks), limit)], runtime)
 
 
-def call(func: Callable[[Iterator[Any]], Any], chunks: Chunks, runtime: Runtime) -> Any:
-    return func(records(chunks))
-
-
 def for_each_partition(func: Callable[[Iterator[Any]], Any], chunks: Chunks, runtime: Runtime) -> None:
     """A generator function does its work only when it is run to the end."""
     if isinstance(result := func(records(chunks)), Iterable):
@@ -53,35 +52,54 @@ def fold_left(func: _Binary, value: Any, items: Iterable[Any]) -> Any:
         for record in items:
             value = func(value, record)
     except StopIteration as error:
-        raise RuntimeError("the function raised StopIteration") from error
+        raise RuntimeError("Caught StopIteration thrown from user's code; failing the task") from error
     return value
 
 
 def fold(value: Any, func: _Binary, chunks: Iterable[Chunk], runtime: Runtime) -> Any:
-    built_in = _BUILT_IN.get(lift_reducer(func)) if runtime.settings.lift else None
+    lifted = lift_reducer(func) if runtime.settings.lift else None
     for chunk in chunks:
-        if built_in and isinstance(chunk, Column) and chunk.kind in ("int", "float") and type(value) in (int, float):
-            value = functools.reduce(built_in, chunk.tolist(), value)
-        else:
-            value = fold_left(func, value, chunk)
+        if lifted and isinstance(chunk, Column) and len(chunk) > 1:
+            # The first record brings a zero value to the records' own type.
+            value, chunk = fold_left(func, value, chunk.slice(0, 1)), chunk.slice(1, len(chunk))
+            if folded := _fold_unboxed(lifted, value, chunk):
+                value = folded[0]
+                continue
+        value = fold_left(func, value, chunk)
     return value
+
+
+def _fold_unboxed(lifted: Fold, value: Any, column: Column) -> Column | None:
+    """The result, in a column of one row, as the value of a table's only key. None if there is no kernel for them."""
+
+    def add(table: FoldTable, values: Column) -> bool:
+        return table.add(_core.tuples([_core.repeat(0, len(values)), values]))
+
+    table = FoldTable(lifted)
+    # The value may be large, so it is left alone until the column is known to suit.
+    if add(FoldTable(lifted), column.slice(0, 1)) and add(table, Column([value])) and add(table, column):
+        return next(table.drain()).children[1]
+    return None
 
 
 def reduce(func: _Binary, chunks: Chunks, runtime: Runtime) -> list[Any]:
     """The partition's value, or nothing if it is empty."""
     for chunk in chunks:
-        rest = iter(chunk)
-        for first in rest:
+        items = iter(chunk)
+        for first in items:
+            rest = chunk.slice(1, len(chunk)) if isinstance(chunk, Column) else items
             return [fold(first, func, chain([rest], chunks), runtime)]
     return []
 
 
-def extreme(
-    choose: Callable[..., Any], key: Callable[[Any], Any] | None, chunks: Chunks, runtime: Runtime
-) -> list[Any]:
-    """`reduce` for the built-in `min` or `max`."""
-    rest = records(chunks)
-    return [choose(chain([first], rest), key=key) for first in islice(rest, 1)]
+def total(chunks: Chunks, runtime: Runtime) -> Any:
+    """The built-in `sum`."""
+    value = 0
+    for chunk in chunks:
+        if not isinstance(chunk, Column) or chunk.kind not in _SUMMED_PLAINLY:
+            return sum(chain(chunk, records(chunks)), value)
+        value = fold(value, operator.add, [chunk], runtime)
+    return value
 
 
 def best(
@@ -93,17 +111,24 @@ def best(
     """
     choose = functools.partial(heapq.nlargest if largest else heapq.nsmallest, limit, key=operator.itemgetter(0))
     kept: list[tuple[Any, Any]] = []
-    contenders: list[Step] = []
+    weeding: list[Step] = []
     for chunk in apply_steps([Step(StepKind.KEY_BY, key or _itself)], chunks, runtime.partition, runtime):
-        if not isinstance(chunk, Column):
-            kept += choose(chunk)
-        elif contenders and runtime.settings.lift:
-            kept += records(run_steps(contenders, iter([chunk]), Report()))
-        else:
-            kept += chunk
+        weeded = run_steps(weeding, iter([chunk]), Report()) if weeding and isinstance(chunk, Column) else [chunk]
+        for contenders in weeded:
+            if not isinstance(contenders, Column):
+                # A short run is only set aside, so that many of them do not cost a heap each.
+                rest = iter(contenders)
+                first = list(islice(rest, limit))
+                kept += first
+                if len(first) == limit:
+                    kept = choose(chain(kept, rest))
+            elif len(contenders) > limit and (order := sort_order(contenders.children[0], largest)):
+                kept += contenders.gather(order.slice(0, limit))
+            else:
+                kept += contenders
         if len(kept) >= 2 * limit:
             kept = choose(kept)
-            contenders = [Step(StepKind.FILTER, _beating(kept[-1][0], largest))]
+            weeding = [Step(StepKind.FILTER, _beating(kept[-1][0], largest))] if runtime.settings.lift else []
     return choose(kept)
 
 

@@ -7,6 +7,9 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
+from thresher._core.statistics import add_moments
+from thresher._records import Chunks, columns
+
 
 def _elementwise(name: str, *values: Any) -> Any:
     """Only a NumPy array gets here, so NumPy is installed."""
@@ -130,3 +133,16 @@ class StatCounter:
 
     def __repr__(self) -> str:
         return f"(count: {self.n}, mean: {self.mu}, stdev: {self.stdev()}, max: {self.max()}, min: {self.min()})"
+
+
+def count_partition(chunks: Chunks, runtime: object) -> StatCounter:
+    """The sink of `RDD.stats`."""
+    counter = StatCounter()
+    for column in columns(chunks):
+        if column.kind in ("int", "float") and type(counter.mu) is float:
+            moments = counter.n, counter.mu, counter.m2, counter.minValue, counter.maxValue
+            counter.n, counter.mu, counter.m2, counter.minValue, counter.maxValue = add_moments(moments, column)
+        else:
+            for record in column:
+                counter.merge(record)
+    return counter
