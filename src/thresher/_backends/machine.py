@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from thresher._settings import Settings
+from thresher._task.site import files_folder
 from thresher.errors import UsageError
 
 _PREFIX = "thresher-scratch-"
@@ -54,6 +55,7 @@ class Scratch:
                 self.path = os.path.join(self._parent, _PREFIX + os.urandom(6).hex())
                 os.mkdir(self.path, 0o700)
                 lock = _lock(self.path)
+            os.mkdir(files_folder(self.path))
         except OSError as error:
             raise UsageError(
                 f"cannot make a scratch folder in {self._parent}: {error.strerror}; set spark.local.dir to another"

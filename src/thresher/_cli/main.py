@@ -7,6 +7,7 @@ import sys
 from typing import NoReturn
 
 import thresher
+from thresher._backends.local.launch import prestart
 from thresher.errors import ThresherError, UsageError
 
 # Each command's module has `main(name, arguments) -> int`, and is imported only when it runs.
@@ -45,6 +46,8 @@ def _run(arguments: list[str]) -> int:
         return 0
     if name not in _COMMANDS:
         raise UsageError(f"unknown command {name!r}; the commands are {', '.join(_COMMANDS)}")
+    if _COMMANDS[name][0] in ("jobs", "streaming"):
+        prestart()
     status: int = importlib.import_module(f"thresher._cli.{_COMMANDS[name][0]}").main(name, rest)
     return status
 

@@ -9,6 +9,7 @@ import sys
 from types import ModuleType, TracebackType
 from typing import TYPE_CHECKING
 
+from thresher._backends.local.launch import prestart
 from thresher.errors import InputError, ThresherError, UsageError
 
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ def main(name: str, arguments: list[str]) -> int:
         # Sets and hashes of strings then behave alike in the script and in its tasks, run after run.
         os.execve(sys.executable, [sys.executable, *sys.orig_argv[1:]], {**os.environ, "PYTHONHASHSEED": "0"})
 
+    prestart()
     options = _parse(name, arguments)
     script, *script_arguments = options.command
     try:

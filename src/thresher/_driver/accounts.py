@@ -86,8 +86,12 @@ class Accounts:
         counters = {**result.counters, "tasks": 1}
         if attempt.locality != "any":
             counters[f"{attempt.locality}_tasks"] = 1
-        run.add(stage, attempt.partition, result._replace(counters=counters, stored=None, accumulators=b"", notes=[]))
         key = stage.id, attempt.partition
+        credited = result._replace(counters=counters, stored=None, accumulators=b"", notes=[])
+        if attempt.task.wins and key not in run.results:  # an earlier job has reported this task
+            is_same = result.stored and result.stored.digest == attempt.task.digest
+            credited = credited._replace(user_counters={}, skipped=[] if is_same else result.skipped)
+        run.add(stage, attempt.partition, credited)
         first = self._updates.pop(key, None) is not None or not attempt.task.wins
         if first and result.accumulators:
             self._updates[key] = result.accumulators

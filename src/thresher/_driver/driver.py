@@ -49,9 +49,8 @@ class Driver:
         self._job_ids = itertools.count()
         self._context: Context | None = None
         self._scratch = Scratch(settings)
+        self.files_dir = files_folder(self._scratch.path)
         try:
-            self.files_dir = files_folder(self._scratch.path)
-            os.mkdir(self.files_dir)
             self._backend = open_backend(settings, self._scratch.path)
         except BaseException:
             self._scratch.delete()

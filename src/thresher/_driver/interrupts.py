@@ -12,6 +12,9 @@ class _Driver(Protocol):
     def stop(self) -> None: ...
 
 
+# Seconds that a program has after SIGTERM to tidy up. Whatever it then leaves is swept up by the next run.
+_GRACE = 1.5
+
 _running: list[_Driver] = []
 
 
@@ -51,10 +54,12 @@ def _interrupt(*_: object) -> None:
 
 
 def _terminate(*_: object) -> None:
-    """Unwinds the main thread, so that unfinished output and scratch space are removed."""
-    for driver in tuple(_running):
-        driver.cancel_all("terminated")
-    raise SystemExit(128 + signal.SIGTERM)
+    """Unwinds the main thread, so that unfinished output is removed. The process ends even if it catches that."""
+    status = 128 + signal.SIGTERM
+    for thread in (threading.Thread(target=_stop_all), threading.Timer(_GRACE, os._exit, [status])):
+        thread.daemon = True
+        thread.start()
+    raise SystemExit(status)
 
 
 @atexit.register

@@ -70,7 +70,8 @@ class Job:
         with self._reading:
             if self._pickled:
                 values = self._outcome.values
-                values[:] = map(pickle.loads, values)
+                for index, value in enumerate(values):  # in place, so the results are never held twice
+                    values[index] = pickle.loads(value)
                 self._pickled = False
         return self._outcome
 

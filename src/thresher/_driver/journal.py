@@ -1,7 +1,6 @@
 """Telling listeners what happens, in the words of `_events`."""
 
 import os
-import re
 import sys
 import time
 from collections import deque
@@ -15,20 +14,8 @@ from thresher._events import Event, Listener, Outcome, StageOutline
 from thresher._plan.stages import Stage
 from thresher._scheduler import Attempt
 from thresher._settings import Settings
+from thresher._storage import redact, redact_settings
 from thresher._task.messages import Result
-
-_SECRET_NAMES = (
-    "secret",
-    "password",
-    "passwd",
-    "token",
-    "credential",
-    "access.key",
-    "accesskey",
-    "account.key",
-    "_key",
-)
-_URL_PASSWORD = r"(?<=://)[^/@\s]*:[^/@\s]*@"
 
 
 class Journal:
@@ -54,25 +41,25 @@ class Journal:
     def warn(self, topic: str, text: str) -> None:
         if topic not in self._topics:
             self._topics.add(topic)
-            self.emit("warning", topic=topic, text=text)
+            self.emit("warning", topic=redact(topic), text=redact(text))
 
     def app_started(self, app: str, settings: Settings, slots: int) -> None:
         self.emit(
             "app_started",
             version=_events.VERSION,
             app=app,
-            name=settings.app_name,
+            name=redact(settings.app_name),
             master=settings.master,
             slots=slots,
             pid=os.getpid(),
             host=os.uname().nodename,
-            settings=_redacted(settings.values),
+            settings=redact_settings(settings.values),
         )
 
     def job_started(self, run: Run, stages: Mapping[Stage, int]) -> None:
         """`stages` gives the number of tasks to run of each."""
         job, outlines = run.job, [self._outline(stage, tasks, run) for stage, tasks in stages.items()]
-        properties = _redacted(job.properties)
+        properties = redact_settings(job.properties)
         self.emit("job_started", job=job.id, name=job.name, site=run.site, properties=properties, stages=outlines)
 
     def job_ended(self, run: Run, total: JobResult, error: Exception | None) -> None:
@@ -80,7 +67,7 @@ class Journal:
             "job_ended",
             job=run.job.id,
             status=status_of(error or total),
-            error=error and str(error),
+            error=error and redact(str(error)),
             counters=dict(total.counters),
             user_counters=_triples(total.user_counters),
         )
@@ -125,13 +112,13 @@ class Journal:
             "attempt_ended",
             attempt=attempt,
             outcome=outcome,
-            error=error,
+            error=error and redact(error),
             counters=result.counters if result else {},
             user_counters=_triples(result.user_counters) if result else [],
             notes=result.notes if result else [],
             skipped=[{**each, "record": each["record"][:1000]} for each in result.skipped[:100]] if result else [],
             status=result.status if result else "",
-            log=log,
+            log=redact(log),
         )
         for note in result.notes if result else ():
             if note["kind"] == "warning":
@@ -153,12 +140,3 @@ class Journal:
 
 def _triples(counters: Mapping[tuple[str, str], int]) -> list[tuple[str, str, int]]:
     return [(group, name, value) for (group, name), value in counters.items()]
-
-
-def _redacted(values: Mapping[str, str]) -> dict[str, str]:
-    def shown(name: str, value: str) -> str:
-        if name.startswith("spark.executorEnv.") or any(word in name.lower() for word in _SECRET_NAMES):
-            return "(hidden)"
-        return re.sub(_URL_PASSWORD, "(hidden)@", value) if "@" in value else value
-
-    return {name: shown(name, str(value)) for name, value in values.items()}

@@ -172,6 +172,9 @@ class Loop:
         if failure and failure.lost:
             self._accounts.ended(attempt.slot, "fetch_failed", failure.text, result)
             self.scheduler.fetch_failed(attempt, failure.lost, failure.text)
+        elif failure and failure.fault:
+            self._accounts.ended(attempt.slot, "lost", failure.text, result)
+            self.scheduler.faulted(attempt, failure.text)
         elif failure:
             error = error_of(failure, self.catalog.name_task(attempt.stage, attempt.partition))
             self._accounts.ended(attempt.slot, "failed", str(error), result)

@@ -49,6 +49,8 @@ class Runtime:
         self.split: Any = None
         # Where in the file the latest record began. Kept only under a guard.
         self.position: int | None = None
+        # What the stage's operators have raised. A user's function further on may have caught it.
+        self.raised: list[BaseException] = []
         # Updates by accumulator id, handed to the driver if this attempt wins.
         self.accumulators: dict[int, Any] = {}
 

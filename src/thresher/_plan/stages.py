@@ -19,7 +19,9 @@ from thresher._plan.runtime import Runtime
 from thresher._plan.snapshot import Snapshot
 from thresher._plan.stored import ReadCache, Shuffled, write_cache
 from thresher._records import Chunks
+from thresher._shuffle.fetch import FetchFailed
 from thresher._shuffle.outputs import Selection
+from thresher.errors import ThresherError
 
 # Consumes a task's records and gives the task's result. For a stage that stores them, that is a `Stored`.
 Sink = Callable[[Chunks, Runtime], Any]
@@ -111,7 +113,11 @@ def run_task(program: bytes, recipe: Recipe, selections: Mapping[int, Selection]
         node = recipe.nodes[position]
         inputs = [partial(compute, i) for i in node.inputs]
         part = Part(node.partition, selections.get(position, node.split), inputs, runtime)
-        yield from operators[node.operator].compute(part)
+        try:
+            yield from operators[node.operator].compute(part)
+        except (FetchFailed, ThresherError, OSError) as error:
+            runtime.raised.append(error)
+            raise
 
     return sink.load()(compute(len(recipe.nodes) - 1), runtime)
 

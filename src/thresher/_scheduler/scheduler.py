@@ -104,8 +104,13 @@ class Scheduler:
     def slot_lost(self, slot: int, reason: str, mark: Mark | None = None) -> None:
         """`mark` is the guarded call that the worker was in, if it was in one."""
         self.placement.remove_slot(self.slots.pop(slot), slot)
-        if not (attempt := self.attempts.get(slot)):
-            return
+        if attempt := self.attempts.get(slot):
+            self.faulted(attempt, reason, mark)
+
+    # Attempts. Reports from those that are no longer "running" must not be passed on.
+
+    def faulted(self, attempt: Attempt, reason: str, mark: Mark | None = None) -> None:
+        """The attempt ended for a reason other than an exception of its own."""
         abandoned, reason = attempt.state == "killed", attempt.why or reason
         self._close(attempt, won=False)
         if abandoned:
@@ -122,8 +127,6 @@ class Scheduler:
         if troubles.faults >= self._policy.max_faults and not task.attempts:
             self._fail(task, f"failed {troubles.faults} times; the last time, {reason}")
         self._settle()
-
-    # Attempts. Reports from those that are no longer "running" must not be passed on.
 
     def heard_from(self, attempt: Attempt, *, worked: bool, progressed: bool) -> None:
         attempt.heard_at = self.now

@@ -8,6 +8,7 @@ from typing import Any
 
 import cloudpickle
 
+from thresher._shuffle.fetch import FetchFailed
 from thresher._task.messages import Failure
 from thresher.errors import ThresherError
 
@@ -28,7 +29,15 @@ def disk_full(error: BaseException, folder: str) -> ThresherError:
     )
 
 
+def is_fatal(error: BaseException) -> bool:
+    """Whether the engine raised it, so that a task which has caught it and gone on is short of records."""
+    return isinstance(error, FetchFailed) or (isinstance(error, ThresherError | OSError) and not _raised_by_user(error))
+
+
 def describe(error: BaseException, split: object, folder: str) -> Failure:
+    if isinstance(error, FileNotFoundError) and _names_scratch(error, folder):
+        os.makedirs(folder, 0o700, exist_ok=True)
+        return Failure(f"its scratch folder {folder} was deleted", fault=True)
     if is_disk_full(error) and not _raised_by_user(error):
         error = disk_full(error, folder)
     if isinstance(error, ThresherError):
@@ -81,6 +90,10 @@ def _frames(error: BaseException) -> Iterator[FrameType]:
 
 def _is_ours(frame: FrameType) -> bool:
     return frame.f_code.co_filename.startswith(_PACKAGE)
+
+
+def _names_scratch(error: OSError, folder: str) -> bool:
+    return folder in (error.filename, os.path.dirname(str(error.filename))) and not _raised_by_user(error)
 
 
 def _raised_by_user(error: BaseException) -> bool:

@@ -58,6 +58,7 @@ class Failure(NamedTuple):
     text: str
     error: bytes | None = None  # a pickled ThresherError, which reaches the caller as it is
     lost: Sequence[Location] = ()  # stored inputs that could not be read
+    fault: bool = False  # whether it is the node's doing rather than the task's
 
 
 class Result(NamedTuple):

@@ -79,7 +79,11 @@ class Worker:
                 self._mark = self._mark or skipping.open_mark(here.folder, self._slot)
                 runtime.guard = skipper = skipping.Skipper(runtime, self._mark, order.poison or {})
             recipe, selections = pickle.loads(order.task)
-            outcome = run_task(self._programs[order.stage], recipe, selections, runtime)
+            try:
+                outcome = run_task(self._programs[order.stage], recipe, selections, runtime)
+            finally:
+                for raised in filter(failures.is_fatal, runtime.raised):
+                    raise raised
             stored, value = (outcome, b"") if order.stores else (None, cloudpickle.dumps(outcome))
             accumulators = cloudpickle.dumps(runtime.accumulators) if runtime.accumulators else b""
         except FetchFailed as error:
@@ -88,6 +92,7 @@ class Worker:
         except BaseException as error:
             failure = failures.describe(error, runtime.split, here.folder)
         if failure:
+            runtime.raised.clear()
             gc.collect()  # closes what the abandoned generators hold: spill files and commands
         running.current = None
         pickling.forget_classes()
