@@ -1,7 +1,10 @@
 """Users' functions, frozen at the moment they are handed to the engine."""
 
+import io
+import marshal
 import pickle
 import threading
+from types import CodeType
 from typing import Any, Generic, TypeVar
 
 import cloudpickle
@@ -9,6 +12,12 @@ import cloudpickle
 T = TypeVar("T")
 
 _taking = threading.local()
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, obj: Any) -> Any:
+        # cloudpickle would drop the code's file name, which tracebacks and diagnoses point to.
+        return (marshal.loads, (marshal.dumps(obj),)) if type(obj) is CodeType else super().reducer_override(obj)
 
 
 class Snapshot(Generic[T]):
@@ -20,7 +29,8 @@ class Snapshot(Generic[T]):
         self.pinned: list[object] = []
         _taking.snapshot = self
         try:
-            self._data: bytes = cloudpickle.dumps(value)
+            _Pickler(file := io.BytesIO()).dump(value)
+            self._data = file.getvalue()
         except pickle.PicklingError:
             raise
         except Exception as error:
