@@ -39,13 +39,16 @@ def add_engine_options(parser: argparse.ArgumentParser, *, conf_flags: tuple[str
     group.add_argument("--ui", dest="thresher.ui", action="store_const", const="true", help="serve the web monitor")
 
 
+def parse_conf(entry: str) -> tuple[str, str]:
+    name, equals, value = entry.partition("=")
+    if not equals:
+        raise UsageError(f"a setting is written KEY=VALUE, not {entry!r}")
+    return name, value
+
+
 def apply_engine_options(options: argparse.Namespace) -> None:
     """Makes them part of every `Settings.for_program` from now on, and refuses bad ones at once."""
-    for entry in options.conf:
-        name, equals, value = entry.partition("=")
-        if not equals:
-            raise UsageError(f"a setting is written KEY=VALUE, not {entry!r}")
-        _settings.command_line_defaults[name] = value
+    _settings.command_line_defaults.update(map(parse_conf, options.conf))
     for setting in (*(row[0] for row in _FLAGS.values()), "thresher.ui"):
         if (given := getattr(options, setting)) is not None:
             _settings.command_line_flags[setting] = given

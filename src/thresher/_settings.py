@@ -125,7 +125,13 @@ class Settings:
     max_line_bytes = _Setting("thresher.maxLineBytes", parse_size, 256 << 20)
     skip_bad_records = _Setting("thresher.skipBadRecords", parse_count, 0)
     lift = _Setting("thresher.lift", parse_flag, True)
+    event_log = _Setting("spark.eventLog.enabled", parse_flag, True)
+    history_runs = _Setting("thresher.history.maxRuns", _parse_positive, 200)
+    history_bytes = _Setting("thresher.history.maxSize", parse_size, 512 << 20)
     ui = _Setting("thresher.ui", parse_flag, False)
+    ui_allowed = _Setting("spark.ui.enabled", parse_flag, True)
+    ui_port = _Setting("spark.ui.port", parse_count, 4040)
+    show_progress = _Setting("spark.ui.showConsoleProgress", parse_flag, True)
     # None is one attempt on this machine and four on a cluster.
     max_failures = _Setting[int | None]("spark.task.maxFailures", _parse_positive, None)
     silence_timeout = _Setting("spark.network.timeout", parse_duration, 120.0)

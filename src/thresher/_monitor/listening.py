@@ -1,0 +1,61 @@
+"""Opening the monitor's port, and serving it for one driver. Nothing here imports the web stack."""
+
+import errno
+import os
+import socket
+import subprocess
+import sys
+
+from thresher._events import Event
+from thresher.errors import UsageError
+
+LOOPBACK = "127.0.0.1"
+_PORTS_TRIED = 16
+_PACKAGE_PARENT = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+_PROGRAM = "import sys; sys.path.append(sys.argv.pop()); from thresher._monitor.server import accompany; accompany()"
+
+
+def listen(host: str, port: int, *, exact: bool) -> socket.socket:
+    """Unless the port has to be `exact`, a taken one gives way to the next, and at last to any that is free."""
+    if not 0 <= port < 1 << 16:
+        raise UsageError(f"a port is a number from 0 to 65535, not {port}")
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    for each in [port] if exact else [*range(port, min(port + _PORTS_TRIED, 1 << 16)), 0]:
+        try:
+            return socket.create_server((host, each), family=family)
+        except OSError as error:
+            reason = str(error.strerror).partition(" (while")[0]
+            if error.errno != errno.EADDRINUSE:
+                break
+    raise UsageError(f"the monitor cannot listen on {host} port {port}: {reason}")
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    if host in ("0.0.0.0", "::"):
+        host = socket.gethostname()
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+class Companion:
+    """A server that lasts as long as one driver.
+
+    It is a process of its own, so that reading a large log never holds the driver's interpreter lock. The port is
+    opened here, so a request made before the server has loaded only waits.
+    """
+
+    def __init__(self, folder: str, port: int, run: str) -> None:
+        with listen(LOOPBACK, port, exact=False) as listener:
+            self.url = url_of(listener)
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-c", _PROGRAM, str(listener.fileno()), folder, run, _PACKAGE_PARENT],
+                stdin=subprocess.PIPE,  # closed when the driver dies, however that happens
+                stdout=subprocess.DEVNULL,
+                pass_fds=[listener.fileno()],
+                start_new_session=True,
+            )
+
+    def hear(self, event: Event) -> None:
+        if event["event"] == "app_ended":
+            with self._process:
+                self._process.kill()

@@ -1,0 +1,209 @@
+"""Folding one run's events into its jobs, their stages and their attempts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from thresher._events import AppStarted, AttemptEnded, AttemptStarted, Event, JobEnded, JobStarted, StageOutline
+
+# A task that has read all its input may have much left to do.
+_MOST_BEFORE_THE_END = 0.95
+
+
+class Attempt:
+    __slots__ = ("counters", "end", "start", "status")
+
+    def __init__(self, start: AttemptStarted) -> None:
+        self.start = start
+        self.end: AttemptEnded | None = None
+        self.counters: Mapping[str, int] = {}  # the latest
+        self.status = ""
+
+    def seconds(self, now: float) -> float:
+        return max((self.end["time"] if self.end else now) - self.start["time"], 0.0)
+
+    def notes(self, kind: str) -> list[dict[str, Any]]:
+        return [note for note in self.end["notes"] if note["kind"] == kind] if self.end else []
+
+
+class Stage:
+    """One stage's part in one job."""
+
+    def __init__(self, outline: StageOutline) -> None:
+        self.outline = outline
+        self.id = outline["stage"]
+        self.tasks = outline["tasks"]
+        self.began: float | None = None
+        self.ended: float | None = None
+        self.attempts: list[Attempt] = []
+        self.active: dict[int, Attempt] = {}
+        self.winners: dict[int, Attempt] = {}  # by partition, the latest to succeed
+        self.lost: set[int] = set()  # partitions whose winners' outputs are gone
+        self.totals: dict[str, int] = {}  # of the winners' counters
+        self.failures = 0
+
+    @property
+    def skipped(self) -> bool:
+        return self.outline["skipped"] and not self.attempts
+
+    @property
+    def done(self) -> int:
+        """Outputs that are lost after the stage has ended count against it only if it has to start again."""
+        return min(len(self.winners) - (len(self.lost) if self.ended is None else 0), self.tasks)
+
+    def win(self, attempt: Attempt) -> None:
+        partition, totals = attempt.start["partition"], self.totals
+        if earlier := self.winners.get(partition):
+            self.lost.discard(partition)
+            for name, value in earlier.counters.items():
+                totals[name] -= value
+        self.winners[partition] = attempt
+        for name, value in attempt.counters.items():
+            totals[name] = totals.get(name, 0) + value
+
+    def leaders(self) -> Iterable[Attempt]:
+        """The oldest running attempt of each task."""
+        return {attempt.start["partition"]: attempt for attempt in reversed(self.active.values())}.values()
+
+    def counters(self) -> dict[str, int]:
+        """So far, with each task counted once."""
+        counters = dict(self.totals)
+        for attempt in self.leaders():
+            if attempt.start["partition"] not in self.winners:
+                for name, value in attempt.counters.items():
+                    counters[name] = counters.get(name, 0) + value
+        return counters
+
+
+class Job:
+    def __init__(self, start: JobStarted) -> None:
+        self.start = start
+        self.id = start["job"]
+        self.end: JobEnded | None = None
+        self.stages = {outline["stage"]: Stage(outline) for outline in start["stages"]}  # parents first
+        self.incidents: list[Mapping[str, Any]] = []  # the events of losses and warnings while it ran
+
+    @property
+    def name(self) -> str:
+        return self.start["properties"].get("spark.job.description") or self.start["name"]
+
+    def attempts(self) -> list[Attempt]:
+        return [attempt for stage in self.stages.values() for attempt in stage.attempts]
+
+    def fraction(self, stage: Stage) -> float:
+        """How much of the stage is done. A running task counts by the share of its input that it has read."""
+        if not stage.tasks:
+            return 1.0
+        parents = [self.stages[parent] for parent in stage.outline["parents"] if parent in self.stages]
+        written = sum(parent.totals.get("shuffle_write_records", 0) for parent in parents)
+        done = float(stage.done)
+        for attempt in stage.leaders():
+            if size := attempt.start["split_bytes"]:
+                done += min(attempt.counters.get("input_bytes", 0) / size, _MOST_BEFORE_THE_END)
+            elif written:
+                read = attempt.counters.get("shuffle_read_records", 0)
+                done += min(read * stage.outline["partitions"] / written, _MOST_BEFORE_THE_END)
+        return max(0.0, min(done / stage.tasks, 1.0))
+
+    def seconds_left(self, stage: Stage, now: float) -> float | None:
+        """At the stage's pace so far. None if it is not running, or has no pace yet."""
+        if self.end or stage.began is None or stage.ended is not None or not (fraction := self.fraction(stage)):
+            return None
+        return max(now - stage.began, 0) * (1 - fraction) / fraction
+
+
+class App:
+    """One run: a driver's life. Events of unknown kinds are ignored, as later releases may add some."""
+
+    def __init__(self, start: AppStarted) -> None:
+        self.start = start
+        self.id = start["app"]
+        self.latest = start["time"]  # of any event
+        self.ended = False
+        self.live = True  # whether the driver may have more to say; for the reader of its log to clear
+        self.damaged = 0  # lines of its log that made no sense, also for the reader to keep
+        self.jobs: dict[int, Job] = {}
+        self.workers: dict[int, Mapping[str, Any]] = {}
+        self.descriptions: dict[int, list[dict[str, Any]]] = {}  # each stage's datasets, parents first
+        self._running: dict[int, Job] = {}
+        self._attempts: dict[int, tuple[Attempt, list[Stage]]] = {}  # that are running
+
+    @property
+    def lifts(self) -> bool:
+        return self.start["settings"].get("thresher.lift", "").strip().lower() != "false"
+
+    def state(self, job: Job) -> str:
+        return job.end["status"] if job.end else "running" if self.live else "dead"
+
+    def until(self, job: Job, now: float) -> float:
+        """When the job ended or was last heard of; `now` if it is running."""
+        return job.end["time"] if job.end else max(now, self.latest) if self.live else self.latest
+
+    def apply(self, event: Event) -> None:
+        self.latest = max(self.latest, event["time"])
+        if event["event"] == "attempt_started":
+            self._start_attempt(event)
+        elif event["event"] == "attempt_ended":
+            self._end_attempt(event)
+        elif event["event"] == "attempt_progressed":
+            if running := self._attempts.get(event["attempt"]):
+                running[0].counters, running[0].status = event["counters"], event["status"]
+        elif event["event"] == "job_started":
+            self.jobs[event["job"]] = self._running[event["job"]] = Job(event)
+        elif event["event"] == "job_ended":
+            self._running.pop(event["job"]).end = event
+        elif event["event"] == "stage_started":
+            self._start_stage(self._running[event["job"]], event["stage"])
+        elif event["event"] == "stage_ended":
+            for stage in self._waiting_for(event["stage"]):
+                stage.ended = event["time"]
+                stage.tasks = len(stage.winners) or stage.tasks
+        elif event["event"] == "stage_described":
+            self.descriptions[event["stage"]] = event["description"]["datasets"]
+        elif event["event"] == "worker_joined":
+            self.workers[event["worker"]] = event
+        elif event["event"] == "outputs_lost":
+            for stage in self._waiting_for(event["stage"]):
+                stage.lost.update(stage.winners.keys() & event["partitions"])
+            self._add_incident(event)
+        elif event["event"] in ("worker_lost", "node", "warning"):
+            self._add_incident(event)
+        elif event["event"] == "app_ended":
+            self.ended, self.live = True, False
+
+    def _add_incident(self, event: Event) -> None:
+        for job in self._running.values():
+            job.incidents.append(event)
+
+    def _waiting_for(self, stage: int) -> list[Stage]:
+        """Jobs that run at once share the stages that they have in common."""
+        return [found for job in self._running.values() if (found := job.stages.get(stage)) and found.tasks]
+
+    def _start_stage(self, job: Job, outline: StageOutline) -> None:
+        """Recovery can start a stage again, or bring in one that the job did not start with."""
+        if outline["stage"] not in job.stages:
+            job.stages = dict(sorted([*job.stages.items(), (outline["stage"], Stage(outline))]))
+        stage = job.stages[outline["stage"]]
+        stage.ended = None
+        stage.tasks = max(stage.tasks, outline["tasks"], 1)
+
+    def _start_attempt(self, event: AttemptStarted) -> None:
+        attempt, stages = Attempt(event), self._waiting_for(event["stage"])
+        for stage in stages:
+            if stage.began is None:
+                stage.began = event["time"]
+            stage.attempts.append(attempt)
+            stage.active[event["attempt"]] = attempt
+        self._attempts[event["attempt"]] = attempt, stages
+
+    def _end_attempt(self, event: AttemptEnded) -> None:
+        attempt, stages = self._attempts.pop(event["attempt"])
+        attempt.end, attempt.status = event, event["status"]
+        attempt.counters = event["counters"] or attempt.counters
+        for stage in stages:
+            del stage.active[event["attempt"]]
+            if event["outcome"] == "succeeded":
+                stage.win(attempt)
+            elif event["outcome"] != "killed":
+                stage.failures += 1

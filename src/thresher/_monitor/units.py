@@ -1,0 +1,46 @@
+"""Numbers and names, as people read them."""
+
+import os
+import re
+
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def size(nbytes: float) -> str:
+    for unit in ("B", "KiB", "MiB", "GiB", "TiB"):
+        if nbytes < 1000 or unit == "TiB":
+            break
+        nbytes /= 1024
+    return f"{nbytes:.{int(nbytes < 100 and unit != 'B')}f} {unit}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 0.9995:
+        return f"{seconds * 1000:.0f} ms"
+    if seconds < 59.95:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def rounded(number: float) -> str:
+    """`1.2M` for 1,234,567."""
+    for suffix in ("", "k", "M", "G"):
+        if number < 999.5 or suffix == "G":
+            break
+        number /= 1000
+    return f"{number:.{int(number < 10)}f}{suffix}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def place(site: str) -> str:
+    """`job.py:12` for `/home/me/job.py:12`."""
+    return os.path.basename(site)
+
+
+def printable(text: str) -> str:
+    """With whatever a terminal would obey, but for newlines and tabs, spelled out."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)

@@ -1,0 +1,231 @@
+"""The model as JSON: what `/api/` serves, and so all that the pages and `thresher history` show.
+
+Users' programs read this, so fields may be added but not changed. Times are seconds since the epoch.
+"""
+
+import time
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeAlias
+
+from thresher._monitor import findings, units
+from thresher._monitor.model import App, Attempt, Job, Stage
+
+Json: TypeAlias = dict[str, Any]
+
+STATES = ("running", "succeeded", "failed", "cancelled", "dead")
+OUTCOMES = ("succeeded", "running", "failed", "lost", "killed", "fetch_failed", "dead")
+FAILURES = ("failed", "lost", "fetch_failed")
+# Of failures, skipped records and incidents. `attempts` pages through the rest.
+_MOST_LISTED = 100
+
+
+def summary(app: App, job: Job) -> Json:
+    stages = job.stages.values()
+    tasks, done = sum(stage.tasks for stage in stages), sum(stage.done for stage in stages)
+    failures = sum(stage.failures for stage in stages)
+    progress = sum(job.fraction(stage) * stage.tasks for stage in stages) / tasks if tasks else 0.0
+    if job.end:  # its attempts may not have been read
+        done = tasks if job.end["status"] == "succeeded" else min(job.end["counters"].get("tasks", 0), tasks)
+        failures = job.end["counters"].get("failed_attempts", 0)
+        progress = done / tasks if tasks else 1.0
+    return {
+        "id": f"{app.id}-{job.id}",
+        "run": app.id,
+        "number": job.id,
+        "name": job.name,
+        "app_name": app.start["name"],
+        "site": job.start["site"],
+        "state": app.state(job),
+        "started": float(job.start["time"]),
+        "duration": max(app.until(job, time.time()) - job.start["time"], 0.0),
+        "progress": progress,
+        "tasks": tasks,
+        "tasks_done": done,
+        "failed_attempts": failures,
+    }
+
+
+def detail(app: App, job: Job) -> Json:
+    now = app.until(job, time.time())
+    stages = [_stage(app, job, stage, now) for stage in job.stages.values()]
+    winners = [each.end for stage in job.stages.values() for each in stage.winners.values() if each.end]
+    user_counters: Counter[tuple[str, str]] = Counter()
+    for end in winners:
+        for group, name, value in end["user_counters"]:
+            user_counters[group, name] += value
+    failed = [each for stage in job.stages.values() if stage.failures for each in stage.attempts if _failed(each)]
+    return {
+        **summary(app, job),
+        "master": app.start["master"],
+        "slots": app.start["slots"],
+        "host": app.start["host"],
+        "error": job.end and job.end["error"],
+        "findings": [finding._asdict() for finding in findings.diagnose(app, job, now)],
+        "stages": stages,
+        "counters": job.end["counters"] if job.end else _summed(stage["counters"] for stage in stages),
+        "user_counters": [
+            {"group": group, "name": name, "value": value} for (group, name), value in sorted(user_counters.items())
+        ],
+        "locality": _summed(stage["locality"] for stage in stages),
+        "failures": [_attempt(app, each, now) for each in failed[:_MOST_LISTED]],
+        "skipped_records": [record for end in winners for record in end["skipped"]][:_MOST_LISTED],
+        "incidents": [{"time": event["time"], "text": text} for event in job.incidents if (text := _incident(event))][
+            :_MOST_LISTED
+        ],
+        "settings": {**app.start["settings"], **job.start["properties"]},
+        "damaged_lines": app.damaged,
+    }
+
+
+def timeline(app: App, job: Job) -> Json:
+    """Every attempt, by worker, as rows of `columns`. Times are seconds from the job's start."""
+    began, now = job.start["time"], app.until(job, time.time())
+    unfinished = _unfinished(app)
+    lanes: dict[int, list[Any]] = {}
+    for attempt in job.attempts():
+        start, end = attempt.start, attempt.end
+        lanes.setdefault(start["worker"], []).append(
+            (
+                start["attempt"],
+                start["stage"],
+                start["partition"],
+                start["number"],
+                start["backup"],
+                int((start["time"] - began) * 1e5) / 1e5,
+                int(((end["time"] if end else now) - began) * 1e5) / 1e5,
+                end["outcome"] if end else unfinished,
+            )
+        )
+    losses = {event["worker"]: event for event in job.incidents if event["event"] == "worker_lost"}
+    return {
+        "duration": max(now - began, 0.0),
+        "columns": ["id", "stage", "partition", "number", "backup", "start", "end", "outcome"],
+        "workers": [
+            {
+                "id": worker,
+                "node": app.workers.get(worker, {}).get("node"),
+                "pid": app.workers.get(worker, {}).get("pid"),
+                "lost": losses[worker]["time"] - began if worker in losses else None,
+                "attempts": sorted(rows),
+            }
+            for worker, rows in sorted(lanes.items())
+        ],
+    }
+
+
+def attempts(app: App, job: Job, *, stage: int | None, only: str | None, order: str, offset: int, limit: int) -> Json:
+    """One page of them. `only` is an outcome, "failures" or "logs"; `order` is "started" or "slowest"."""
+    now = app.until(job, time.time())
+    chosen = [each for each in job.attempts() if stage in (None, each.start["stage"])]
+    if only == "logs":
+        chosen = [each for each in chosen if each.end and each.end["log"]]
+    elif only:
+        outcomes = FAILURES if only == "failures" else (only,)
+        chosen = [each for each in chosen if (each.end["outcome"] if each.end else _unfinished(app)) in outcomes]
+    chosen.sort(key=lambda each: -each.seconds(now) if order == "slowest" else each.start["attempt"])
+    return {"total": len(chosen), "attempts": [_attempt(app, each, now) for each in chosen[offset : offset + limit]]}
+
+
+def attempt(app: App, job: Job, number: int) -> Json | None:
+    found = next((each for each in job.attempts() if each.start["attempt"] == number), None)
+    return _attempt(app, found, app.until(job, time.time())) if found else None
+
+
+def _stage(app: App, job: Job, stage: Stage, now: float) -> Json:
+    outline, datasets = stage.outline, app.descriptions.get(stage.id, [])
+    seconds = sorted(each.seconds(now) for each in stage.winners.values())
+    kinds = {each.id: each.outline["kind"] for each in job.stages.values()}
+    return {
+        "id": stage.id,
+        "name": outline["name"],
+        "site": outline["site"],
+        "kind": outline["kind"],
+        "state": _stage_state(app, job, stage),
+        "parents": [
+            {"stage": parent, "dependency": "narrow" if kinds[parent] == "cache" else "wide"}
+            for parent in outline["parents"]
+            if parent in kinds
+        ],
+        "partitions": outline["partitions"],
+        "tasks": stage.tasks,
+        "tasks_done": stage.done,
+        "progress": job.fraction(stage),
+        "started": stage.began,
+        "duration": None if stage.began is None else (stage.ended or now) - stage.began,
+        "seconds_left": job.seconds_left(stage, now) if app.live else None,
+        "attempts": len(stage.attempts),
+        "failed_attempts": stage.failures,
+        "backup_attempts": sum(each.start["backup"] for each in stage.attempts),
+        "task_seconds": {"median": seconds[len(seconds) // 2], "max": seconds[-1]} if seconds else None,
+        "counters": stage.counters(),
+        "locality": Counter(each.start["locality"] for each in stage.winners.values()),
+        "operations": [_operation(app, dataset) for dataset in datasets],
+    }
+
+
+def _stage_state(app: App, job: Job, stage: Stage) -> str:
+    if stage.skipped:
+        return "skipped"
+    if stage.done == stage.tasks:
+        return "succeeded"
+    if (state := app.state(job)) == "succeeded":  # what it had to make was made by another job, or not needed after all
+        return "succeeded" if stage.attempts else "skipped"
+    return state if stage.attempts else "waiting"
+
+
+def _operation(app: App, dataset: Mapping[str, Any]) -> Json:
+    off = {} if app.lifts else {"lifted": False, "reason": "thresher.lift is false"}
+    return {
+        **{field: dataset[field] for field in ("id", "name", "site", "dependency", "why", "reads", "cached")},
+        "functions": [{**function, **off} for function in dataset["functions"]],
+    }
+
+
+def _attempt(app: App, attempt: Attempt, now: float) -> Json:
+    start, end = attempt.start, attempt.end
+    return {
+        "id": start["attempt"],
+        "stage": start["stage"],
+        "partition": start["partition"],
+        "number": start["number"],
+        "backup": start["backup"],
+        "worker": start["worker"],
+        "node": start["node"],
+        "locality": start["locality"],
+        "outcome": end["outcome"] if end else _unfinished(app),
+        "started": start["time"],
+        "duration": attempt.seconds(now),
+        "counters": attempt.counters,
+        "status": attempt.status,
+        "error": end["error"] if end else None,
+        "log": end["log"] if end else "",
+        "skipped_records": end["skipped"] if end else [],
+    }
+
+
+def _unfinished(app: App) -> str:
+    return "running" if app.live else "dead"
+
+
+def _failed(attempt: Attempt) -> bool:
+    return attempt.end is not None and attempt.end["outcome"] in FAILURES
+
+
+def _incident(event: Mapping[str, Any]) -> str | None:
+    match event["event"]:
+        case "worker_lost":
+            return f"Worker {event['worker']} was lost: {event['reason']}"
+        case "outputs_lost":
+            outputs = units.counted(len(event["partitions"]), "output")
+            return f"Stage {event['stage']} lost {outputs}: {event['reason']}"
+        case "node":
+            return None if event["state"] == "joined" else f"Node {event['node']} was {event['state']}"
+    return f"Warning: {event['text']}"
+
+
+def _summed(counters: Iterable[Mapping[str, int]]) -> Counter[str]:
+    total: Counter[str] = Counter()
+    for each in counters:
+        total.update(each)
+    return total
