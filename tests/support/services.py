@@ -16,6 +16,7 @@ import urllib.request
 import uuid
 from pathlib import Path
 
+import psutil
 import pytest
 
 from support import TOOLS
@@ -176,6 +177,8 @@ class Hdfs(_Service):
             "dfs.replication": 2,
             "dfs.heartbeat.interval": 1,
             "dfs.ls.limit": 20,  # so that a small folder is listed in several pages
+            "dfs.client.block.write.locateFollowingBlock.initial.delay.ms": 10,
+            "dfs.client.block.write.locateFollowingBlock.retries": 12,
             "ipc.client.connect.retry.interval": 300,
             "ipc.client.connect.max.retries": 600,
             **options,
@@ -224,6 +227,20 @@ class Hdfs(_Service):
         import hdfs_native
 
         return hdfs_native.Client(f"hdfs://127.0.0.1:{self.rpc_port}")
+
+    def holders(self, block):
+        """The hosts of the DataNodes that have a block with these bytes on their disks."""
+        return {
+            host
+            for number, host in enumerate(self.hosts)
+            for path in (self.folder / f"data-{number}").rglob("blk_*[0-9]")
+            if path.stat().st_size == len(block) and path.read_bytes() == block
+        }
+
+    def serving_webhdfs(self):
+        """The name of a DataNode with which this process has a WebHDFS connection open."""
+        peers = {connection.raddr.port for connection in psutil.Process().net_connections() if connection.raddr}
+        return next(f"datanode-{number}" for number in range(len(self.hosts)) if self._ports[3 * number + 2] in peers)
 
     def fresh_url(self, scheme="webhdfs"):
         port = self.rpc_port if scheme == "hdfs" else self.http_port

@@ -1,16 +1,15 @@
 """HDFS through its own protocol, with hdfs-native, which reads Hadoop's configuration files and needs no JVM."""
 
 import os
+import shutil
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import IO, Any
 from urllib.parse import urlsplit
 from xml.etree import ElementTree
 
 import hdfs_native
 
-from thresher._settings import Settings
-from thresher._storage.commit import Upload
 from thresher._storage.remote import base
 from thresher._storage.remote.hdfs_commit import HdfsStore
 from thresher._storage.remote.webhdfs import WebHdfsStore
@@ -83,9 +82,19 @@ class NativeHdfsStore(HdfsStore):
         with _as_os_errors(base.Transient):
             yield from reader.read_range_stream(start, stop - start)
 
-    def create(self, url: str, settings: Settings) -> Upload:
+    def store_file(self, url: str, content: IO[bytes]) -> None:
+        """hdfs-native gives up if a DataNode that it is sent to is dead, whereas WebHDFS goes round that node."""
+        content.seek(0)
         with _as_os_errors():
-            return _StreamedUpload(url, self._client.create(self.inner(url)))
+            writer = self._client.create(self.inner(url), hdfs_native.WriteOptions(overwrite=True))
+        try:
+            with _as_os_errors(base.Transient), writer:
+                shutil.copyfileobj(content, writer, base.CHUNK_BYTES)
+        except base.Transient:
+            for web in self._webs:
+                with suppress(OSError):
+                    return web.store_file(web.root + self.inner(url), content)
+            raise
 
     def make_folder(self, url: str) -> None:
         with _as_os_errors():
@@ -100,23 +109,3 @@ class NativeHdfsStore(HdfsStore):
     def delete(self, url: str, recursive: bool) -> None:
         with _as_os_errors():
             self._client.delete(self.inner(url), recursive)
-
-
-class _StreamedUpload(Upload):
-    def __init__(self, url: str, writer: Any) -> None:
-        self._url, self._writer = url, writer
-
-    def write(self, data: bytes | memoryview) -> None:
-        with _as_os_errors():
-            self._writer.write(bytes(data))
-
-    def finish(self) -> str:
-        writer, self._writer = self._writer, None
-        with _as_os_errors():
-            writer.close()
-        return self._url
-
-    def close(self) -> None:
-        if self._writer:
-            with suppress(OSError):
-                self.finish()

@@ -6,9 +6,10 @@
 """
 
 import os
+import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import IO, Any
 
 from thresher._settings import Settings
 from thresher._storage.commit import SUCCESS_MARKER, Commit, Upload, is_staging, staging_name
@@ -23,8 +24,8 @@ class HdfsStore(base.RemoteStore):
         """With its parents."""
         raise NotImplementedError
 
-    def create(self, url: str, settings: Settings) -> Upload:
-        """Its folder exists. The receipt is `url`."""
+    def store_file(self, url: str, content: IO[bytes]) -> None:
+        """Writes all of `content`, over whatever an earlier try left. It may raise Transient."""
         raise NotImplementedError
 
     def move_into(self, url: str, folder: str) -> bool:
@@ -77,7 +78,7 @@ class HdfsCommit(Commit):
     def upload(self, name: str) -> Upload:
         folder = f"{self._staging}/attempts/{os.urandom(16).hex()}"
         self._store.make_folder(folder)
-        return self._store.create(f"{folder}/{name.rpartition('/')[2]}", self._settings)
+        return _SpooledUpload(self._store, f"{folder}/{name.rpartition('/')[2]}", self._settings)
 
     def publish(self, files: Sequence[tuple[str, Any]], accept_empty: bool, mark_success: bool) -> None:
         store, output = self._store, f"{self._staging}/output/{self._name}"
@@ -106,3 +107,27 @@ class HdfsCommit(Commit):
         if self._staging:
             with suppress(OSError):
                 self._store.delete(self._staging, True)
+
+
+class _SpooledUpload(Upload):
+    """Collects the file in scratch space and sends it whole, which can be done again if a DataNode dies."""
+
+    def __init__(self, store: HdfsStore, url: str, settings: Settings) -> None:
+        self._store, self._url = store, url
+        folder = (settings.local_dir or "").partition(",")[0]
+        self._spool = tempfile.TemporaryFile(dir=folder if os.path.isdir(folder) else None)  # noqa: SIM115
+
+    def write(self, data: bytes | memoryview) -> None:
+        try:
+            self._spool.write(data)
+        except OSError as error:
+            raise OSError(f"{error.strerror} in scratch space, which spark.local.dir moves") from None
+
+    def finish(self) -> str:
+        with self._spool:
+            base.retrying(lambda: self._store.store_file(self._url, self._spool))
+        return self._url
+
+    def close(self) -> None:
+        with suppress(OSError):
+            self._spool.close()

@@ -5,7 +5,6 @@ fsspec's client has no timeouts, retries or block hosts, and takes a DataNode's 
 
 import getpass
 import os
-import tempfile
 from collections.abc import Generator, Mapping
 from contextlib import suppress
 from typing import IO, Any
@@ -13,8 +12,6 @@ from urllib.parse import quote, urlsplit
 
 import requests
 
-from thresher._settings import Settings
-from thresher._storage.commit import Upload
 from thresher._storage.remote import base
 from thresher._storage.remote.hdfs_commit import HdfsStore
 from thresher._storage.stores import Block, Entry
@@ -80,8 +77,10 @@ class WebHdfsStore(HdfsStore):
         statuses: list[Any] = []
         while True:
             after = statuses[-1]["pathSuffix"] if statuses else None
-            page = self._ask("GET", folder, "LISTSTATUS_BATCH", startAfter=after)["DirectoryListing"]
+            page = self._ask("GET", folder, "LISTSTATUS_BATCH", startafter=after)["DirectoryListing"]
             statuses += page["partialListing"]["FileStatuses"]["FileStatus"]
+            if page["remainingEntries"] and (not statuses or statuses[-1]["pathSuffix"] == after):
+                raise OSError("the server sends the same page of its listing again")
             if not page["remainingEntries"]:
                 return [_entry(f"{folder}/{status['pathSuffix']}", status) for status in statuses]
 
@@ -125,9 +124,6 @@ class WebHdfsStore(HdfsStore):
         if not (stored := self.entry(url)) or stored.size != size:
             raise base.Transient("a DataNode did not store the whole file")
 
-    def create(self, url: str, settings: Settings) -> Upload:
-        return _SpooledUpload(self, url, settings)
-
     def make_folder(self, url: str) -> None:
         self._ask("PUT", url, "MKDIRS")
 
@@ -154,27 +150,3 @@ def _failure(answer: requests.Response) -> OSError:
     if name == "FileNotFoundException":
         return FileNotFoundError(message)
     return base.Transient(message) if name in _PASSING or answer.status_code >= 500 else OSError(message)
-
-
-class _SpooledUpload(Upload):
-    """Collects the file in scratch space and sends it in one request, which can be repeated if a DataNode dies."""
-
-    def __init__(self, store: WebHdfsStore, url: str, settings: Settings) -> None:
-        self._store, self._url = store, url
-        folder = (settings.local_dir or "").partition(",")[0]
-        self._spool = tempfile.TemporaryFile(dir=folder if os.path.isdir(folder) else None)  # noqa: SIM115
-
-    def write(self, data: bytes | memoryview) -> None:
-        try:
-            self._spool.write(data)
-        except OSError as error:
-            raise OSError(f"{error.strerror} in scratch space, which spark.local.dir moves") from None
-
-    def finish(self) -> str:
-        with self._spool:
-            base.retrying(lambda: self._store.store_file(self._url, self._spool))
-        return self._url
-
-    def close(self) -> None:
-        with suppress(OSError):
-            self._spool.close()

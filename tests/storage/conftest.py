@@ -1,0 +1,1 @@
+from support.services import hdfs, s3  # noqa: F401
