@@ -1,0 +1,56 @@
+"""Loaded by every Python process of a watched run. It pauses before each file operation that matters.
+
+The engine is not patched and has no switches for tests: Python's audit events say what it is about to do.
+"""
+
+import _socket
+import os
+import sys
+
+_TEST, _ROOT = "\0" + os.environ["WATCH_SOCKET"], os.environ["WATCH_ROOT"]
+_fsync = os.fsync
+
+
+def pause(phase, path):
+    """Returns once the test hangs up."""
+    connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_SEQPACKET)
+    try:
+        connection.connect(_TEST)
+        connection.send(f"{phase} {os.getpid()} {path}".encode())
+        connection.recv(1)
+    except ConnectionError:
+        pass
+    finally:
+        connection.close()
+
+
+def phase_of_open(path, flags):
+    writes = flags & (os.O_WRONLY | os.O_RDWR)
+    if path.endswith(".blocks"):
+        return "store" if writes else "fetch"
+    if path.startswith(f"{_ROOT}/input/"):
+        return "read"
+    if "/attempts/" in path:
+        return "write"
+    if flags & os.O_TMPFILE == os.O_TMPFILE:
+        return "spill"
+    return "create" if writes else None
+
+
+def audit(event, arguments):
+    if event in ("open", "os.mkdir", "os.rename", "shutil.rmtree") and not isinstance(arguments[0], int):
+        path = os.fsdecode(arguments[0])
+        if path.startswith(_ROOT) and not path.startswith(f"{_ROOT}/state"):
+            if phase := phase_of_open(path, arguments[2]) if event == "open" else event.partition(".")[2]:
+                pause(phase, path)
+    elif event == "watch.pause":
+        pause(*arguments)
+
+
+def fsync(descriptor):
+    pause("sync", os.readlink(f"/proc/self/fd/{descriptor}"))
+    _fsync(descriptor)
+
+
+os.fsync = fsync
+sys.addaudithook(audit)

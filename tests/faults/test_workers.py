@@ -1,0 +1,118 @@
+"""Workers that are killed, crash or freeze."""
+
+from collections import Counter
+from signal import SIGKILL, SIGSEGV, SIGSTOP
+
+import psutil
+import pytest
+from support.doors import DOORS, MAPS, text
+
+PHASES = ["read", "store", "fetch", "write", "sync"]
+# On a loaded machine so short a timeout may also end a healthy attempt, hence the spare ones.
+IMPATIENT = {"spark.network.timeout": "1s", "spark.task.maxFailures": 20}
+
+
+def strike_once_in_each(phases, run, number):
+    remaining = list(phases)
+    for pause in run:
+        if pause.in_worker and pause.phase in remaining:
+            remaining.remove(pause.phase)
+            run.signal(pause.pid, number)
+    assert not remaining, run.stderr
+
+
+@pytest.mark.parametrize("number", [SIGKILL, SIGSEGV], ids=["killed", "segfault"])
+@pytest.mark.parametrize("door", DOORS)
+def test_a_worker_dies_in_every_phase(site, undisturbed, door, number):
+    run = site.start(door)
+    strike_once_in_each(PHASES, run, number)
+    site.check_success(run)
+    assert site.saved() == undisturbed(door)[0]
+
+
+@pytest.mark.parametrize("door", DOORS)
+def test_a_worker_freezes_in_every_phase(site, undisturbed, door):
+    run = site.start(door, IMPATIENT)
+    strike_once_in_each(PHASES, run, SIGSTOP)
+    site.check_success(run)
+    assert site.saved() == undisturbed(door)[0]
+
+
+@pytest.mark.parametrize("door", DOORS)
+def test_failed_reducers_rerun_no_map(site, door):
+    run = site.start(door)
+    strike_once_in_each(["fetch", "write", "sync"], run, SIGKILL)
+    site.check_success(run)
+    assert list(Counter(run.stored()).values()) == [1] * MAPS
+
+
+def test_a_worker_dies_as_it_spills(site):
+    site.write(text(4000, vocabulary=100_000))
+    run = site.start("rdd", options=["--memory", "256k"])
+    run.signal(run.until("spill").pid, SIGKILL)
+    site.check_success(run)
+
+
+@pytest.mark.parametrize("door", DOORS)
+def test_a_task_gets_four_attempts(site, door):
+    run = site.start(door)
+    for pause in run:
+        if pause.at("read") and pause.path.name == "2.txt":
+            run.signal(pause.pid, SIGSEGV)
+    message = site.check_failure(run)
+    assert sum(pause.at("read") and pause.path.name == "2.txt" for pause in run.pauses) == 4
+    assert "failed 4 times" in message and "SIGSEGV" in message
+
+
+def test_a_task_that_always_freezes_fails_by_naming_the_timeout(site):
+    run = site.start("rdd", {"spark.network.timeout": "700ms"}, slots=1)
+    for pause in run:
+        if pause.at("read"):
+            run.signal(pause.pid, SIGSTOP)
+    assert "spark.network.timeout" in site.check_failure(run)
+
+
+def test_a_worker_that_is_busy_in_native_code_is_not_taken_for_frozen(site):
+    run = site.submit(
+        """
+        import re, time
+
+        def hold_the_interpreter(_):
+            sys.audit("watch.pause", "start", "")
+            length, took = 20, 0
+            while took < 2:
+                start = time.monotonic()
+                re.fullmatch("(a+)+b", "a" * length)
+                length, took = length + 1, time.monotonic() - start
+
+        sc.parallelize([0], 1).foreach(hold_the_interpreter)
+        """,
+        settings={"spark.network.timeout": "1800ms"},
+    )
+    assert run.finish() == 0, run.stderr
+    assert run.count("start") == 1
+
+
+@pytest.mark.parametrize("phase", ["store", "write"])
+def test_the_process_that_starts_workers_is_killed(site, phase):
+    run = site.start("streaming")
+    run.signal(psutil.Process(run.until(phase).pid).ppid(), SIGKILL)
+    site.check_success(run)
+
+
+def test_idle_workers_are_killed_between_jobs_and_their_outputs_outlive_them(site):
+    run = site.submit(
+        """
+        counts = sc.textFile("input").map(lambda line: (len(line), 1)).groupByKey(2).mapValues(len)
+        print(counts.collect())
+        sys.audit("watch.pause", "between", "")
+        print(counts.collect())
+        """
+    )
+    for pause in run:
+        if pause.phase == "between":
+            for worker in {pause.pid for pause in run.pauses if pause.in_worker}:
+                run.signal(worker, SIGKILL)
+    assert run.finish() == 0, run.stderr
+    assert run.stdout == "[(39, 800)]\n" * 2
+    assert len(run.stored()) == MAPS
