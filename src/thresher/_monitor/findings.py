@@ -208,7 +208,7 @@ def _retries(stage: Stage, now: float) -> Iterator[Finding]:
             f"{counted(len(failed), 'attempt')} of {_named(stage.outline)} failed or "
             f"{'were' if failed[1:] else 'was'} lost, and {duration(seconds)} of work had to be done again."
         )
-        advice = "Each failure gives its cause. A worker that is killed by signal 9 has often run out of memory."
+        advice = "Each failure gives its cause. If workers run out of memory, lower --memory or use fewer cores."
         yield Finding("retries", stage.id, stage.outline["site"], "Work was done again", text, advice, seconds)
 
 

@@ -4,7 +4,7 @@ import { attempt, get } from "./api.js";
 import { badge, fill, h, pairs, region, select, swatch, table } from "./dom.js";
 import { bytesIn, clock, count, counter, duration, orDash, recordsIn, size } from "./format.js";
 
-const PAGE = 15;
+const PAGE = 10;
 
 export function attemptTitle({ stage, partition, number, backup }) {
   return `Stage ${stage}, task ${partition}${backup ? ", backup" : number ? `, retry ${number}` : ""}`;

@@ -23,8 +23,14 @@ export function stageGraph() {
     const down = getComputedStyle(canvas).flexDirection === "column";
     const path = document.createElementNS(SVG, "path");
     path.setAttribute("class", parent.dependency);
-    path.setAttribute("d", down ? arrowDown(from, to) : arrowAcross(from, to));
+    path.setAttribute("d", down ? arrowDown(from, to) : arrowAcross(from, to, rank(parent, stage)));
     return path;
+  }
+
+  // Arrows reach a card one under another, in the order of the cards that they come from.
+  function rank(parent, stage) {
+    const place = ({ stage }) => cards.get(stage).offsetTop * 1e6 + cards.get(stage).offsetLeft;
+    return stage.parents.filter((other) => place(other) < place(parent)).length;
   }
 
   element.show = (latest) => {
@@ -57,8 +63,9 @@ function layers(stages) {
   return columns.reverse();
 }
 
-function arrowAcross(from, to) {
-  const [x0, y0, x1, y1] = [from.offsetLeft + from.offsetWidth, from.offsetTop + 22, to.offsetLeft - 3, to.offsetTop + 22];
+function arrowAcross(from, to, rank) {
+  const [x0, y0] = [from.offsetLeft + from.offsetWidth, from.offsetTop + 22];
+  const [x1, y1] = [to.offsetLeft - 3, to.offsetTop + Math.min(22 + 20 * rank, to.offsetHeight - 12)];
   const head = `M${x1 - 7} ${y1 - 6}l7 6l-7 6`;
   if (x1 - x0 < from.offsetWidth) return `M${x0} ${y0}C${x0 + 28} ${y0} ${x1 - 34} ${y1} ${x1} ${y1}${head}`;
   // Over the tops of the cards in between.
@@ -87,7 +94,19 @@ function card(stage) {
       : stage.duration !== null && duration(stage.duration);
   const failures = stage.failed_attempts > 0 && h("span.bad", ` · ${count(stage.failed_attempts)} failed`);
   const tasks = h("span", `${count(stage.tasks_done)}/${count(stage.tasks)} tasks`, failures);
-  return [title, h("ol", stage.operations.map(operation), last), h("footer", bar(stage.progress, stage.state), tasks, time)];
+  return [title, h("ol", merged(stage.operations).map(operation), last), h("footer", bar(stage.progress, stage.state), tasks, time)];
+}
+
+// One call in a program, such as `join`, may become several operations in a row.
+function merged(operations) {
+  const result = [];
+  for (const each of operations) {
+    const last = result.at(-1);
+    const continues = last?.name === each.name && last.site === each.site && (last.reads ?? each.reads) === null;
+    if (continues) last.functions = [...last.functions, ...each.functions];
+    else result.push({ ...each });
+  }
+  return result;
 }
 
 function operation(each) {

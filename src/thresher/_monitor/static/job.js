@@ -25,7 +25,7 @@ export function jobPage(main) {
   const failed = region("section.failures", failures);
   const skipped = region("section.skipped", skippedSection);
   const attempts = attemptList(open);
-  const counters = region("section.counters", counterCards);
+  const counters = region("section.counters", counterGroups);
   const settings = region("section", settingList);
   fill(main, header, tiles, error, advice, graph, lanes, stages, failed, skipped, attempts, counters, settings);
 
@@ -118,7 +118,7 @@ function stageTable(stages) {
 
 function failures({ attempts, total, incidents }) {
   const failure = (each) => {
-    const cause = h("span.cause", (each.error ?? "").trim().split("\n").findLast((line) => /^\S+: |^\S+$/.test(line)) ?? each.error);
+    const cause = h("span.cause", exceptionLine(each.error ?? ""));
     const summary = h("summary", badge(each.outcome), h("span", attemptTitle(each)), cause);
     return h("details", { "data-key": each.id }, summary, h("pre", each.error), each.log && h("pre", each.log));
   };
@@ -128,12 +128,18 @@ function failures({ attempts, total, incidents }) {
   return [h("h2", "Failures and warnings"), h("div.card.rows", attempts.map(failure), rest, incidents.map(incident))];
 }
 
+// The line of a traceback that names the exception, or else the first line.
+function exceptionLine(error) {
+  const lines = error.split("\n");
+  return lines.findLast((line) => /^[A-Za-z_][\w.]*(: |$)/.test(line)) ?? lines[0];
+}
+
 function skippedSection({ records, total }) {
   const note = total > records.length && h("small", `the first ${count(records.length)} of ${count(total)}`);
   return records.length > 0 && [h("h2", "Skipped records", note), skippedRecords(records)];
 }
 
-function counterCards({ engine, user, locality }) {
+function counterGroups({ engine, user, locality }) {
   const places = { local: "beside their input", remote: "away from their input", any: "with no preferred node" };
   const groups = [
     ["Engine", Object.entries(engine).sort().map(([name, value]) => [name.replaceAll("_", " "), counter(name, value)])],
@@ -143,8 +149,8 @@ function counterCards({ engine, user, locality }) {
       members.map((each) => [each.name, count(each.value)]),
     ]),
   ].filter(([, entries]) => entries.length);
-  const cards = groups.map(([title, entries]) => h("div.card", h("h3", title), pairs(entries)));
-  return cards.length > 0 && [h("h2", "Counters"), h("div.columns", cards)];
+  const rows = groups.map(([title, entries]) => h("div", h("h3", title), pairs(entries)));
+  return rows.length > 0 && [h("h2", "Counters"), h("div.card.rows", rows)];
 }
 
 function settingList(settings) {
