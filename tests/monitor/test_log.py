@@ -46,7 +46,9 @@ def test_an_unwatched_run_imports_no_display_and_opens_no_port(bench):
 
 
 def test_the_log_can_be_turned_off(bench):
-    done = bench.submit("sc = SparkContext(); print(sc.range(5).count(), sc.uiWebUrl)", "-D", "spark.eventLog.enabled=false")
+    done = bench.submit(
+        "sc = SparkContext(); print(sc.range(5).count(), sc.uiWebUrl)", "-D", "spark.eventLog.enabled=false"
+    )
     assert (done.stdout, bench.logs()) == ("5 None\n", [])
 
 
@@ -128,7 +130,14 @@ def test_pruning_keeps_the_newest_the_live_and_whatever_is_not_a_log(tmp_path, r
     with open(tmp_path / "app-1.jsonl") as live:
         fcntl.flock(live, fcntl.LOCK_EX)
         prune(str(tmp_path), runs, size)
-    assert sorted(path.stem for path in tmp_path.iterdir()) == ["app-1", "app-5", "app-6", "app-7", "app-folder", "notes"]
+    assert sorted(path.stem for path in tmp_path.iterdir()) == [
+        "app-1",
+        "app-5",
+        "app-6",
+        "app-7",
+        "app-folder",
+        "notes",
+    ]
 
 
 def test_every_run_prunes(bench):

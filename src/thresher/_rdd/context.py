@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar
 
-from thresher._monitor import start_driver
+from thresher._monitor import start_driver, ui_url
 from thresher._plan import runtime
 from thresher._plan.dataset import call_site
 from thresher._rdd.conf import SparkConf, system_properties
@@ -146,8 +146,8 @@ class SparkContext(Inputs):
 
     @property
     def uiWebUrl(self) -> str | None:
-        """The address of the web monitor, if `--ui` or `thresher.ui` has asked for it."""
-        return self._driver.ui_url
+        """A link to the current job in the web monitor, which starts when first asked for. None if it is turned off."""
+        return ui_url(self._driver)
 
     @property
     def startTime(self) -> int:
