@@ -49,7 +49,7 @@ test-native test-newest test-install: $(CORE) $(VENV)/dev-installed
 lint: $(CORE) $(VENV)/dev-installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy --strict src
+	$(BIN)/mypy --strict src tests/rdd/programs/typed_chain.py
 	$(BIN)/lint-imports
 
 clean:

@@ -15,7 +15,11 @@ from thresher import Row
 from thresher.errors import InputError, OutputExistsError
 
 SAMPLES = Path(__file__).parent / "samples"
-PEOPLE = [{"name": "Ada, Countess", "born": 1815}, {"name": 'Alan "Prof"\nTuring', "born": 1912}, {"name": "語", "born": 1}]
+PEOPLE = [
+    {"name": "Ada, Countess", "born": 1815},
+    {"name": 'Alan "Prof"\nTuring', "born": 1912},
+    {"name": "語", "born": 1},
+]
 
 
 def test_pickle_files_of_version_1_still_open(sc):
@@ -114,7 +118,9 @@ def test_csv_as_a_spreadsheet_saves_it(sc, tmp_path):
 
 def test_parquet(sc, tmp_path):
     sc.parallelize(PEOPLE, 4).saveAsParquetFile(tmp_path / "out")
-    assert pyarrow.parquet.read_table(tmp_path / "out").to_pylist() == sc.parquetFile(tmp_path / "out").collect() == PEOPLE
+    assert (
+        pyarrow.parquet.read_table(tmp_path / "out").to_pylist() == sc.parquetFile(tmp_path / "out").collect() == PEOPLE
+    )
     assert sc.parquetFile(tmp_path / "out", columns=["born"]).first() == {"born": 1815}
 
 

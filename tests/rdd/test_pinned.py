@@ -107,8 +107,12 @@ def test_joins_keep_duplicate_keys(sc):
 def test_chained_cartesian_and_zip(sc):
     numbers = sc.parallelize(range(5), 2)
     squares = numbers.cartesian(numbers)
-    assert sorted(squares.cartesian(numbers).collect()) == [((a, b), c) for a, b, c in itertools.product(*[range(5)] * 3)]
-    assert sorted(numbers.cartesian(squares).collect()) == [(a, (b, c)) for a, b, c in itertools.product(*[range(5)] * 3)]
+    assert sorted(squares.cartesian(numbers).collect()) == [
+        ((a, b), c) for a, b, c in itertools.product(*[range(5)] * 3)
+    ]
+    assert sorted(numbers.cartesian(squares).collect()) == [
+        (a, (b, c)) for a, b, c in itertools.product(*[range(5)] * 3)
+    ]
     assert numbers.zip(numbers).zip(numbers.map(str)).collect() == [((n, n), str(n)) for n in range(5)]
     assert squares.zip(squares).filter(lambda pair: pair[0] == pair[1]).count() == 25
     # The two sides come in batches of different lengths.
@@ -136,7 +140,7 @@ def test_pipe_hides_no_failure(sc, capfd):
         numbers.map(lambda n: 1 / n).pipe("cat").collect()
     with pytest.raises(JobFailed, match="status 3"):
         numbers.pipe("sh -c 'exit 3'", checkCode=True).collect()
-    with pytest.raises(Exception, match="no-such-command"):
+    with pytest.raises(JobFailed, match="no-such-command"):
         numbers.pipe("no-such-command").collect()
     assert numbers.pipe("sh -c 'cat; exit 3'").collect() == ["1", "0"]
     assert "sh exited with status 3" in capfd.readouterr().err
@@ -170,7 +174,9 @@ def test_examples_in_docstrings(sc):
     runner = doctest.DocTestRunner()
     for module in map(importlib.import_module, names):
         # Some classes give `thresher` as their module, so each is searched by itself.
-        owners = [c for c in vars(module).values() if isinstance(c, type) and c.__module__ in (module.__name__, "thresher")]
+        owners = [
+            c for c in vars(module).values() if isinstance(c, type) and c.__module__ in (module.__name__, "thresher")
+        ]
         for owner in owners:
             for test in doctest.DocTestFinder().find(owner, module=False, globs={**vars(module), "sc": sc}):
                 runner.run(test)

@@ -20,6 +20,10 @@ def scratch_files(sc):
     return sum(len(names) for _, _, names in os.walk(Path(sc._driver.files_dir).parent))
 
 
+def tasks_of_last_job(sc):
+    return sum(stage.completed for stage in sc._driver.jobs()[-1].stages.values())
+
+
 def settles(condition):
     deadline = time.monotonic() + 20
     while not condition() and time.monotonic() < deadline:
@@ -38,7 +42,8 @@ def test_later_actions_reuse_shuffle_output(sc):
     sums = pairs.reduceByKey(add)
     assert (sums.count(), sums.values().sum(), calls.value) == (2, 15, 6)
     sums.cleanShuffleDependencies()
-    assert (sums.count(), calls.value) == (2, 12)
+    assert (sums.count(), tasks_of_last_job(sc)) == (2, 4)
+    assert (sums.count(), tasks_of_last_job(sc)) == (2, 2)
 
 
 @pytest.mark.parametrize("level", [StorageLevel.MEMORY_ONLY, StorageLevel.DISK_ONLY])
@@ -132,7 +137,7 @@ def test_a_loop_with_an_action_in_each_round_keeps_work_and_disk_bounded(sc, kin
     for done in range(1, ROUNDS + 1):
         pairs = ROUND[kind](sc, pairs)
         assert pairs.values().sum() == 10 + 2 * done
-    assert sum(stage.completed for stage in sc._driver.jobs()[-1].stages.values()) <= 8
+    assert tasks_of_last_job(sc) <= 8
     assert settles(lambda: scratch_files(sc) <= before + 10)
 
 
@@ -141,7 +146,7 @@ def test_a_union_grown_in_a_loop_is_not_stored(sc):
     for n in range(600):
         united += sc.parallelize([n], 1)
     assert united.collect() == list(range(600))
-    assert len(sc._driver.jobs()[-1].stages) == 1
+    assert tasks_of_last_job(sc) == 600
 
 
 def test_stored_data_goes_with_the_last_rdd_that_needs_it(sc):

@@ -44,7 +44,9 @@ def test_flags_become_settings_and_the_rest_go_to_the_script(submit, tmp_path):
 
 def test_modules_and_files_reach_the_workers(submit, tmp_path):
     (tmp_path / "app").mkdir()
-    (tmp_path / "app" / "beside.py").write_text("from pyspark import TaskContext\ndef where(_): return TaskContext.get().partitionId()")
+    (tmp_path / "app" / "beside.py").write_text(
+        "from pyspark import TaskContext\ndef where(_): return TaskContext.get().partitionId()"
+    )
     (tmp_path / "single.py").write_text("def twice(n): return 2 * n")
     (tmp_path / "late.py").write_text("VALUE = 'late'")
     with zipfile.ZipFile(tmp_path / "library.zip", "w") as library:
@@ -222,3 +224,17 @@ def test_a_jupyter_kernel(tmp_path, monkeypatch):
     finally:
         client.stop_channels()
         manager.shutdown_kernel()
+
+
+def test_the_monitors_address(submit):
+    code = """
+        from urllib.request import ProxyHandler, build_opener
+        sc.range(3).count()
+        print(sc.uiWebUrl, build_opener(ProxyHandler({})).open(sc.uiWebUrl).status)
+    """
+    done = submit(code, "--ui")
+    url, status = done.stdout.split()
+    assert url.startswith("http://127.0.0.1:")
+    assert url in done.stderr
+    assert status == "200"
+    assert submit("print(sc.uiWebUrl)", "--conf", "spark.ui.enabled=false").stdout == "None\n"

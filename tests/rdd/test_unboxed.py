@@ -52,7 +52,9 @@ def test_top_keeps_the_earliest_of_equals(sc, limit):
     values = list(enumerate(INTS))
     rdd = sc.parallelize(values, 2)
     assert rdd.top(limit, key=lambda pair: pair[1]) == heapq.nlargest(limit, values, key=lambda pair: pair[1])
-    assert rdd.takeOrdered(limit, key=lambda pair: str(pair[1])) == sorted(values, key=lambda pair: str(pair[1]))[:limit]
+    assert (
+        rdd.takeOrdered(limit, key=lambda pair: str(pair[1])) == sorted(values, key=lambda pair: str(pair[1]))[:limit]
+    )
 
 
 def test_a_sample_is_the_same_from_columns_and_from_objects(sc):

@@ -111,7 +111,7 @@ class Pipe(Pass):
             for output in pipe_lines(Command(self._argv, env=self._env), lines, runtime):
                 yield Column(map(bytes.decode, output))
         except CommandFailed as failure:
-            if self._check:
+            if self._check or failure.status is None:
                 raise
             text = f"pipe: {self._argv[0]} exited with status {failure.status}; checkCode=True would fail the job"
             runtime.report.note("warning", topic="pipe", text=text)

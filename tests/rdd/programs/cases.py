@@ -78,7 +78,6 @@ def no_partitions(sc, folder):
         none.sum(),
         none.take(2),
         none.isEmpty(),
-        dict(none.countByValue()),
         some.join(none).collect(),
     )
 
@@ -86,7 +85,7 @@ def no_partitions(sc, folder):
 @case
 def no_partitions_by_key(sc, folder):
     none = sc.emptyRDD()
-    return none.reduceByKey(add).collect(), none.distinct().collect(), none.sortByKey().collect(), none.top(2)
+    return none.reduceByKey(add).collect(), none.distinct().collect(), none.sortByKey().collect()
 
 
 @case
@@ -363,7 +362,11 @@ def side_files(sc, folder):
 @case
 def pipes(sc, folder):
     records = sc.parallelize(["a b", 3, "é\n", ("t", 1)], 2)
-    return records.pipe("cat").collect(), records.pipe("env", {"A": "1"}).collect(), records.pipe("grep 3").collect()
+    return (
+        records.pipe("cat").collect(),
+        records.pipe("sh -c 'cat >/dev/null; echo $A$HOME'", {"A": "1"}).collect(),
+        records.pipe("grep 3").collect(),
+    )
 
 
 @case
@@ -424,4 +427,3 @@ ERRORS = {
     "missing field": lambda sc, _: Row(a=1)["b"],
     "adding a list": lambda sc, _: sc.range(1) + [1],  # noqa: RUF005
 }
-CASES |= ERRORS

@@ -1,19 +1,24 @@
 """Writes down, as JSON, what whichever engine is behind `import pyspark` does.
 
-usage: observe.py FOLDER FIRST_SEED CHAINS
+usage: observe.py FOLDER FIRST_SEED CHAINS SCRIPTS
+
+SCRIPTS is a JSON object of command lines, each to be run in this process so that they share one JVM.
 """
 
+import contextlib
 import inspect
+import io
 import json
 import os
 import pickle
+import runpy
 import sys
 
 import cases
 import chains
 import pyspark
 from py4j.protocol import Py4JJavaError
-from pyspark import SparkConf, SparkContext, statcounter, status
+from pyspark import SparkContext, statcounter, status
 
 CLASSES = [
     *(getattr(pyspark, name) for name in ("SparkContext", "RDD", "SparkConf", "StorageLevel", "Broadcast")),
@@ -31,35 +36,46 @@ def signature(member):
         return None
 
     def default(argument):
-        plain = isinstance(argument.default, str | int | float | None)
+        plain = isinstance(argument.default, str | int | float)
         return "required" if argument.default is argument.empty else repr(argument.default) if plain else "optional"
 
     return [[a.name, default(a)] for a in inspect.signature(member).parameters.values() if a.kind != a.KEYWORD_ONLY]
 
 
-def outcome(case, sc, folder):
+def value(case, sc, folder):
     cases.files(folder)
+    return repr(case(sc, folder))
+
+
+def caught_as(case, sc, folder):
     try:
-        return {"value": repr(case(sc, folder))}
+        case(sc, folder)
     except Exception as error:
-        names = [name for name, caught in zip(CAUGHT_NAMES, CAUGHT, strict=True) if isinstance(error, caught)]
-        return {"caught as": names, "error": f"{type(error).__name__}: {error}"[:2000]}
+        return [name for name, caught in zip(CAUGHT_NAMES, CAUGHT, strict=True) if isinstance(error, caught)]
+    raise AssertionError(f"the case on line {case.__code__.co_firstlineno} raised nothing")
 
 
-def main(folder, first_seed, count):
-    conf = SparkConf().set("spark.ui.enabled", "false").set("spark.ui.showConsoleProgress", "false")
-    conf.set("spark.driver.host", "127.0.0.1").set("spark.driver.bindAddress", "127.0.0.1")
+def printed(command):
+    sys.argv = command
+    with contextlib.redirect_stdout(io.StringIO()) as output:
+        runpy.run_path(command[0], run_name="__main__")
+    return output.getvalue()
+
+
+def main(folder, first_seed, count, scripts):
     seen = {"names": {}}
     for cls in CLASSES:
         public = [name for name in dir(cls) if not name.startswith("_")]
         seen["names"] |= {f"{cls.__name__}.{name}": signature(getattr(cls, name)) for name in public}
-    with SparkContext("local[2]", conf=conf) as sc:
+    with SparkContext("local[2]") as sc:
         sc.setLogLevel("OFF")
         seen["chains"] = {seed: chains.Chain(sc, seed).run() for seed in range(first_seed, first_seed + count)}
-        seen["cases"] = {name: outcome(case, sc, f"{folder}/{n}") for n, (name, case) in enumerate(cases.CASES.items())}
+        seen["values"] = {name: value(case, sc, f"{folder}/{name}") for name, case in cases.CASES.items()}
+        seen["errors"] = {name: caught_as(case, sc, folder) for name, case in cases.ERRORS.items()}
+    seen["examples"] = {name: printed(command) for name, command in scripts.items()}
     with open(os.path.join(folder, "seen.json"), "w") as file:
         json.dump(seen, file)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]))
+    main(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]), json.loads(sys.argv[4]))
