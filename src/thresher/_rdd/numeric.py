@@ -8,7 +8,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from functools import partial, reduce
 from itertools import chain, pairwise
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from thresher._rdd import sinks
 from thresher._rdd.actions import Actions
@@ -34,8 +34,7 @@ class BoundedFloat(float):
 class Numeric(Actions[T_co]):
     def sum(self) -> T_co:
         """The records added up; 0 if there are none."""
-        total: T_co = reduce(operator.add, [0, *self._run("sum", sinks.total)])
-        return total
+        return cast(T_co, reduce(operator.add, self._run("sum", sinks.total), 0))
 
     def stats(self) -> StatCounter:
         """The count, mean, spread and range, from one pass."""

@@ -8,6 +8,7 @@ from typing import Any
 
 from thresher import _core
 from thresher._core import Column
+from thresher._core.lines import join
 from thresher._lift import Verdict
 from thresher._plan.operator import Operator, Part
 from thresher._plan.runtime import Runtime
@@ -104,17 +105,25 @@ class Pipe(Pass):
         self._argv, self._env, self._check = argv, env, check
 
     def run(self, chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
-        from thresher._plan.pipes import Command, CommandFailed, pipe_lines
+        from thresher._plan.pipes import Command, CommandFailed, running
+        from thresher._storage import cut_lines
 
+        def read_output(buffer: memoryview) -> int:
+            """An exit status that is let pass must end the output as usual, or its last lines would be lost."""
+            try:
+                return readinto(buffer)
+            except CommandFailed as failure:
+                if self._check or failure.status is None:
+                    raise
+                text = f"pipe: {self._argv[0]} exited with status {failure.status}; checkCode=True would fail the job"
+                runtime.report.note("warning", topic="pipe", text=text)
+                return 0
+
+        command = Command(self._argv, env=self._env)
         lines = columns([(str(record).rstrip("\n") for record in records(chunks))])
-        try:
-            for output in pipe_lines(Command(self._argv, env=self._env), lines, runtime):
+        with running(command, map(join, lines), runtime.report) as readinto:
+            for output in cut_lines(read_output, runtime.settings, f"the output of {command}", b"\n"):
                 yield Column(map(bytes.decode, output))
-        except CommandFailed as failure:
-            if self._check or failure.status is None:
-                raise
-            text = f"pipe: {self._argv[0]} exited with status {failure.status}; checkCode=True would fail the job"
-            runtime.report.note("warning", topic="pipe", text=text)
 
     def shape(self, sample: Column | None) -> Column | None:
         return Column([""]).slice(0, 0)
