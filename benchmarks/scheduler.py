@@ -78,7 +78,7 @@ def simulate(workers, tasks):
         elif attempt.state != "running" or draw.random() < 0.001:
             replace_worker(attempt)
         else:
-            scheduler.succeeded(attempt, Stored(attempt.output, 1, 1, 0, 0, b"") if attempt.stage == MAPS else None)
+            scheduler.succeeded(attempt, Stored(attempt.output, 1, 1, 0, 0, ()) if attempt.stage == MAPS else None)
 
 
 def main():

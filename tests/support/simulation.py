@@ -216,7 +216,7 @@ class Cluster:
         else:
             digest = hash((task, frozenset(made_from.items()), stage.random and attempt.id + 1))
             self.files[attempt.output] = {**made_from, task: digest}
-            self.scheduler.succeeded(attempt, Stored(attempt.output, 1 << 20, 1, digest, 0, b""))
+            self.scheduler.succeeded(attempt, Stored(attempt.output, 1 << 20, 1, digest, 0, ()))
 
 
 def _merge(origins):

@@ -84,7 +84,7 @@ def pair_shape(shape: Column | None) -> Column | None:
 def write_cache(chunks: Chunks, runtime: Runtime) -> Stored:
     workspace = runtime.workspace
     written = 0
-    with BlockWriter(workspace, 1) as writer:
+    with BlockWriter(workspace) as writer:
         for column in columns(chunks):
             for block in batches(column):
                 writer.write(0, block)

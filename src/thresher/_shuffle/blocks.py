@@ -2,7 +2,7 @@
 
     header | blocks | a directory per partition that has blocks | index
 
-The index has a fixed-size slot per partition, giving its directory's place and checksum. A directory has an entry
+The index has a fixed-size slot for each of those, giving its directory's place and checksum. A directory has an entry
 per block, in the order written. So finding a partition takes two small reads, and every byte read is checked.
 The files last no longer than their driver, so only the version that wrote them reads them.
 """
@@ -18,7 +18,7 @@ from xxhash import xxh3_64_intdigest
 from thresher._core import Column
 from thresher._records.pickling import pack, unpack
 from thresher._shuffle.fetch import Fetcher, FetchFailed, Location, Read
-from thresher._shuffle.outputs import Stored
+from thresher._shuffle.outputs import SLOT_BYTES, Stored, compactly
 from thresher._shuffle.workspace import Workspace
 
 _HEADER = b"THRESHER BLOCKS1"
@@ -32,10 +32,9 @@ FETCH_BYTES = 2 << 20
 class BlockWriter:
     """Writes an attempt's output. The file is made by the first block, so a task with no records leaves none."""
 
-    def __init__(self, workspace: Workspace, partitions: int) -> None:
+    def __init__(self, workspace: Workspace) -> None:
         self._location = workspace.output
         self._path = f"{workspace.folder}/{workspace.output.name}"
-        self._partitions = partitions
         self._file: BinaryIO | None = None
         self._directories: defaultdict[int, bytearray] = defaultdict(bytearray)
         self._offset = 0
@@ -65,18 +64,15 @@ class BlockWriter:
 
     def finish(self, records: int, samples: bytes = b"") -> Stored:
         if not self._file:
-            return Stored(self._location, 0, 0, 0, 0, b"")
-        index = bytearray(_SLOT.size * self._partitions)
-        filled = bytearray((self._partitions + 7) // 8)
-        for partition, directory in self._directories.items():
-            slot = self._append(directory), len(directory), xxh3_64_intdigest(directory, partition)
-            _SLOT.pack_into(index, _SLOT.size * partition, *slot)
-            filled[partition >> 3] |= 1 << (partition & 7)
+            return Stored(self._location, 0, 0, 0, 0, ())
+        filled, index = sorted(self._directories), bytearray()
+        for partition in filled:
+            directory = self._directories[partition]
+            index += _SLOT.pack(self._append(directory), len(directory), xxh3_64_intdigest(directory, partition))
         index_offset = self._append(index)
         self._file.flush()
-        return Stored(
-            self._location, self._offset, records, xxh3_64_intdigest(index), index_offset, bytes(filled), samples
-        )
+        digest = xxh3_64_intdigest(index)
+        return Stored(self._location, self._offset, records, digest, index_offset, compactly(filled), samples)
 
 
 class Block(NamedTuple):
@@ -105,15 +101,13 @@ class Blocks:
 
 
 def find_blocks(fetcher: Fetcher, files: Sequence[tuple[Location, int]], partition: int) -> Iterator[Blocks]:
-    """The blocks of `partition` in each file, all of which must have some."""
+    """The blocks of `partition` in each file, given the offset of its slot there."""
     for start in range(0, len(files), _FILES_PER_FETCH):
         window = files[start : start + _FILES_PER_FETCH]
-        found = fetcher.fetch(
-            [Read(location, index + _SLOT.size * partition, _SLOT.size) for location, index in window]
-        )
+        found = fetcher.fetch([Read(location, slot, SLOT_BYTES) for location, slot in window])
         reads, checksums = [], []
-        for (location, index), (offset, size, checksum) in zip(window, map(_SLOT.unpack, found), strict=True):
-            if not 0 < size <= min(index - offset, _MAX_DIRECTORY):
+        for (location, slot), (offset, size, checksum) in zip(window, map(_SLOT.unpack, found), strict=True):
+            if not 0 < size <= min(slot - offset, _MAX_DIRECTORY):
                 raise FetchFailed(location, "its index is damaged")
             reads.append(Read(location, offset, size))
             checksums.append(checksum)

@@ -37,7 +37,7 @@ def write_map_output(chunks: Chunks, side: MapSide, workspace: Workspace) -> Sto
     limit = workspace.limit if side.order else min(workspace.limit, _UNORDERED_COST_PER_PARTITION * max(reducers, 4))
     ranged = isinstance(side.partitioner, RangePartitioner)
     written = held = run = 0
-    with BlockWriter(workspace, 2 if ranged else reducers) as writer:
+    with BlockWriter(workspace) as writer:
         ranges = RangeWriter(writer, workspace, side.index, side.maps, reducers) if ranged else None
         place = None if ranged else side.partitioner.placer(side.index)
         for load in loads(columns(chunks, pairs=True), limit):

@@ -14,7 +14,7 @@ from thresher._core import Column
 from thresher._records.chunks import batches
 from thresher._records.pickling import pack, unpack
 from thresher._shuffle.blocks import Block, Blocks, BlockWriter, find_blocks, read_blocks
-from thresher._shuffle.outputs import Directory, Selection, Stored
+from thresher._shuffle.outputs import SLOT_BYTES, Directory, Selection, Stored
 from thresher._shuffle.sorting import Run, precedes, rows_through, sort_order
 from thresher._shuffle.workspace import Workspace
 from thresher.errors import JobFailed
@@ -103,7 +103,8 @@ def stored_run(workspace: Workspace, blocks: Sequence[Block], ahead: int) -> Run
 def range_runs(selection: Selection, descending: bool, workspace: Workspace, ahead: int) -> Iterator[Run]:
     """The part of each run that lies between the selection's bounds."""
     after, through = (None if bound is None else unpack(bound) for bound in (selection.after, selection.through))
-    indexes = (blocks[0] for blocks in find_blocks(workspace.fetcher, selection.files, _FIRST_KEYS))
+    next_slots = [(location, slot + SLOT_BYTES) for location, slot in selection.files]
+    indexes = (blocks[0] for blocks in find_blocks(workspace.fetcher, next_slots, _FIRST_KEYS))
     all_first_keys = read_blocks(workspace, indexes, "shuffle_read_bytes")
     for blocks, first_keys in zip(find_blocks(workspace.fetcher, selection.files, _RUNS), all_first_keys, strict=True):
         for numbers in runs_of(blocks):
