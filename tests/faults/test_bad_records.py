@@ -6,7 +6,7 @@ from signal import SIGKILL
 
 import pytest
 from support.damage import delete
-from support.doors import PROGRAMMED, THRESHER, counter, text
+from support.doors import PROGRAMMED, THRESHER, counter, every_door, text
 
 
 def plant(site, bad):
@@ -71,7 +71,7 @@ def test_nothing_is_set_aside_by_default(site, door, word):
     assert not site.skipped()
 
 
-@pytest.mark.parametrize("door", PROGRAMMED)
+@every_door(PROGRAMMED, or_only=["rdd", "streaming"])
 def test_a_map_that_runs_again_reports_its_bad_records_once(site, door):
     places = plant(site, {(0, 5): "RAISE ", (0, 9): "CRASH "})
     run = site.start(door, options=["--skip-bad-records", 2])

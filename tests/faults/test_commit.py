@@ -6,7 +6,7 @@ from signal import SIGKILL
 
 import pytest
 from support import cases
-from support.doors import DOORS, PROGRAMMED, THRESHER, text
+from support.doors import DOORS, PROGRAMMED, THRESHER, every_door, text
 
 
 def kill_driver_at(run, moment, counts):
@@ -19,7 +19,7 @@ def kill_driver_at(run, moment, counts):
     assert run.finish() == -SIGKILL
 
 
-@pytest.mark.parametrize("door", DOORS)
+@every_door(or_only=["rdd", "job", "mrjob"])
 def test_the_driver_is_killed_before_any_file_operation_and_the_command_is_run_again(site, undisturbed, door):
     """The runs share a folder, so each also starts among the remains of the one before."""
     saved, pauses = undisturbed(door)
@@ -75,7 +75,7 @@ def hold_before_publishing(run):
     raise AssertionError(run.stderr)
 
 
-@pytest.mark.parametrize("door", DOORS)
+@every_door(or_only=["streaming", "wordcount"])
 def test_of_two_jobs_racing_for_one_output_one_wins_whole(site, door):
     """Both have made their last check that the path is free. The second starts while the first one's files exist."""
     loser = site.start(door)
@@ -90,7 +90,7 @@ def test_of_two_jobs_racing_for_one_output_one_wins_whole(site, door):
     site.check_success(winner)
 
 
-@pytest.mark.parametrize("door", PROGRAMMED)
+@every_door(PROGRAMMED, or_only=["mrjob"])
 def test_a_live_run_is_left_alone_by_the_sweep_of_another(site, door):
     live = site.start(door)
     pause = live.until("sync")

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 from support import cases
 from support.damage import DAMAGES, delete, flip
-from support.doors import DOORS, MAPS, PROGRAMMED, THRESHER, counter
+from support.doors import DOORS, MAPS, PROGRAMMED, THRESHER, counter, every_door
 from support.watching import task_of
 
 
@@ -33,7 +33,7 @@ def test_only_the_maps_whose_files_are_damaged_run_again(site, undisturbed, door
     assert reruns(run) == list(map(task_of, victims))
 
 
-@pytest.mark.parametrize("door", DOORS)
+@every_door(or_only=["rdd", "mrjob"])
 def test_finished_reducers_are_kept_when_a_rerun_map_gives_the_same(site, door):
     run = site.start(door, slots=1)
     pause = run.until("sync")

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support.doors import DOORS, THRESHER, text
+from support import cases
+from support.doors import DOORS, THRESHER, every_door, text
 
 PRIVATE_MOUNTS = ["unshare", "--map-root-user", "--mount"]
 # Runs a command with a small disk at $1, and lists what is left there in $1.left.
@@ -47,14 +48,14 @@ def test_a_disk_that_fills_during_a_spill(site, small_disk):
     check_one_message(site, run, site.scratch, site.scratch, "spark.local.dir")
 
 
-@pytest.mark.parametrize("files", [1, 2, 3, 5])
+@pytest.mark.parametrize("files", cases([2, 5], range(1, 6)))
 @pytest.mark.parametrize("door", ["rdd", "streaming"])
 def test_a_scratch_disk_with_room_for_hardly_any_files(site, small_disk, door, files):
     run = site.start(door, under=small_disk(site.scratch, f"nr_inodes={files}"))
     check_one_message(site, run, site.scratch, site.scratch, "spark.local.dir")
 
 
-@pytest.mark.parametrize("door", DOORS)
+@every_door(or_only=["job"])
 def test_a_full_output_disk_is_one_error_that_names_the_output(site, small_disk, door):
     run = site.start(door, under=small_disk(site.results, "size=4k"))
     check_one_message(site, run, site.results, site.output)
@@ -78,17 +79,15 @@ def test_scratch_space_is_private_and_no_port_is_open(site, door):
     run = site.start(door, under=["sh", "-c", 'umask 0; exec "$@"', "sh"])
     pause = run.until("fetch")
     assert {stat.S_IMODE(path.stat().st_mode) for path in site.scratch.iterdir()} == {0o700}
-    assert len(processes := run.processes()) > 2
-    for process in processes:
-        try:
+    assert len(run.processes()) > 2
+    for process in run.processes():
+        with suppress(psutil.NoSuchProcess):  # a command that has ended
             assert not process.net_connections("inet")
-        except psutil.NoSuchProcess:
-            pass  # a command that has ended
     pause.release()
     site.check_success(run)
 
 
-@pytest.mark.parametrize("door", DOORS)
+@every_door(or_only=["job", "mrjob"])
 def test_scratch_space_goes_where_the_setting_says(site, door):
     run = site.start(door, {"spark.local.dir": site.root / "new/folder"})
     pause = run.until("fetch")

@@ -1,11 +1,15 @@
 """Ctrl-C, SIGTERM and kill -9 end every process of a run. The stalled attempts here would never end by themselves."""
 
 import os
+import random
+import shutil
+from contextlib import suppress
 from signal import SIGINT, SIGKILL, SIGSTOP, SIGTERM
 
 import psutil
 import pytest
-from support.doors import DOORS, THRESHER
+from support import cases
+from support.doors import DOORS, THRESHER, every_door
 
 # It ignores polite signals, reads nothing, and has a child in the background.
 STUBBORN = "sh -c 'trap \"\" HUP INT TERM PIPE; sleep 600 & sleep 600'"
@@ -26,11 +30,9 @@ COMMAND_SCRIPTS = {
 def sleepers(run):
     found = []
     for process in run.processes():
-        try:
+        with suppress(psutil.NoSuchProcess):
             if process.name() == "sleep":
                 found.append(process)
-        except psutil.NoSuchProcess:
-            pass
     return found
 
 
@@ -56,13 +58,24 @@ def test_a_signal_stops_everything_and_leaves_nothing(site, door, number, phase)
 
 
 @pytest.mark.parametrize("number", [SIGINT, SIGTERM], ids=["ctrl-c", "sigterm"])
-def test_a_signal_during_the_commit_leaves_nothing(site, number):
-    run = site.start("rdd")
-    for pause in run:
-        if pause.phase == "create" and pause.path.name == "_SUCCESS":
-            pause.hold()
-            run.signal(run.pid, number)
-    site.check_failure(run)
+@every_door(or_only=["rdd"])
+def test_a_signal_at_any_step_of_the_commit_leaves_all_or_nothing(site, undisturbed, door, number):
+    def commits(pause):
+        return not pause.in_worker and "results" in pause.path.parts
+
+    saved, pauses = undisturbed(door)
+    steps = sum(map(commits, pauses)) - 2  # the last two tidy up, and what they are kept from is left for a sweep
+    for step in random.Random(f"{door} {number}").sample(range(steps), cases(2, steps)):
+        run = site.start(door)
+        for seen, _ in enumerate(filter(commits, run)):
+            if seen == step:
+                run.signal(run.pid, number)
+        assert run.finish() != 0
+        if site.output.exists():
+            assert site.saved() == saved
+            shutil.rmtree(site.output)
+        assert not site.leftovers()
+        assert "Traceback" not in run.stderr
 
 
 @pytest.mark.parametrize("number", [SIGINT, SIGTERM], ids=["ctrl-c", "sigterm"])

@@ -4,7 +4,7 @@ from signal import SIGSTOP
 
 import psutil
 import pytest
-from support.doors import DOORS, THRESHER, command, engine_options
+from support.doors import THRESHER, command, engine_options, every_door
 
 BACKUPS = {"spark.speculation": "true", "spark.speculation.minTaskRuntime": "200ms"}
 
@@ -13,7 +13,7 @@ def reads(run, name):
     return [pause for pause in run.pauses if pause.at("read") and pause.path.name == name]
 
 
-@pytest.mark.parametrize("door", DOORS)
+@every_door(or_only=["job", "mrjob"])
 def test_a_stalled_map_and_a_frozen_reducer_are_overtaken_and_killed(site, undisturbed, door):
     run = site.start(door, BACKUPS)
     stalled = psutil.Process(run.until("store").pid)
@@ -55,7 +55,7 @@ def test_a_backup_that_stalls_gets_another_up_to_the_setting(site):
     site.check_success(run)
 
 
-@pytest.mark.parametrize("door", ["rdd", "job"])
+@every_door(["rdd", "job", "streaming", "wordcount"], or_only=["rdd"])
 def test_an_attempt_and_its_backup_that_finish_together_count_once(site, undisturbed, door):
     """Every reducer waits with its part written until its backup has got as far."""
     run = site.start(door, {"spark.speculation": "true", "thresher.speculation.maxBackups": 1}, slots=6)

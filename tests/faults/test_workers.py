@@ -5,7 +5,7 @@ from signal import SIGKILL, SIGSEGV, SIGSTOP
 
 import psutil
 import pytest
-from support.doors import DOORS, MAPS, text
+from support.doors import DOORS, MAPS, every_door, text
 
 PHASES = ["read", "store", "fetch", "write", "sync"]
 # On a loaded machine so short a timeout may also end a healthy attempt, hence the spare ones.
@@ -30,7 +30,7 @@ def test_a_worker_dies_in_every_phase(site, undisturbed, door, number):
     assert site.saved() == undisturbed(door)[0]
 
 
-@pytest.mark.parametrize("door", DOORS)
+@every_door(or_only=["streaming"])
 def test_a_worker_freezes_in_every_phase(site, undisturbed, door):
     run = site.start(door, IMPATIENT)
     strike_once_in_each(PHASES, run, SIGSTOP)
@@ -38,7 +38,7 @@ def test_a_worker_freezes_in_every_phase(site, undisturbed, door):
     assert site.saved() == undisturbed(door)[0]
 
 
-@pytest.mark.parametrize("door", DOORS)
+@every_door(or_only=["job", "wordcount"])
 def test_failed_reducers_rerun_no_map(site, door):
     run = site.start(door)
     strike_once_in_each(["fetch", "write", "sync"], run, SIGKILL)
@@ -53,7 +53,7 @@ def test_a_worker_dies_as_it_spills(site):
     site.check_success(run)
 
 
-@pytest.mark.parametrize("door", DOORS)
+@every_door(or_only=["rdd", "streaming"])
 def test_a_task_gets_four_attempts(site, door):
     run = site.start(door)
     for pause in run:

@@ -8,7 +8,9 @@ import textwrap
 from collections import Counter
 from contextlib import ExitStack
 
-from support import ROOT
+import pytest
+
+from support import ROOT, cases
 from support.watching import WatchedRun
 
 PROGRAMS = ROOT / "tests/faults/programs"
@@ -17,6 +19,11 @@ THRESHER = [sys.executable, "-m", "thresher"]
 PROGRAMMED = ["rdd", "job", "streaming", "mrjob"]
 DOORS = [*PROGRAMMED, "wordcount"]
 MAPS = 4
+
+
+def every_door(among=DOORS, *, or_only):
+    """Runs a slow test through each front door under THRESHER_FULL=1, and otherwise through those named."""
+    return pytest.mark.parametrize("door", cases(or_only, among))
 
 
 def command(door, options, input, output):

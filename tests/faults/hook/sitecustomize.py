@@ -40,9 +40,9 @@ def phase_of_open(path, flags):
 def audit(event, arguments):
     if event in ("open", "os.mkdir", "os.rename", "shutil.rmtree") and not isinstance(arguments[0], int):
         path = os.fsdecode(arguments[0])
-        if path.startswith(_ROOT) and not path.startswith(f"{_ROOT}/state"):
-            if phase := phase_of_open(path, arguments[2]) if event == "open" else event.partition(".")[2]:
-                pause(phase, path)
+        phase = phase_of_open(path, arguments[2]) if event == "open" else event.partition(".")[2]
+        if phase and path.startswith(_ROOT) and not path.startswith(f"{_ROOT}/state"):
+            pause(phase, path)
     elif event == "watch.pause":
         pause(*arguments)
 
