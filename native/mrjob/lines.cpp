@@ -88,29 +88,6 @@ nb::list read_runs(const Column& lines, nb::callable read, bool json) {
     return runs.finish();
 }
 
-Column cut_keys(const Column& lines, bool whole) {
-    Column keys = make_column(Kind::Bytes, lines.size), tails = make_column(Kind::Bytes, lines.size);
-    keys.text = tails.text = expect(lines, Kind::Bytes).text;
-    for (size_t row = 0; row < lines.size; ++row) {
-        const Text line = lines.values<Text>()[row];
-        const size_t cut = whole ? line.size() : key_size(line);
-        keys.values<Text>()[row] = line.substr(0, cut);
-        tails.values<Text>()[row] = line.substr(cut);
-    }
-    return make_tuple({std::move(keys), std::move(tails)}, lines.size);
-}
-
-Column rejoin(const Column& keys, const Column& tails) {
-    if (expect(keys, Kind::Bytes).size != expect(tails, Kind::Bytes).size) throw nb::value_error("lengths differ");
-    TextBuilder out;
-    for (size_t row = 0; row < keys.size; ++row) {
-        const Text key = keys.values<Text>()[row], tail = tails.values<Text>()[row];
-        copy_text(copy_text(out.extend(key.size() + tail.size()), key), tail);
-        out.end_row();
-    }
-    return out.finish(Kind::Bytes);
-}
-
 nb::object loads(nb::handle data, nb::callable otherwise) {
     nb::object value = json::read(BytesView(data).bytes());
     return value ? value : otherwise(data);
@@ -119,8 +96,6 @@ nb::object loads(nb::handle data, nb::callable otherwise) {
 const Bindings bindings("mrjob", [](nb::module_& module) {
     module.def("write_lines", write_lines);
     module.def("read_runs", read_runs);
-    module.def("cut_keys", cut_keys);
-    module.def("rejoin", rejoin);
     module.def("loads", loads);
 });
 

@@ -2,6 +2,7 @@
 
 import operator
 from functools import reduce
+from itertools import groupby
 
 import pytest
 from hypothesis import given
@@ -11,7 +12,6 @@ from support.workspaces import ROOMY, chunked, workspace
 
 from thresher._core import Column, shuffle
 from thresher._records import columns, records
-from thresher._records.groups import adjacent_groups
 from thresher._shuffle import grouping
 from thresher._shuffle.combining import Reducer, combine, combine_partly
 from thresher._shuffle.exchange import MapSide, read_partition, write_map_output
@@ -182,7 +182,7 @@ def test_keys_with_no_total_order_lose_no_record(folder, records_in, maps, reduc
 @given(pairs(st.just(texts)), counts, counts, budgets, sizes)
 def test_a_combiner_may_pass_over_each_sorted_run(folder, records_in, maps, reducers, memory, size):
     def combiner(chunks):
-        yield ((key, sum(values)) for key, values in adjacent_groups(chunks))
+        yield ((key, sum(value for _, value in run)) for key, run in groupby(records(chunks), lambda pair: pair[0]))
 
     found = exchange(folder, records_in, maps, FunctionPartitioner(reducers), "ascending", memory, size, combiner)
     totals = [pair for partition in found for pair in records(combiner([partition]))]

@@ -5,13 +5,17 @@ import os
 import shutil
 import signal
 import time
+from itertools import groupby
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from support.hadoop import parts
 
 from thresher import Job, Step
 from thresher._core import Column
 from thresher._mapreduce import job
+from thresher._mapreduce.groups import Groups, groups_in
 from thresher._mapreduce.passes import ReducePass
 from thresher._mapreduce.phases import Phase
 from thresher._mapreduce.simulation import pretended
@@ -284,7 +288,7 @@ def test_a_failure_shows_its_record(write):
 
 def test_a_reducer_cannot_swallow_a_failure_to_read_its_values():
     def failing_input():
-        yield Column([("a", 1)])
+        yield from [Column([("a", 1)])] * 3
         raise OSError("a block is lost")
 
     def careless(key, values):
@@ -293,3 +297,15 @@ def test_a_reducer_cannot_swallow_a_failure_to_read_its_values():
 
     with pytest.raises(OSError, match="a block is lost"):
         list(ReducePass(Phase(careless), "reduce").run(failing_input(), 0, pretended()))
+
+
+@given(
+    st.lists(st.sampled_from([1, 1.0, 2, "a", (1, "a"), None, 2**70]), max_size=20), st.integers(1, 5), st.booleans()
+)
+def test_groups_do_not_depend_on_batches(keys, batch, reads_all):
+    pairs = [(key, number) for number, key in enumerate(keys)]
+    groups = Groups(groups_in(Column(pairs[start : start + batch])) for start in range(0, len(pairs), batch))
+    consume = list if reads_all else next
+    expected = [(key, consume(n for _, n in run)) for key, run in groupby(pairs, lambda pair: pair[0])]
+    assert repr([(key, consume(values)) for key, values in groups]) == repr(expected)
+    assert groups.count == len(expected)

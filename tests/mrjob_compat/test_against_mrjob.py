@@ -38,7 +38,24 @@ def assert_same(tmp_path, case, *arguments, script=CASES, ordered=True):
 
 @pytest.mark.parametrize(
     "case",
-    ["Words", "Lines", "OddKeys", "Mutating", "SortedValues", "FirstTwo", "Hooks", "OneKey", "MapAndCombine", "Steps", "Pickles", "Text", "Bytes", "OwnProtocol", "OwnLoop", "Unpicklable"],
+    [
+        "Words",
+        "Lines",
+        "OddKeys",
+        "Mutating",
+        "SortedValues",
+        "FirstTwo",
+        "Hooks",
+        "OneKey",
+        "MapAndCombine",
+        "Steps",
+        "Pickles",
+        "Text",
+        "Bytes",
+        "OwnProtocol",
+        "OwnLoop",
+        "Unpicklable",
+    ],
 )
 def test_feature(case, inputs, tmp_path):
     assert_same(tmp_path, case, *inputs)

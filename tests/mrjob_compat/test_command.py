@@ -1,6 +1,5 @@
 """`thresher submit job.py`, as a user meets it."""
 
-import os
 import tarfile
 
 import pytest
@@ -46,6 +45,30 @@ def test_pickles_may_hold_the_scripts_own_classes():
 
 def test_a_job_that_cannot_be_pickled_is_loaded_from_its_script():
     assert ours("Unpicklable", input=FRUIT).stdout == COUNTS
+
+
+def test_tasks_see_what_the_script_did_to_its_process_and_to_its_globals(tmp_path):
+    (tmp_path / "job.py").write_text("""
+import csv, functools
+from mrjob.job import MRJob
+
+print("loaded")
+csv.field_size_limit(1_000_000)
+
+@functools.cache
+def width(field):
+    return len(field)
+
+class Widths(MRJob):
+    def mapper(self, _, line):
+        yield LABEL, [width(field) for field in next(csv.reader([line]))]
+
+if __name__ == "__main__":
+    LABEL = "set late"
+    Widths.run()
+""")
+    done = thresher("submit", tmp_path / "job.py", "--no-conf", "-q", input="a," + "b" * 200_000)
+    assert (done.stdout, done.stderr) == ('loaded\n"set late"\t[1, 200000]\n', "")
 
 
 def test_spark_step_between_two_others():
@@ -122,7 +145,7 @@ try:
 except StepFailedException as failure:
     print(failure.step_num, "ZeroDivisionError" in failure.reason)
 """)
-    done = thresher("submit", tmp_path / "drive.py", env={**os.environ, "PYTHONPATH": str(CASES.parent)})
+    done = thresher("submit", "--py-files", CASES, tmp_path / "drive.py")
     assert done.stdout.splitlines() == [
         "[('b', [1, None]), ('a', [2, None])] [{'words; distinct': {'seen': 2}}, {'counts': {'2': 20}}, {}] 28",
         "False",

@@ -9,7 +9,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from thresher._compat.mrjob import protocol
-from thresher._compat.mrjob._tasks import _Groups
+from thresher._compat.mrjob._tasks import decoded_groups
 from thresher._compat.mrjob.job import MRJob
 from thresher._compat.mrjob.parse import parse_mr_job_stderr
 from thresher._compat.mrjob.step import JarStep, MRStep
@@ -81,23 +81,17 @@ def test_groups_do_not_depend_on_batches(kind, keys, batch, reads_all):
     batches = (Column(lines[start : start + batch]) for start in range(0, len(lines), batch))
     consume = list if reads_all else next
     expected = [(key, consume(n for n, _ in run)) for key, run in groupby(enumerate(keys), lambda pair: pair[1])]
-    assert repr([(key, consume(values)) for key, values in _Groups(batches, kind().read)]) == repr(expected)
+    assert repr([(key, consume(values)) for key, values in decoded_groups(batches, kind().read)]) == repr(expected)
 
 
 def test_a_reducer_cannot_swallow_a_failure_to_read():
-    batches = iter([Column([b"1\t1"]), Column([b"1\tbroken"]), Column([b"2\t1"])])
-    groups = iter(_Groups(batches, protocol.JSONProtocol().read))
+    batches = iter([Column([b"1\t1"]), Column([b"1\t1"]), Column([b"1\tbroken"]), Column([b"2\t1"])])
+    groups = iter(decoded_groups(batches, protocol.JSONProtocol().read))
+    _, values = next(groups)
     with pytest.raises(ValueError):
-        list(next(groups)[1])
+        list(values)
     with pytest.raises(ValueError):
         next(groups)
-
-
-@given(st.lists(st.binary(max_size=5) | st.just(b"a\tb\tc")))
-def test_cutting_keys_loses_nothing(lines):
-    pairs = native.cut_keys(Column([b"", *lines]), False)
-    assert pairs.children[0].tolist()[1:] == [line.partition(b"\t")[0] for line in lines]
-    assert native.rejoin(*pairs.children).tolist()[1:] == lines
 
 
 def test_an_empty_chunk_ends_a_line():

@@ -43,6 +43,13 @@ def test_a_failure_has_the_status_and_only_the_end_of_stderr():
         run("kill -SEGV $$")
 
 
+@pytest.mark.parametrize("script", ["kill -KILL $$", "sh -c 'kill -KILL $$'; exit $?"])
+def test_being_killed_is_a_failure_even_when_statuses_are_ignored(script):
+    assert run("echo kept; exit 3", check=False) == b"kept\n"
+    with pytest.raises(CommandFailed):
+        run(script, check=False)
+
+
 def test_windows_line_endings_in_a_script_are_named(tmp_path):
     (script := tmp_path / "script").write_bytes(b"#!/bin/sh\r\ncat\r\n")
     script.chmod(0o700)

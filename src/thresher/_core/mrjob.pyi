@@ -21,9 +21,5 @@ def read_runs(
     With `json`, `read` must be the standard JSON protocol for pairs, and is rarely called.
     """
 
-def cut_keys(lines: Column, whole: bool, /) -> Column:
-    """(key, tail) pairs. The tail starts with the first TAB; it is empty if there is none, or with `whole`."""
-
-def rejoin(keys: Column, tails: Column, /) -> Column: ...
 def loads(data: bytes, otherwise: Callable[[bytes], Any], /) -> Any:
     """What `json.loads` makes of UTF-8 text. Unusual and malformed text is passed to `otherwise`."""

@@ -33,8 +33,13 @@ def counted(batches: Iterable[Column], report: Report, name: str) -> Iterator[Co
 
 def by_group(engine: Mapping[str, int], user: Mapping[tuple[str, str], int]) -> Counters:
     """The engine's counters under Hadoop's labels, then the user's own."""
-    groups = {FRAMEWORK: {label: engine.get(name, 0) for name, label in _LABELS.items()}}
-    for (group, name), amount in sorted(user.items()):
+    framework = {(FRAMEWORK, label): engine.get(name, 0) for name, label in _LABELS.items()}
+    return nested(framework | dict(sorted(user.items())))
+
+
+def nested(amounts: Mapping[tuple[str, str], int]) -> Counters:
+    groups: Counters = {}
+    for (group, name), amount in amounts.items():
         groups.setdefault(group, {})[name] = amount
     return groups
 

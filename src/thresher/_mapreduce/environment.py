@@ -1,13 +1,20 @@
 """The surroundings that Hadoop gives a task: its variables and its working folder."""
 
+from __future__ import annotations
+
 import os
 import re
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from thresher._mapreduce.properties import aliases
 from thresher._plan.runtime import Runtime
+
+if TYPE_CHECKING:
+    from thresher._driver import Driver
+    from thresher._storage.listing import Paths
 
 
 def task_variables(properties: Mapping[str, str], runtime: Runtime, is_map: bool) -> dict[str, str]:
@@ -46,7 +53,15 @@ def working_folder(runtime: Runtime) -> Iterator[str]:
         yield folder
 
 
-def side_name(entry: str | os.PathLike[str]) -> tuple[str, str]:
-    """The path in `path` or `path#name`, and the name that tasks know it by."""
-    path, _, name = os.fspath(entry).partition("#")
-    return path, name or os.path.basename(path.rstrip("/"))
+def side_names(entries: Paths) -> Iterator[tuple[str, str]]:
+    """The path in each `path` or `path#name`, and the name that tasks know it by."""
+    for given in [entries] if isinstance(entries, str | os.PathLike) else entries:
+        entry = os.fspath(given)
+        path, name = entry.rsplit("#", 1) if "#" in entry and not os.path.exists(entry) else (entry, "")
+        yield path, name or os.path.basename(path.rstrip("/"))
+
+
+def add_side_files(driver: Driver, files: Paths, archives: Paths) -> None:
+    for entries, unpack in (files, False), (archives, True):
+        for path, name in side_names(entries):
+            driver.add_file(path, name, unpack=unpack)

@@ -1,14 +1,19 @@
 """Input and output as Hadoop's properties describe them."""
 
 import os
+from functools import partial
 from typing import Any
 
+from thresher._core import hadoop
 from thresher._driver import Driver, JobResult
-from thresher._driver.saving import Write, save
+from thresher._driver.saving import Write, save, write_lines
 from thresher._mapreduce.properties import Properties
 from thresher._plan.dataset import Dataset
 from thresher._plan.files import text_source
+from thresher._plan.runtime import Runtime
+from thresher._records import Chunks, columns
 from thresher._storage import HADOOP, Dialect
+from thresher._storage.commit import PartFile
 from thresher._storage.listing import Paths
 
 _INPUT = "mapreduce.input.fileinputformat."
@@ -38,6 +43,32 @@ def read_lines(paths: Paths, properties: Properties, driver: Driver, *, map_only
     """`options` are those of `text_source`."""
     maps = wanted_maps(properties, driver, map_only=map_only)
     return text_source(paths, driver.settings, min_partitions=maps, dialect=dialect(properties), name="read", **options)
+
+
+def write_pairs(properties: Properties) -> Write:
+    """Writes each pair as `format_pair` spells it."""
+    return partial(_write_pairs, properties.separator("mapreduce.output.textoutputformat.separator", may_be_empty=True))
+
+
+def format_pair(key: Any, value: Any, separator: bytes = b"\t") -> bytes:
+    """As `TextOutputFormat` does: the separator is left out only where the key or the value is None."""
+    return separator.join(
+        [
+            side if isinstance(side, bytes) else str(side).encode(errors="surrogateescape")
+            for side in (key, value)
+            if side is not None
+        ]
+    )
+
+
+def _write_pairs(separator: bytes, chunks: Chunks, part: PartFile, runtime: Runtime) -> None:
+    for pairs in columns(chunks, pairs=True):
+        sides = [side for side in pairs.children if side.kind != "none"]
+        if sides and all(side.kind in ("str", "bytes", "int") for side in sides):
+            part.write(hadoop.join_lines(sides, separator))
+            runtime.report.counters["output_records"] += len(pairs)
+        else:
+            write_lines(iter([(format_pair(key, value, separator) for key, value in pairs)]), part, runtime)
 
 
 def save_parts(

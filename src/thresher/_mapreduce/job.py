@@ -119,7 +119,7 @@ class Job:
 
     def format_pair(self, key: Any, value: Any) -> str | bytes:
         """One line of output, without its end. By default the key, a tab and the value, leaving out a None."""
-        from thresher._mapreduce.running import format_pair
+        from thresher._mapreduce.formats import format_pair
 
         return format_pair(key, value)
 

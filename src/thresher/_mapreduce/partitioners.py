@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from thresher import _core
 from thresher._core import Column, hadoop
 from thresher._shuffle.partitioners import FunctionPartitioner, Partitioner, Placer, portable_hash
 
@@ -40,7 +41,7 @@ def _hash_one(key: Any) -> int:
 
 
 class ColumnPartitioner(Partitioner):
-    """Places keys by a function of their whole column."""
+    """Places keys by a function of their whole column. As in Hadoop, a single partition needs no call."""
 
     def __init__(self, partitions: int, name: str, place: Callable[[Column], Column]) -> None:
         super().__init__(partitions)
@@ -48,4 +49,4 @@ class ColumnPartitioner(Partitioner):
         self._place = place
 
     def placer(self, map_index: int) -> Placer:
-        return self._place
+        return self._place if self.partitions > 1 else lambda keys: _core.repeat(0, len(keys))

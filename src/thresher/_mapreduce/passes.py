@@ -2,28 +2,49 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from inspect import isgeneratorfunction
+from itertools import chain
 from typing import Any, Literal
 
 from thresher import _core
 from thresher._core import Column
+from thresher._lift import Step, StepKind, interpret, run_steps
 from thresher._mapreduce.counters import counted
-from thresher._mapreduce.phases import Phase
+from thresher._mapreduce.groups import Groups, groups_in
+from thresher._mapreduce.phases import Emitter, Pair, Phase
 from thresher._plan.runtime import Runtime
 from thresher._plan.transform import Pass, apply_steps
-from thresher._records import Chunks, columns, records
-from thresher._records.groups import adjacent_groups
+from thresher._records import Chunks, columns
+from thresher._records.chunks import batches
+from thresher._records.report import Report
 
 Reshape = Callable[[Column], Column]
 
 
 class MapPass(Pass):
+    """A mapper is a `flatMap` between two hooks, so it is lifted where one would be."""
+
     def __init__(self, phase: Phase) -> None:
         self._phase = phase
 
     def run(self, chunks: Chunks, partition: int, runtime: Runtime) -> Iterator[Column]:
-        if any(self._phase):
-            chunks = iter([self._phase.map(records(chunks), runtime.guard)])
-        return counted(columns(chunks, pairs=True), runtime.report, "map_output_records")
+        return counted(
+            columns(self._mapped(chunks, partition, runtime), pairs=True), runtime.report, "map_output_records"
+        )
+
+    def _mapped(self, chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
+        mapper, init, final = self._phase
+        yield (init and init()) or ()
+        yield from apply_steps(
+            [Step(StepKind.FLAT_MAP, _on_pairs(mapper))] if mapper else [], chunks, partition, runtime
+        )
+        yield (final and final()) or ()
+
+
+def _on_pairs(mapper: Emitter) -> Callable[[Pair], Iterable[Pair] | None]:
+    if isgeneratorfunction(mapper):
+        return lambda record: mapper(record[0], record[1])
+    return lambda record: mapper(record[0], record[1]) or ()
 
 
 class ReducePass(Pass):
@@ -36,45 +57,34 @@ class ReducePass(Pass):
 
     def run(self, chunks: Chunks, partition: int, runtime: Runtime) -> Iterator[Column]:
         report = runtime.report
-        batches = counted(columns(chunks, pairs=True), report, f"{self._role}_input_records")
+        given = counted(columns(chunks, pairs=True), report, f"{self._role}_input_records")
         if self._group_key:
-            batches = map(partial(_regroup, self._group_key), batches)
-        groups = _Groups(batches)
+            given = map(partial(_regroup, self._group_key, runtime.settings.lift), given)
+        groups = Groups(map(groups_in, chain.from_iterable(map(batches, given))))
         # A combiner sees only some of a key's values, so setting those aside would leave a wrong total.
         pairs = self._phase.reduce(groups, runtime.guard if self._role == "reduce" else None)
         yield from counted(columns([pairs], pairs=True), report, f"{self._role}_output_records")
         report.counters[f"{self._role}_input_groups"] += groups.count
 
 
-def _regroup(group_key: Callable[[Any], Any], pairs: Column) -> Column:
+def on_column(func: Callable[[Any], Any], lift: bool, keys: Column) -> Column:
+    """`func` of each key, on kernels where it lifts. It is outside any guard, as its keys have been accepted."""
+    steps = [Step(StepKind.MAP, func)]
+    mapped = run_steps(steps, batches(keys), Report()) if lift else iter([interpret(steps, keys)])
+    return _core.concat(list(columns(mapped)))
+
+
+def _regroup(group_key: Callable[[Any], Any], lift: bool, pairs: Column) -> Column:
     keys, values = pairs.children
-    return _core.tuples([Column(map(group_key, keys)), values])
+    return _core.tuples([on_column(group_key, lift, keys), values])
 
 
-class _Groups:
-    """Values are read while the user's function runs, so a failure to read them is raised inside it.
+def first(pairs: Column) -> Column:
+    return pairs.children[0]
 
-    If the function or a guard swallowed that, the input would seem to have ended. So it is raised again.
-    """
 
-    def __init__(self, batches: Iterable[Column]) -> None:
-        self.count = 0
-        self._batches = batches
-        self._failure: Exception | None = None
-
-    def __iter__(self) -> Iterator[tuple[Any, Iterable[Any]]]:
-        for group in adjacent_groups(self._watched()):
-            self.count += 1
-            yield group
-        if self._failure:
-            raise self._failure
-
-    def _watched(self) -> Iterator[Column]:
-        try:
-            yield from self._batches
-        except Exception as error:
-            self._failure = error
-            raise
+def second(pairs: Column) -> Column:
+    return pairs.children[1]
 
 
 class EachColumn(Pass):

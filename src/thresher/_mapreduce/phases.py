@@ -18,20 +18,11 @@ class Phase(NamedTuple):
     init: Emitter | None = None
     final: Emitter | None = None
 
-    def map(self, pairs: Iterable[Pair], guard: Guard | None = None) -> Iterator[Pair]:
-        """Calls `func(key, value)` for each pair. A `guard` sets aside the pairs on which it fails."""
-        func = self.func
-        if func is None:
-            return self._between_hooks(pairs)
-        if guard:
-            return self._between_hooks(guard.apply(lambda pair: func(*pair) or (), pairs))
-        return self._between_hooks(_map_each(func, pairs))
-
     def reduce(self, groups: Iterable[tuple[Any, Iterable[Any]]], guard: Guard | None = None) -> Iterator[Pair]:
         """Calls `func(key, values)` for each group. A `guard` sets aside the keys on which it fails."""
         func = self.func or _every_value
         if not guard:
-            return self._between_hooks(_reduce_each(func, groups))
+            return self.between_hooks(_reduce_each(func, groups))
         values: Iterable[Any] = ()
 
         def keys() -> Iterator[Any]:
@@ -40,9 +31,9 @@ class Phase(NamedTuple):
             for key, values in groups:  # noqa: B007
                 yield key
 
-        return self._between_hooks(guard.apply(lambda key: func(key, values) or (), keys()))
+        return self.between_hooks(guard.apply(lambda key: func(key, values) or (), keys()))
 
-    def _between_hooks(self, body: Iterable[Pair]) -> Iterator[Pair]:
+    def between_hooks(self, body: Iterable[Pair]) -> Iterator[Pair]:
         def parts() -> Iterator[Iterable[Pair]]:
             yield (self.init and self.init()) or ()
             yield body
@@ -51,13 +42,8 @@ class Phase(NamedTuple):
         return chain.from_iterable(parts())
 
 
-def _map_each(func: Emitter, pairs: Iterable[Pair]) -> Iterator[Pair]:
-    # The report of a failure shows the variable named `record` in the frame that called the user's function.
-    for record in pairs:
-        yield from func(*record) or ()
-
-
 def _reduce_each(func: Emitter, groups: Iterable[Pair]) -> Iterator[Pair]:
+    # The report of a failure shows the variable named `record` in the frame that called the user's function.
     for record, values in groups:
         yield from func(record, values) or ()
 

@@ -5,11 +5,14 @@ import os
 import shutil
 import signal
 import sys
-import tempfile
 from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import partial
 
+from thresher._backends.machine import Scratch
 from thresher._mapreduce.counters import describe
 from thresher._mapreduce.job import Job
+from thresher._mapreduce.streams import spool
 from thresher._options import Parser, add_engine_options, apply_engine_options
 from thresher._settings import Settings
 from thresher.errors import ThresherError, UsageError
@@ -44,15 +47,16 @@ def _run(job_class: type[Job], program: str, arguments: Sequence[str] | None) ->
     apply_engine_options(options)
     job = job_class(**{name: value for name, value in vars(options).items() if name not in ours})
 
-    with tempfile.TemporaryDirectory(prefix="thresher-", dir=Settings.for_program().local_dir) as scratch:
-        spooled, printed = os.path.join(scratch, "stdin"), os.path.join(scratch, "stdout")
-        if "-" in options._inputs:
-            with open(spooled, "wb") as file:
-                shutil.copyfileobj(sys.stdin.buffer, file)
-        inputs = [spooled if path == "-" else path for path in options._inputs]
-        result = job.run(inputs, printed if options._output == "-" else options._output, conf=_conf(options))
+    with ExitStack() as stack:
+        inputs, output = options._inputs, options._output
+        if "-" in (*inputs, output):
+            stack.callback((scratch := Scratch(Settings.for_program())).delete)
+            blocks = iter(partial(sys.stdin.buffer.read, 1 << 20), b"")
+            inputs = [spool(blocks, scratch.path) if path == "-" else path for path in inputs]
+            output = os.path.join(scratch.path, "output") if output == "-" else output
+        result = job.run(inputs, output, conf=_conf(options))
         if options._output == "-":
-            _print_parts(printed)
+            _print_parts(output)
     print(describe(result.counters), file=sys.stderr)
 
 

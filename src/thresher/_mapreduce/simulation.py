@@ -11,7 +11,7 @@ from contextvars import ContextVar
 from typing import Any, cast
 
 from thresher._mapreduce.counters import by_group
-from thresher._mapreduce.environment import side_name
+from thresher._mapreduce.environment import side_names
 from thresher._mapreduce.job import Job, Result, rounds
 from thresher._mapreduce.none_keys import sortable
 from thresher._mapreduce.passes import MapPass, ReducePass
@@ -40,9 +40,9 @@ def _runtime(files: str) -> Runtime:
 def simulate(job: Job, given: Iterable[Any], input_file: str) -> Result:
     pairs = list(_as_pairs(job, given, input_file))
     with tempfile.TemporaryDirectory() as folder:
-        for path, name in map(side_name, job.files):
+        for path, name in side_names(job.files):
             os.symlink(os.path.realpath(path, strict=True), os.path.join(folder, name))
-        for path, name in map(side_name, job.archives):
+        for path, name in side_names(job.archives):
             shutil.unpack_archive(path, os.path.join(folder, name))
         runtime = _runtime(folder)
         runtime.split = input_file

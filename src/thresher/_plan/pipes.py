@@ -14,7 +14,6 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import partial
 from typing import NamedTuple, TypeAlias
 
 from thresher._core import Column
@@ -26,6 +25,8 @@ from thresher._storage import cut_lines
 
 # The largest pipe that Linux allows anyone by default. Large pipes mean few switches between the two processes.
 PIPE_BYTES = 1 << 20
+# A command that was killed outright, as for want of memory, has always failed. Shells report that as the second.
+KILLED = (-signal.SIGKILL, 128 + signal.SIGKILL)
 _TAIL_BYTES = 2000
 _LONGEST_STDERR_LINE = 64 << 10
 
@@ -38,7 +39,7 @@ class Command(NamedTuple):
     cwd: str | None = None
     role: str = "command"  # what messages call it
     timeout: float | None = None  # seconds that it may go without reading or writing anything
-    check: bool = True  # whether a non-zero exit status is a failure
+    check: bool = True  # whether a non-zero exit status, other than `KILLED`, is a failure
     must_read: bool = False  # whether it is a failure to quit early on more input than the pipe holds
     reporter: bytes | None = None  # the prefix of the stderr lines that set counters and the status
     echo: bool = True  # whether its other stderr lines are copied to ours
@@ -86,17 +87,12 @@ def running(command: Command, blocks: Iterable[bytes], report: Report) -> Iterat
 
 
 def _start(command: Command, group: int) -> Process:
-    pipe = subprocess.PIPE
-    start = partial(
-        subprocess.Popen,
-        bufsize=0,
-        stdin=pipe,
-        stdout=pipe,
-        stderr=pipe,
-        env=command.env,
-        cwd=command.cwd,
-        process_group=group,
-    )
+    def start(argv: Sequence[str]) -> Process:
+        pipe = subprocess.PIPE
+        return subprocess.Popen(
+            argv, bufsize=0, stdin=pipe, stdout=pipe, stderr=pipe, env=command.env, cwd=command.cwd, process_group=group
+        )
+
     try:
         return start(command.argv)
     except OSError as error:
@@ -184,7 +180,7 @@ class _Exchange:
             if status >= 0
             else f"was killed by signal {-status} ({signal.strsignal(-status)})"
         )
-        if status and self._command.check:
+        if status in KILLED or (status and self._command.check):
             raise self._log.failure(how, status)
         if self._refused and self._command.must_read:
             raise self._log.failure(f"{how} before it had read all its input (broken pipe)", status)

@@ -1,12 +1,7 @@
 """The values of one key."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain, groupby, pairwise
-from operator import itemgetter
 from typing import Any, Generic, Protocol, TypeVar
-
-from thresher._core import shuffle
-from thresher._records.chunks import Chunk, batches, columns
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -40,20 +35,3 @@ class ResultIterable(Iterable[T_co], Generic[T_co]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ResultIterable, (list(self._values),)
-
-
-def adjacent_groups(chunks: Iterable[Chunk]) -> Iterator[tuple[Any, Iterator[Any]]]:
-    """Each run of pairs with equal keys, as the key and its values. Values are lazy, and last until the next key."""
-    for key, pieces in groupby(_pieces(chunks), itemgetter(0)):
-        yield key, chain.from_iterable(map(itemgetter(1), pieces))
-
-
-def _pieces(chunks: Iterable[Chunk]) -> Iterator[tuple[Any, list[Any]]]:
-    for pairs in chain.from_iterable(map(batches, columns(chunks, pairs=True))):
-        keys, column = pairs.children
-        values = column.tolist()
-        if (starts := shuffle.run_starts(keys)) is None:
-            yield from zip(keys, ([value] for value in values), strict=True)
-        else:
-            for key, (start, stop) in zip(keys.gather(starts), pairwise([*starts, len(values)]), strict=True):
-                yield key, values[start:stop]

@@ -43,6 +43,8 @@ class OddKeys(Listing):
             keys = [10, 9, 1, 1.0, True, None, (1, "a"), [1, "a"], {"b": 1, "a": 2}, {"a": 2, "b": 1}, {3: 4}]
             for number, key in enumerate([*keys, "é\t😀", 2**70, float("inf"), -0.0, Point(1, 2)]):
                 yield key, (number, {"n": None})
+            # Equal keys that are spelled differently join only within a reducer. Ballast puts them in the first.
+            yield from [({"z": 0}, "ballast")] * 300
 
 
 class Mutating(Listing):
@@ -64,8 +66,7 @@ class SortedValues(Listing):
 
 class FirstTwo(MRJob):
     def mapper(self, _, line):
-        for number, word in enumerate(line.split()):
-            yield number, word
+        yield from enumerate(line.split())
 
     def reducer(self, number, words):
         return [(number, word) for word in islice(words, 2)]

@@ -109,7 +109,7 @@ def task_arguments(
 
     twin = RaisingParser(usage="", add_help=False, fromfile_prefix_chars=parser.fromfile_prefix_chars)
     for action in parser._actions:
-        twin.add_argument(*action.option_strings, dest=action.dest, nargs=action.nargs, action=Keep)  # type: ignore[arg-type]
+        twin.add_argument(*action.option_strings, dest=action.dest, nargs=action.nargs, action=Keep)
     twin.parse_known_intermixed_args(arguments)
     return kept
 

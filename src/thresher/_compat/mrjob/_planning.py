@@ -3,9 +3,12 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from thresher import _core
 from thresher._compat.mrjob._shipping import JobClass
 from thresher._compat.mrjob._surroundings import Surroundings
-from thresher._compat.mrjob._tasks import CutKeys, PhaseSpec, Rejoin, RunPhase
+from thresher._compat.mrjob._tasks import PhaseSpec, RunPhase
+from thresher._core import Column, hadoop
+from thresher._mapreduce.passes import EachColumn, first, second
 from thresher._plan import keyed
 from thresher._plan.dataset import Dataset
 from thresher._plan.transform import transform
@@ -35,15 +38,24 @@ class Planner(NamedTuple):
             lines = run("combiner", _sorted_within(lines, whole=self.sort_values))
         if "reducer" in description:
             # Ranges are cut between keys, never between a key's values, so those are sorted afterwards.
-            pairs = transform(lines, [CutKeys(whole=False)], name="keys")
+            pairs = transform(lines, [EachColumn(_by_key)], name="keys")
             pairs = keyed.shuffle(
                 pairs, RangePartitioner(self.reducers), name=f"step {step_num + 1}", order="ascending"
             )
-            lines = transform(pairs, [Rejoin()], name="lines")
+            lines = transform(pairs, [EachColumn(second)], name="lines")
             lines = run("reducer", _sorted_within(lines, whole=True) if self.sort_values else lines)
         return lines
 
 
 def _sorted_within(lines: Dataset, *, whole: bool) -> Dataset:
-    pairs = transform(lines, [CutKeys(whole)], name="keys")
-    return transform(keyed.sort_within(pairs, "ascending", name="sort"), [Rejoin()], name="lines")
+    pairs = transform(lines, [EachColumn(_by_line if whole else _by_key)], name="keys")
+    ordered = keyed.sort_within(pairs, "ascending", name="sort")
+    return transform(ordered, [EachColumn(first if whole else second)], name="lines")
+
+
+def _by_key(lines: Column) -> Column:
+    return _core.tuples([first(hadoop.cut_pairs(lines, b"\t", 1)), lines])
+
+
+def _by_line(lines: Column) -> Column:
+    return _core.tuples([lines, _core.repeat(None, len(lines))])

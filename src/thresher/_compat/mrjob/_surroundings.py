@@ -30,7 +30,7 @@ class Surroundings(NamedTuple):
             properties = {**self.jobconf, "mapreduce.job.local.dir": folder}
             if self.saves:
                 properties["mapreduce.task.output.dir"] = side_folder(runtime)
-            env = combine_envs(os.environ, self.cmdenv) | task_variables(properties, runtime, is_map)
+            env = combine_envs({**os.environ, **task_variables(properties, runtime, is_map)}, self.cmdenv)
             if self.setup:
                 script = f"MRJOB_WORKING_FOLDER=$PWD\n{{\n{self.setup}\n}} >&2\nexec /usr/bin/env -0"
                 command = Command(["/bin/sh", "-ec", script], env, folder, "set-up script")

@@ -85,9 +85,11 @@ class MRJob:
 
     def pass_arg_through(self, opt_str: str) -> None:
         """Lets tasks see an option that exists already, such as `--runner`."""
-        if opt_str not in self.arg_parser._option_string_actions:
-            raise ValueError(f"there is no option {opt_str}")
-        self._passed_options.add(self.arg_parser._option_string_actions[opt_str].dest)
+        for action in self.arg_parser._actions:
+            if opt_str in (*action.option_strings, action.dest):
+                self._passed_options.add(action.dest)
+                return
+        raise ValueError(f"there is no option {opt_str}")
 
     def is_task(self) -> bool:
         return self._task_kind() is not None
@@ -132,7 +134,7 @@ class MRJob:
             (number, phase)
             for number, step in enumerate(described)
             for phase in ("mapper", "reducer")
-            if step["type"] != "streaming" or step.get(phase, {}).get("type") == "script"
+            if step.get(phase, {}).get("type") == "script"
         ]
         place = step_num, "mapper" if step_type == "combiner" else step_type
         if place in scripts:
@@ -279,10 +281,11 @@ class MRJob:
         self.steps()[step_num].spark(input_path, output_path)
 
     def map_pairs(self, pairs: Iterable[Pair], step_num: int = 0) -> Iterator[Pair]:
+        phase = self._phase("mapper", step_num)
         if self._step(step_num)["mapper_raw"]:
             path, uri = self.options.args
             pairs = [(path, uri)]
-        return self._phase("mapper", step_num).map(pairs)
+        return phase.between_hooks(pair for given in pairs for pair in phase.func(*given) or ())  # type: ignore[misc]
 
     def combine_pairs(self, pairs: Iterable[Pair], step_num: int = 0) -> Iterator[Pair]:
         return self._phase("combiner", step_num).reduce(_groups(pairs))

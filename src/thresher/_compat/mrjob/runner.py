@@ -20,7 +20,9 @@ from thresher._compat.mrjob._surroundings import Surroundings
 from thresher._compat.mrjob.step import GENERIC_ARGS, INPUT, OUTPUT, MRStep, SparkStep, StepFailedException
 from thresher._compat.mrjob.util import expand_path
 from thresher._driver.saving import check_output, save, write_lines
+from thresher._mapreduce.counters import Counters, describe, nested
 from thresher._mapreduce.properties import engine_settings
+from thresher._mapreduce.streams import spool
 from thresher._monitor import start_driver
 from thresher._plan.arrange import alias
 from thresher._settings import Settings, command_line_defaults, command_line_flags
@@ -34,8 +36,6 @@ if TYPE_CHECKING:
     from thresher._plan.dataset import Dataset
 
 log = logging.getLogger("mrjob.runner")
-
-Counters = dict[str, dict[str, int]]
 
 # How each option that both mrjob.conf and the command line can give is put together.
 _COMBINERS: dict[str, Any] = {
@@ -166,7 +166,7 @@ class MRJobRunner:
         side_files = self._side_files()
         if isinstance(step, SparkStep):
             job = self._job
-            command += [job.mr_job_script(), "--spark", f"--step-num={number}", source, target]
+            command += [str(job.mr_job_script()), "--spark", f"--step-num={number}", source, target]
             command += _arguments.task_arguments(
                 job.arg_parser, job._cl_args, job._passed_options, job._file_options, side_files.add
             )
@@ -185,15 +185,9 @@ class MRJobRunner:
         self._add_counters({})
 
     def _add_counters(self, counted: Mapping[tuple[str, str], int]) -> None:
-        counters: Counters = {}
-        for (group, name), amount in sorted(counted.items()):
-            counters.setdefault(group, {})[name] = amount
-        self._counters.append(counters)
+        self._counters.append(counters := nested(dict(sorted(counted.items()))))
         if counters:
-            lines = [f"Counters: {len(counted)}"]
-            for group, amounts in counters.items():
-                lines += [f"\t{group}", *(f"\t\t{name}={amount}" for name, amount in amounts.items())]
-            log.info("%s", "\n".join(lines))
+            log.info("%s", describe(counters))
 
     def _warn_of_ignored(self) -> None:
         job = self._job
@@ -227,13 +221,10 @@ class MRJobRunner:
         return paths
 
     def _spool_stdin(self) -> str:
-        path = os.path.join(self._temporary_folder(), "STDIN")
-        if not os.path.exists(path):
-            log.info("reading from standard input")
-            with open(path, "wb") as file:
-                # Tests often give a list of lines for a stream.
-                file.writelines(line if line.endswith(b"\n") else line + b"\n" for line in self._job.stdin)
-        return path
+        log.info("reading from standard input")
+        # Tests often give a list of lines for a stream.
+        lines = (line if line.endswith(b"\n") else line + b"\n" for line in self._job.stdin)
+        return spool(lines, self._temporary_folder())
 
     def _step_output(self, number: int, count: int) -> str:
         if number == count - 1:

@@ -29,7 +29,7 @@ class FieldSelection:
     def reducer(self, key: bytes, values: Iterable[bytes]) -> Iterator[tuple[bytes | None, bytes | None]]:
         """Gives None for a side that has no fields, so that the output has no separator."""
         has_value = self._value_fields or self._rest is not None
-        for value in values:
+        for value in values if self._key_fields or has_value else ():
             new_key, new_value = self._select(key + self._separator + value)
             yield new_key if self._key_fields else None, new_value if has_value else None
 

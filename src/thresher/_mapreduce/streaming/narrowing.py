@@ -63,11 +63,11 @@ def run_skipping(
         search, everything, report = _Search(program, given, runtime), range(len(given)), Report()
         try:
             output.extend(program.run(search.records([everything]), runtime, report))
-        except CommandFailed as error:
-            if search.failure(range(0)):
+        except CommandFailed:
+            if not everything or search.failure(range(0)):
                 raise  # it fails with no input at all, so no record is to blame
             good, start = [], 0
-            for bad, reason in search.culprits(everything, str(error)):
+            for bad, reason in search.culprits(everything):
                 set_aside(next(given.read(bad)).slice(0, 1), reason)
                 good.append(range(start, bad.start))
                 start = bad.stop
@@ -94,14 +94,15 @@ class _Search:
             return str(error)
         return None
 
-    def culprits(self, rows: range, error: str) -> Iterator[tuple[range, str]]:
-        """The bad runs among `rows`, which are known to fail, in order."""
+    def culprits(self, rows: range) -> Iterator[tuple[range, str]]:
+        """The bad runs among `rows`, which have failed once, in order. Each has failed twice on its own."""
         if (middle := self._middle(rows)) is None:
-            yield rows, error
+            if error := self.failure(rows):
+                yield rows, error
             return
         for half in range(rows.start, middle), range(middle, rows.stop):
-            if reason := self.failure(half):
-                yield from self.culprits(half, reason)
+            if self.failure(half):
+                yield from self.culprits(half)
 
     def _middle(self, rows: range) -> int | None:
         """A row near the middle at which the tag changes, if it changes anywhere."""

@@ -1,6 +1,7 @@
 """From the description of a Streaming job to its plan."""
 
 import os
+import shutil
 import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -12,15 +13,15 @@ from thresher._driver import Driver
 from thresher._lift import Step, StepKind
 from thresher._mapreduce import formats
 from thresher._mapreduce.counters import Counters, by_group
-from thresher._mapreduce.environment import side_name
+from thresher._mapreduce.environment import add_side_files, side_names
 from thresher._mapreduce.partitioners import ColumnPartitioner, HadoopPartitioner
-from thresher._mapreduce.passes import EachColumn, MapPass, Passes, ReducePass, Reshape
+from thresher._mapreduce.passes import EachColumn, MapPass, Passes, ReducePass, Reshape, second
 from thresher._mapreduce.phases import Phase
 from thresher._mapreduce.properties import Properties, job_settings
 from thresher._mapreduce.streaming import aggregate, classes, tasks
 from thresher._mapreduce.streaming.field_selection import FieldSelection
 from thresher._mapreduce.streaming.key_fields import KeyFields, KeyRange, parse_ranges
-from thresher._mapreduce.streaming.programs import Program, Role, is_bare, split_words
+from thresher._mapreduce.streaming.programs import Program, Role, is_bare, local_names, split_words
 from thresher._monitor import start_driver
 from thresher._plan import keyed
 from thresher._plan.dataset import Dataset
@@ -58,15 +59,10 @@ def run(job: StreamingJob, warn: Callable[[str], None]) -> Counters:
     classes.require(
         properties.get("mapred.output.format.class", "TextOutputFormat"), ["TextOutputFormat"], "an output format"
     )
-    write = partial(
-        tasks.write_pairs, properties.separator("mapreduce.output.textoutputformat.separator", may_be_empty=True)
-    )
+    write = formats.write_pairs(properties)
     with start_driver(job_settings(properties)) as driver:
-        dataset = _Planner(job, warn).plan(driver)
-        for entries, unpack in (job.files, False), (job.archives, True):
-            for entry in entries:
-                driver.add_file(*side_name(entry), unpack=unpack)
-        _ = dataset.num_partitions  # lists the input
+        add_side_files(driver, job.files, job.archives)
+        dataset = _Planner(job, driver, warn).plan()
         try:
             done = formats.save_parts(driver, dataset, job.output, write, properties, lazy=job.lazy_output)
         except InputError as error:
@@ -75,16 +71,16 @@ def run(job: StreamingJob, warn: Callable[[str], None]) -> Counters:
 
 
 class _Planner:
-    def __init__(self, job: StreamingJob, warn: Callable[[str], None]) -> None:
+    def __init__(self, job: StreamingJob, driver: Driver, warn: Callable[[str], None]) -> None:
         if job.reducer and job.reducer.lower() == "aggregate":
             job = job._replace(combiner="ValueAggregatorCombiner", reducer="ValueAggregatorReducer")
-        self._job, self._properties, self._warn = job, job.properties, warn
+        self._job, self._properties, self._driver, self._warn = job, job.properties, driver, warn
         self._reducers = job.properties.number("mapreduce.job.reduces", 1)
         input_format = job.properties.get("mapred.input.format.class", "TextInputFormat")
         self._input_format = classes.require(input_format, _INPUT_FORMATS, "an input format")
 
-    def plan(self, driver: Driver) -> Dataset:
-        dataset = self._map(driver)
+    def plan(self) -> Dataset:
+        dataset = self._map()
         return transform(self._shuffle(dataset), [self._reducer()], name="reducer") if self._reducers else dataset
 
     def _choose(self, role: Role, given: str | None, known: Sequence[str]) -> Program | str:
@@ -95,13 +91,32 @@ class _Planner:
             return classes.require(given, known, f"a {role}")
         if not (argv := split_words(given)):
             raise UsageError(f"the {role} is an empty command")
-        shipped = {os.path.abspath(path): name for path, name in map(side_name, self._job.files)}
-        if "/" in argv[0]:
-            argv[0] = shipped.get(os.path.abspath(argv[0]), argv[0])
-        return Program(role, argv, self._properties, self._job.variables)
+        return Program(role, *self._reachable(argv), self._properties, self._job.variables)
 
-    def _map(self, driver: Driver) -> Dataset:
-        properties, plain = self._properties, self._input_format == "TextInputFormat"
+    def _reachable(self, argv: list[str]) -> tuple[list[str], dict[str, str]]:
+        """The command as a task must spell it, and the links that its working folder needs.
+
+        As in local Hadoop, a relative path works unshipped. What it starts with is linked on this machine, and
+        shipped to a cluster. A program that is not executable is shipped too, since the copy is.
+        """
+        shipped = {os.path.abspath(path): name for path, name in side_names(self._job.files)}
+        taken = {*shipped.values(), *(name for _, name in side_names(self._job.archives))}
+        program, local = os.path.abspath(argv[0]), self._driver.settings.cluster.local
+        if "/" in argv[0] and program in shipped:
+            argv = [shipped[program], *argv[1:]]
+        elif argv[0].startswith("../"):
+            argv = [program, *argv[1:]]
+        links = {}
+        for name in sorted(local_names(argv) - taken):
+            path = os.path.abspath(name)
+            if local and (path != program or os.access(path, os.X_OK) or shutil.which(argv[0])):
+                links[name] = path
+            else:
+                self._driver.add_file(path, name)
+        return argv, links
+
+    def _map(self) -> Dataset:
+        driver, properties, plain = self._driver, self._properties, self._input_format == "TextInputFormat"
         mapper = self._choose("mapper", self._job.mapper, _MAPPERS)
         wants_keys = (
             not isinstance(mapper, Program)
@@ -119,6 +134,7 @@ class _Planner:
         lines = formats.read_lines(
             self._job.inputs, properties, driver, map_only=not self._reducers, binary=True, offsets=offsets, cut=cut
         )
+        properties["mapreduce.job.maps"] = str(lines.num_partitions)  # which lists the input
 
         steps: list[AnyStep] = []
         if longest := properties.number("mapreduce.input.linerecordreader.line.maxlength", 0):
@@ -143,10 +159,10 @@ class _Planner:
         # The shuffle sorts by (sort key, partition), and the whole pair rides along as the value. Keys that tie
         # can belong to different partitions, but within one the second field is constant, so they still tie.
         wrap = EachColumn(partial(_with_sort_keys, order, place, self._reducers))
-        unwrap = EachColumn(_second)
+        unwrap = EachColumn(second)
         shuffled = shuffle(
             transform(pairs, [wrap], name="sort keys"),
-            ColumnPartitioner(self._reducers, name, _second),
+            ColumnPartitioner(self._reducers, name, second),
             combiner=combiner and Passes(unwrap, combiner, wrap),
         )
         return transform(shuffled, [unwrap], name="drop sort keys")
@@ -201,13 +217,9 @@ def _unchanged(records: Column) -> Column:
     return records
 
 
-def _second(pairs: Column) -> Column:
-    return pairs.children[1]
-
-
 def _cut_at_first(separator: bytes, wants_keys: bool, lines: Column) -> Column:
     pairs = hadoop.cut_pairs(lines, separator, 1)
-    return pairs if wants_keys else _second(pairs)
+    return pairs if wants_keys else second(pairs)
 
 
 def _default_hashes(keys: Column) -> Column:

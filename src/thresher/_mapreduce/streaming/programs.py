@@ -72,12 +72,18 @@ class Framing(NamedTuple):
 class Program:
     """Made on the driver, so that a bad property is refused before any task starts."""
 
-    def __init__(self, role: Role, argv: list[str], properties: Properties, variables: Mapping[str, str]) -> None:
-        self._role, self._properties, self._variables = role, dict(properties), variables
+    def __init__(
+        self,
+        role: Role,
+        argv: list[str],
+        links: Mapping[str, str],
+        properties: Properties,
+        variables: Mapping[str, str],
+    ) -> None:
+        self._role, self._links, self._properties, self._variables = role, links, properties, variables
         self._framing = Framing.of(properties, "map" if role == "mapper" else "reduce")
-        self._local_files = _local_files(argv)
         self._command = Command(
-            [os.path.abspath(argv[0]) if argv[0].startswith("../") else argv[0], *argv[1:]],
+            argv,
             role=role,
             timeout=properties.number("mapreduce.task.timeout", 600_000) / 1000 or None,
             check=properties.flag("stream.non.zero.exit.is.failure", True),
@@ -101,18 +107,15 @@ class Program:
     @contextmanager
     def _prepared(self, runtime: Runtime) -> Iterator[Command]:
         with working_folder(runtime) as folder:
-            program, *arguments = self._command.argv
-            if not os.path.isabs(program) and os.path.isfile(shipped := os.path.join(folder, program)):
-                os.chmod(shipped, os.stat(shipped).st_mode | stat.S_IXUSR)
-            for name, path in self._local_files.items():
+            for name, path in self._links.items():
                 if not os.path.lexists(link := os.path.join(folder, name)):
                     os.symlink(path, link)
-            if (
-                "/" not in program
-                and os.path.isfile(local := os.path.join(folder, program))
-                and os.access(local, os.X_OK)
-            ):
-                program = f"./{program}"
+            program, *arguments = self._command.argv
+            if not os.path.isabs(program) and os.path.isfile(path := os.path.join(folder, program)):
+                if os.path.normpath(program).partition("/")[0] not in self._links:  # never the user's own file
+                    os.chmod(path, os.stat(path).st_mode | stat.S_IXUSR)
+                if "/" not in program and os.access(path, os.X_OK):
+                    program = f"./{program}"
             yield self._command._replace(argv=[program, *arguments], env=self._environment(runtime, folder), cwd=folder)
 
     def _environment(self, runtime: Runtime, folder: str) -> dict[str, str]:
@@ -129,8 +132,7 @@ class Program:
         }
 
 
-def _local_files(argv: list[str]) -> dict[str, str]:
-    """What to link into the working folder so that relative paths in a command work unshipped, as in local Hadoop."""
+def local_names(argv: list[str]) -> set[str]:
+    """The entries of the current folder that a command seems to read: its relative paths' first components."""
     words = {word for argument in argv for word in (argument, *re.split(r""">\s*\S+|[\s'"|;&<()=]+""", argument))}
-    names = {os.path.normpath(word).split(os.sep)[0] for word in words if os.path.isfile(word)}
-    return {name: os.path.abspath(name) for name in names - {"", ".."}}
+    return {os.path.normpath(word).split(os.sep)[0] for word in words if os.path.isfile(word)} - {"", ".."}

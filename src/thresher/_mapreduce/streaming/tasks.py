@@ -15,7 +15,6 @@ from thresher._plan.runtime import Runtime
 from thresher._plan.transform import Pass
 from thresher._records import Chunks, columns, records
 from thresher._records.report import Report
-from thresher._storage.commit import PartFile
 
 
 class Mapper(Pass):
@@ -93,10 +92,3 @@ def _counting_groups(batches: Iterable[Column], report: Report) -> Iterator[Colu
 
 def as_text(keys: Column) -> Column:
     return hadoop.decimal_texts(keys) if keys.kind == "int" else keys
-
-
-def write_pairs(separator: bytes, chunks: Chunks, part: PartFile, runtime: Runtime) -> None:
-    """As `TextOutputFormat` does: the separator is left out only where the key or the value is None."""
-    for pairs in counted(columns(chunks), runtime.report, "output_records"):
-        if sides := [side for side in pairs.children if side.kind != "none"]:
-            part.write(hadoop.join_lines(sides, separator))
