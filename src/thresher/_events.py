@@ -152,7 +152,7 @@ Outcome: TypeAlias = Literal["succeeded", "failed", "lost", "killed", "fetch_fai
 
 
 class AttemptEnded(_Event):
-    """A task can succeed twice, with `outputs_lost` or an eviction in between. The later figures replace the earlier."""
+    """A task can succeed twice, with `outputs_lost` or an eviction in between. The later figures are kept."""
 
     event: Literal["attempt_ended"]
     attempt: int

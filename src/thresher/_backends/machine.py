@@ -14,7 +14,7 @@ _LEAST_MEMORY, _MOST_MEMORY = 32 << 20, 4 << 30
 
 
 def task_memory(settings: Settings, slots: int) -> int:
-    """A task's budget. By default the slots share half the memory; the page cache, which holds shuffles, has the rest."""
+    """A task's budget. By default the slots share half the memory, and leave the rest to cache shuffle files."""
     if settings.memory:
         return settings.memory
     total = min([os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *cgroup_limits()])
@@ -48,15 +48,17 @@ class Scratch:
     def __init__(self, settings: Settings) -> None:
         chosen = (settings.local_dir or "").split(",")[0].strip() or os.environ.get("TMPDIR") or "/tmp"
         self._parent = os.path.abspath(os.path.expanduser(chosen))
+        lock = None
         try:
             os.makedirs(self._parent, exist_ok=True)
-            lock = None
             while lock is None:  # another run's sweep may take a new folder before it is locked
                 self.path = os.path.join(self._parent, _PREFIX + os.urandom(6).hex())
                 os.mkdir(self.path, 0o700)
                 lock = _lock(self.path)
             os.mkdir(files_folder(self.path))
         except OSError as error:
+            if lock is not None:
+                _delete(self.path, lock)
             raise UsageError(
                 f"cannot make a scratch folder in {self._parent}: {error.strerror}; set spark.local.dir to another"
             ) from None

@@ -81,7 +81,7 @@ class Backend(Protocol):
         """The slot is idle. A `Result` follows, or its loss."""
 
     def kill(self, slot: int) -> None:
-        """`SlotLost` must follow promptly, even if the node does not answer: jobs wait for it. Then replace the slot."""
+        """`SlotLost` must follow soon, even if the node does not answer: jobs wait for it. Then replace the slot."""
 
     def remove(self, node: str, names: Sequence[str]) -> None:
         """Deletes files from a node's scratch folder. They may not exist."""

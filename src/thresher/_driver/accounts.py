@@ -144,7 +144,7 @@ class Accounts:
                 file.writelines(json.dumps({"version": SKIPPED_VERSION, **record}) + "\n" for record in skipped)
         except OSError as error:
             raise ThresherError(
-                f"cannot save the skipped records to {path}: {error.strerror}; set thresher.history.dir to another folder"
+                f"cannot save the skipped records to {path}: {error.strerror}; set thresher.history.dir elsewhere"
             ) from None
         self._journal.warn(path, f"skipped {len(skipped)} bad record{'s' * (len(skipped) > 1)}; see {path}")
 

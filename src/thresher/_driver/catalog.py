@@ -2,9 +2,10 @@
 
 import weakref
 from collections.abc import Callable, Iterable
+from typing import Any
 
 from thresher._plan.dataset import Dataset
-from thresher._plan.stages import Stage, frontier
+from thresher._plan.stages import Recipe, Stage, frontier
 from thresher._scheduler import Inputs
 
 
@@ -52,12 +53,17 @@ class Catalog:
             [parent for parent, _ in reads if self[parent].shuffled],
             [(parent, index) for parent, index in reads if not self[parent].shuffled],
             recipe.hosts or (),
-            sum(length for node in recipe.nodes if isinstance(length := getattr(node.split, "length", 0), int)),
+            sum(split.length for split in _file_splits(recipe)),
         )
 
     def name_task(self, stage: int, partition: int) -> str:
         found = self[stage]
         return f"task {partition} of stage {stage} ({found.name} at {site_of(found)})"
+
+    def name_input(self, stage: int, partition: int) -> str:
+        """The files that the task reads, if any."""
+        splits = _file_splits(self[stage].recipe(partition))
+        return "".join(map(str, splits[:1])) + " and others" * (len(splits) > 1)
 
     def keep(self, handle: object, dataset: Dataset) -> None:
         """Any thread may call it. A second call for the same handle replaces the first."""
@@ -82,3 +88,9 @@ class Catalog:
 
 def site_of(stage: Stage) -> str:
     return (stage.shuffled or stage.dataset).site
+
+
+def _file_splits(recipe: Recipe) -> list[Any]:
+    """A node's split may be a group of them, or no part of a file at all."""
+    splits = (split for node in recipe.nodes for split in getattr(node.split, "splits", [node.split]))
+    return [split for split in splits if hasattr(split, "length")]

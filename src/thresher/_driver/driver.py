@@ -58,7 +58,7 @@ class Driver:
         self._journal = Journal(self.listeners)
         self._accounts = Accounts(self._journal, os.path.join(settings.history_folder, "skipped", self.app_id))
         self._loop = Loop(settings, self._backend, self._journal, self._accounts)
-        self._publisher = Publisher(self._scratch.path, self._backend, self._loop.post)
+        self._publisher = Publisher(self._scratch.path, settings, self._backend, self._loop.post)
         self.remote = None
         if not self._backend.local:
             from thresher._driver.remote import Remote
@@ -162,7 +162,7 @@ class Driver:
         return self._publisher.share(data)
 
     def add_file(self, path: str, name: str | None = None, unpack: bool = False, importable: bool = False) -> str:
-        """Copies a local file or folder to every node's side files, for later jobs, and gives its path on the driver.
+        """Copies a file, folder or URL to every node's side files, for later jobs, and gives its path on the driver.
 
         With `unpack`, a zip or tar archive becomes a folder. With `importable`, the driver and the workers can import
         a module or package, or from a zip file.
@@ -184,7 +184,7 @@ class Driver:
             [cloudpickle.dumps(setup) for setup in (*worker_setups, *self._setups)],
             self._publisher.files,
             list(sys.path) if local else (),
-            os.getcwd() if local else None,
+            _working_folder() if local else None,
             dict(os.environ) if local else None,
         )
         if (known := self._context) is not None and known == context:
@@ -209,3 +209,10 @@ class Driver:
         for job in self._accounts.jobs.copy():
             if unseen := self._accounts.jobs.pop(job, None):
                 unseen.end(self._loop.ended or JobCancelled("the driver has stopped"))
+
+
+def _working_folder() -> str | None:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:  # it has been deleted, which matters only to a program that uses it
+        return None

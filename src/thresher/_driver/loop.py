@@ -152,7 +152,7 @@ class Loop:
                 self._journal.emit("worker_joined", worker=slot, node=node, pid=pid, memory=memory)
             case SlotLost(slot, reason, mark) if slot in scheduler.slots:
                 self._account_for_lost_slot(slot, reason)
-                scheduler.slot_lost(slot, reason, mark)
+                scheduler.slot_lost(slot, self._with_advice(slot, reason), mark)
             case NodeJoined(node, hosts):
                 scheduler.node_joined(node, hosts)
                 self._journal.emit("node", node=node, state="joined")
@@ -194,6 +194,17 @@ class Loop:
             self._accounts.ended(slot, "killed" if attempt.state == "killed" else "lost", reason)
         self._orders.forget_slot(slot)
         self._journal.emit("worker_lost", worker=slot, reason=reason)
+
+    def _with_advice(self, slot: int, reason: str) -> str:
+        """A dead worker cannot say which record it was on, so say how to find out."""
+        attempt = self.scheduler.attempts.get(slot)
+        if not attempt or attempt.state != "running":
+            return reason
+        if file := self.catalog.name_input(attempt.stage, attempt.partition):
+            reason += f" while reading {file}"
+        if not self._settings.skip_bad_records:
+            reason += "; if a record is the cause, --skip-bad-records finds it and sets it aside"
+        return reason
 
     def _obey(self) -> None:
         while instructions := self.scheduler.decide():

@@ -13,6 +13,8 @@ from functools import partial
 import xxhash
 
 from thresher._backends.protocol import Backend
+from thresher._settings import Settings
+from thresher._storage import is_local, locate, open_input
 from thresher._task import failures, site
 from thresher._task.messages import SideFile
 from thresher.errors import InputError, UsageError
@@ -21,9 +23,12 @@ from thresher.errors import InputError, UsageError
 class Publisher:
     """Any thread may use it."""
 
-    def __init__(self, folder: str, backend: Backend, post: Callable[[Callable[[], None]], None]) -> None:
+    def __init__(
+        self, folder: str, settings: Settings, backend: Backend, post: Callable[[Callable[[], None]], None]
+    ) -> None:
         self.files: tuple[SideFile, ...] = ()
         self._folder = folder
+        self._settings = settings
         self._backend = backend
         self._post = post
         self._numbers = itertools.count()
@@ -43,7 +48,8 @@ class Publisher:
     def add_file(self, source: str, name: str | None, unpack: bool, importable: bool) -> str:
         import filecmp
 
-        source = os.path.abspath(source)
+        if not is_local(source := locate(source)):
+            source = self._download(source)
         name = os.path.normpath(name or os.path.basename(source))
         if os.path.isabs(name) or name.split(os.sep)[0] in (os.curdir, os.pardir):
             raise UsageError(f"a side file's name must stay inside the folder of side files, and {name} does not")
@@ -74,6 +80,17 @@ class Publisher:
     def close(self) -> None:
         sys.path[:] = [path for path in sys.path if path not in self._import_roots]
 
+    def _download(self, url: str) -> str:
+        import shutil
+
+        folder = os.path.join(self._folder, f"download-{next(self._numbers)}")
+        path = os.path.join(folder, os.path.basename(url.partition("?")[0]))
+        with self._writing():
+            os.mkdir(folder)
+            with open_input(url, self._settings, unpack=False) as source, open(path, "wb") as copy:
+                shutil.copyfileobj(source, copy)
+        return path
+
     def _publish_copy(self, source: str, name: str, unpack: bool, importable: bool) -> SideFile:
         import shutil
         import tarfile
@@ -92,13 +109,22 @@ class Publisher:
         """Gives a path to write, and then publishes it."""
         name = f"{kind}-{next(self._numbers)}"
         try:
-            yield os.path.join(self._folder, name)
-        except OSError as error:
+            with self._writing():
+                yield os.path.join(self._folder, name)
+        except BaseException:
             self._delete(name)
+            raise
+        self._backend.publish(name)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            os.makedirs(self._folder, 0o700, exist_ok=True)  # a cleaner of temporary files may have taken it
+            yield
+        except OSError as error:
             if failures.is_disk_full(error):
                 raise failures.disk_full(error, self._folder) from None
             raise
-        self._backend.publish(name)
 
     def _withdraw(self, name: str) -> None:
         self._backend.withdraw(name)

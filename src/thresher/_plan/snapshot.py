@@ -1,8 +1,10 @@
 """Users' functions, frozen at the moment they are handed to the engine."""
 
+import importlib
 import io
 import marshal
 import pickle
+import sys
 import threading
 from types import CodeType
 from typing import Any, Generic, TypeVar
@@ -12,10 +14,19 @@ import cloudpickle
 T = TypeVar("T")
 
 _taking = threading.local()
+# Where the process-wide random generators are, by the name of their class.
+_GENERATORS = {"Random": ("random", "_inst"), "RandomState": ("numpy.random.mtrand", "_rand")}
+
+
+def _own_generator(module: str, name: str) -> Any:
+    return getattr(importlib.import_module(module), name)
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, obj: Any) -> Any:
+        # `from random import random` captures one. Were it copied, every task would draw the same numbers.
+        if (home := _GENERATORS.get(type(obj).__name__)) and obj is getattr(sys.modules.get(home[0]), home[1], None):
+            return _own_generator, home
         # cloudpickle would drop the code's file name, which tracebacks and diagnoses point to.
         return (marshal.loads, (marshal.dumps(obj),)) if type(obj) is CodeType else super().reducer_override(obj)
 

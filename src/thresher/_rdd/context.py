@@ -239,25 +239,10 @@ class SparkContext(Inputs):
         source, name = os.fspath(path), None
         if "#" in source and not os.path.exists(source):
             source, _, name = source.rpartition("#")
-        if not is_local(source := locate(source)):
-            self._driver.add_file(self._download(source), name, **how)
-            return redact(source)
-        if os.path.isdir(source) and not recursive:
+        if os.path.isdir(source := locate(source)) and not recursive:
             raise UsageError(f"{source} is a folder; add it with recursive=True")
         self._driver.add_file(source, name, **how)
-        return f"file:{source}"
-
-    def _download(self, url: str) -> str:
-        import shutil
-        import tempfile
-
-        from thresher._storage import open_input
-
-        folder = tempfile.mkdtemp(prefix="download-", dir=os.path.dirname(self._driver.files_dir))
-        path = os.path.join(folder, os.path.basename(url.partition("?")[0]))
-        with open_input(url, self._driver.settings, unpack=False) as source, open(path, "wb") as copy:
-            shutil.copyfileobj(source, copy)
-        return path
+        return f"file:{source}" if is_local(source) else redact(source)
 
     def _add_configured_files(self, modules: Iterable[str]) -> None:
         def listed(setting: str) -> Iterable[str]:

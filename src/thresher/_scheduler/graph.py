@@ -165,7 +165,7 @@ class Attempt:
 
 
 class Graph:
-    """Keeps `wanted`, `waiters` and `missing` true, and lists in `changed` the goals that the scheduler must look at."""
+    """Keeps `wanted`, `waiters` and `missing` true, and lists in `changed` the goals for the scheduler to look at."""
 
     def __init__(self, plans: Plans) -> None:
         self.plans = plans

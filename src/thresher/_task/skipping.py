@@ -44,9 +44,8 @@ def take_mark(folder: str, slot: int) -> tuple[int, int] | None:
 
 def too_many(limit: int, last: SkippedRecord) -> JobFailed:
     where = f" in {last['file']}" if last["file"] else ""
-    return JobFailed(
-        f"more than {limit} bad records (--skip-bad-records); the last was {last['record'][:500]}{where}:\n{last['error']}"
-    )
+    record, error = last["record"][:500], last["error"]
+    return JobFailed(f"more than {limit} bad records (--skip-bad-records); the last was {record}{where}:\n{error}")
 
 
 class Skipper:

@@ -1,7 +1,9 @@
 """The driver's side of the local workers."""
 
 import itertools
+import math
 import os
+import resource
 import selectors
 import signal
 import socket
@@ -20,7 +22,7 @@ from thresher._task import heartbeat
 from thresher._task.messages import Beat, Order, Result
 from thresher._task.site import Site, local_site
 from thresher._task.skipping import take_mark
-from thresher.errors import ThresherError
+from thresher.errors import ThresherError, UsageError
 
 NODE = "local"
 # So many workers per slot may die in a row before they are ready.
@@ -28,6 +30,8 @@ _FAILED_STARTS = 5
 _LOG_READ_BYTES = 1 << 16
 # Seconds to wait for the helper to confirm that killed workers are gone, before it is killed too.
 _PATIENCE = 1.0
+# Workers past this many are started only once there is work for them.
+_EAGER_WORKERS = 16
 
 
 class _Process:
@@ -39,19 +43,22 @@ class _Process:
         self.pid = 0  # until it is ready
         self.watch: heartbeat.ProcessWatch | None = None
         self.attempt: int | None = None
-        self.heard_at = 0.0
+        self.heard_at = time.monotonic()
         self.killed_at: float | None = None
 
 
 class LocalBackend:
-    """Keeps a fixed number of workers alive. Its one node shares the driver's scratch folder."""
+    """Keeps a worker alive for each slot. Its one node shares the driver's scratch folder."""
 
     local = True
 
     def __init__(self, settings: Settings, scratch: str, open_site: Callable[[], Site] | None = None) -> None:
         """A cluster's node gives `open_site`, for each worker to call, and changes `slots` as it goes."""
-        self._helper = take_helper()
         self.slots = settings.cluster.slots or usable_cores()
+        _allow_open_files(self.slots)
+        self._helper = take_helper()
+        self._dormant = 0 if open_site else max(self.slots - _EAGER_WORKERS, 0)
+        self._start_timeout = max(settings.silence_timeout or math.inf, 10 * _PATIENCE)
         self._folder = scratch
         self._memory = machine.task_memory(settings, self.slots)
         self._open_site = open_site or partial(local_site, NODE, scratch, self._memory)
@@ -69,6 +76,8 @@ class LocalBackend:
 
     def poll(self, timeout: float | None) -> list[Signal]:
         self._replenish()
+        if timeout is None and not all(process.pid for process in self._processes.values()):
+            timeout = _PATIENCE
         self._wait(0 if self._signals else timeout)
         if (now := time.monotonic()) >= self._next_check:
             self._next_check = now + heartbeat.INTERVAL / 2
@@ -98,7 +107,7 @@ class LocalBackend:
                 os.unlink(os.path.join(self._folder, name))
 
     def demand(self, slots: int, holders: Collection[str]) -> None:
-        """The number of workers is fixed."""
+        self._dormant = min(self._dormant, max(self.slots - slots, 0))
 
     def publish(self, name: str) -> None:
         """Workers read the driver's own file."""
@@ -117,8 +126,8 @@ class LocalBackend:
         while any(process.pid for process in self._processes.values()) and (left := deadline - time.monotonic()) > 0:
             self._wait(left)
         self._detach_helper()
-        for resource in (self._selector, self._woken, self._waker):
-            resource.close()
+        for opened in (self._selector, self._woken, self._waker):
+            opened.close()
 
     def _wait(self, timeout: float | None) -> None:
         for key, events in self._selector.select(timeout):
@@ -147,7 +156,8 @@ class LocalBackend:
         if self._failed_starts >= _FAILED_STARTS * max(self.slots, 1):
             raise ThresherError("workers keep dying as they start")
         # A few at a time, so that the requests always fit in the control socket.
-        while len(self._processes) < self.slots and sum(not p.pid for p in self._processes.values()) < 16:
+        wanted = self.slots - self._dormant
+        while len(self._processes) < wanted and sum(not p.pid for p in self._processes.values()) < 16:
             ours, theirs = socket.socketpair()
             theirs.setblocking(True)  # whatever default timeout the user's program has set
             log, their_log = os.pipe()
@@ -226,15 +236,26 @@ class LocalBackend:
             self._failed_starts += 1
 
     def _check_quiet_ones(self, now: float) -> None:
-        """Speaks for workers that are too busy to, and gives up on a helper that no longer reports deaths."""
+        """Speaks for workers that are too busy to, and gives up on a helper that no longer starts or buries them."""
         for process in self._processes.values():
-            if process.killed_at is not None:
-                if now - process.killed_at > 10 * _PATIENCE:
-                    self._replace_helper()
-                    return
-            elif process.watch and process.attempt is not None and now - process.heard_at > 1.5 * heartbeat.INTERVAL:
-                if process.watch.has_worked():
-                    self._signals.append(Reported(process.slot, Beat(process.attempt, True, True)))
+            quiet = now - process.heard_at
+            unburied = process.killed_at is not None and now - process.killed_at > 10 * _PATIENCE
+            if unburied or (not process.pid and quiet > self._start_timeout):
+                self._replace_helper()
+                return
+            busy = process.killed_at is None and quiet > 1.5 * heartbeat.INTERVAL
+            if busy and process.attempt is not None and process.watch and process.watch.has_worked():
+                self._signals.append(Reported(process.slot, Beat(process.attempt, True, True)))
+
+
+def _allow_open_files(workers: int) -> None:
+    """The driver holds two descriptors for each worker."""
+    needed = 2 * workers + 64
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if hard != resource.RLIM_INFINITY and needed > hard:
+        raise UsageError(f"{workers:,} workers need {needed:,} open files, and {hard:,} are allowed (ulimit -n)")
+    if soft != resource.RLIM_INFINITY and needed > soft:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (needed, hard))
 
 
 def _hung_up() -> bytes:

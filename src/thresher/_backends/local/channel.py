@@ -11,7 +11,7 @@ _READ_BYTES = 1 << 16
 
 
 class Channel:
-    """On a socket that does not block, `send` keeps what does not fit for `flush`, and `receive` gives what has come."""
+    """On a non-blocking socket, `send` keeps what does not fit for `flush`, and `receive` gives what has come."""
 
     def __init__(self, connection: socket.socket) -> None:
         self.socket = connection

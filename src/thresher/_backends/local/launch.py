@@ -16,11 +16,11 @@ class Helper:
     def __init__(self) -> None:
         ours, theirs = _socket.socketpair()
         self.control = ours
-        # Leaving out the user's own folder keeps a `random.py` there from replacing the one the engine imports.
+        # The user's own folder goes last, so that a `random.py` there does not replace the one the engine imports.
         script = os.path.dirname(os.path.realpath(sys.argv[0])) if sys.argv and sys.argv[0] else ""
-        script = "" if script.endswith("-packages") else script  # `python -m ipykernel_launcher` runs a library
         package = os.path.dirname(os.path.dirname(os.path.dirname(os.path.dirname(__file__))))
-        paths = [path for path in sys.path if isinstance(path, str) and (path not in ("", script) or path == package)]
+        paths = [path for path in sys.path if isinstance(path, str)]
+        paths.sort(key=lambda path: path in ("", script) and path != package)
         self.pid = os.posix_spawn(
             sys.executable,
             [sys.executable, "-P", *["-O"] * sys.flags.optimize, "-c", _PROGRAM, *paths],
