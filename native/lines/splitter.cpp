@@ -17,8 +17,11 @@ constexpr Text kBom = "\xEF\xBB\xBF";
 
 Splitter::Splitter(Rules rules, int64_t origin) : rules_(std::move(rules)), origin_(origin) {
     if (!rules_.block) throw std::invalid_argument("a block must hold at least one byte");
-    if (!rules_.separator.empty() && (rules_.separator.size() > 1 || !rules_.delimiter.empty() || rules_.first > origin))
-        throw std::invalid_argument("rows are cut at line ends, from a row's start, with a separator of one byte");
+    const Text separator = rules_.separator;
+    if (!separator.empty() && (!rules_.delimiter.empty() || rules_.first > origin))
+        throw std::invalid_argument("rows are cut at line ends, from a row's start");
+    if (separator.size() > 1 && separator.substr(1) != " ")
+        throw std::invalid_argument("a separator is one byte, or one byte and a space");
     buffer_ = Buffer::allocate(rules_.block);
 }
 
@@ -96,6 +99,7 @@ void Splitter::find_row_ends(Array<Text>& rows) {
                 quoted_ = false;
                 quote_end_ = origin_ + int64_t(mark) + 1;
             } else {
+                if (rules_.separator.size() > 1) before = before.substr(0, before.find_last_not_of(' ') + 1);
                 quoted_ = before.empty() || before.back() == rules_.separator[0] ||
                           origin_ + int64_t(mark) == quote_end_ || (position() == 0 && before == kBom);
             }

@@ -10,7 +10,9 @@ namespace thresher::lines {
 
 struct Rules {
     std::string delimiter;  // empty for LF, CR or CRLF
-    std::string separator;  // one byte, for CSV: a line end within a quoted field is then no line end
+    // One byte, for CSV: a line end within a quoted field is then no line end. With a space after it, a field's
+    // opening quote may follow spaces.
+    std::string separator;
     bool text;              // whether a batch that is valid UTF-8 comes as a Str column
     bool strip_bom;         // at offset 0
     size_t limit;           // the longest line, in bytes

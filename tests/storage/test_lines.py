@@ -1,5 +1,6 @@
 """The native line splitter against a plain Python model. CI runs this under the sanitizers too."""
 
+import csv
 import random
 import re
 
@@ -79,6 +80,19 @@ def test_fuzzed_streams_are_cut_as_the_model_cuts_them(seed):
         ]
         assert found == wanted
         assert not splitter.too_long
+
+
+@pytest.mark.parametrize("seed", range(cases(4, 100)))
+def test_fuzzed_rows_end_where_the_csv_module_ends_them(seed):
+    rng = random.Random(seed)
+    for _ in range(500):
+        data = b"".join(rng.choices([b'"', b'"', b",", b" ", *PIECES[:8], b"\xff"], k=rng.choice([1, 5, 30, 100])))
+        spaced, lines = rng.random() < 0.5, data.splitlines(keepends=True)
+        reader = csv.reader([line.decode("latin-1") for line in lines], skipinitialspace=spaced)
+        ends = [len(b"".join(lines[: reader.line_num])) for _ in reader]
+        splitter = Splitter(separator=b", " if spaced else b",", block=rng.choice([1, 7, 64, 4096]))
+        found = [start for _, starts in batches(splitter, data, lambda: rng.randint(1, 200)) for start in starts]
+        assert found == [0, *ends[:-1]], data
 
 
 @pytest.mark.parametrize("seed", range(cases(2, 50)))

@@ -38,6 +38,7 @@ def dicts(folder, text, runtime=None, **options):
         SEMICOLONS,
         SEMICOLONS.replace(";", "\t"),
         SEMICOLONS.replace(";", "|"),
+        'name, city, n\nAda, "London, UK", 1\nBo,  "two\nlines", 2\n',
         "sep=;\n" + SEMICOLONS,
         '\n\nname,city,n\n\n,,\nAda,"London, UK",1\n  \nBo,"two\nlines",2\n,,\n\n',
         "People\n" + CLEAN,
@@ -75,10 +76,12 @@ def test_columns_are_found_in_any_letter_case_and_under_a_wide_title(tmp_path):
         ('a\tb\n5" nail\t"Hi" she said\n', {}, [{"a": '5" nail', "b": "Hi she said"}]),
         ('a,b\n"",""\n', {}, [{"a": "", "b": ""}]),
         ("a,b\n" + "x" * 200_000 + ",1\n", {}, [{"a": "x" * 200_000, "b": "1"}]),
+        ("a,b\n1, 2\n3, 4\n", {}, [{"a": "1", "b": " 2"}, {"a": "3", "b": " 4"}]),
+        ("a, b\n1, 2\n", {"delimiter": ","}, [{"a": "1", "b": " 2"}]),
         ("a,b\n", {}, []),
         ("\n\n", {"columns": ["a"]}, []),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_odd_but_unambiguous_files(tmp_path, text, options, rows):
     assert dicts(tmp_path, text, **options) == rows
@@ -177,7 +180,7 @@ def test_json_lines(tmp_path):
     assert read(json_lines_source(tmp_path, DEFAULTS, min_partitions=9)) == [{"a": 1}, {"a": [2, "é"]}]
 
 
-@pytest.mark.parametrize("line", ['{"a": ', "[1]", "[" * 100_000], ids=["cut", "array", "deep"])
+@pytest.mark.parametrize("line", ['{"a": ', "[1]", "{} {}", "[" * 100_000], ids=["cut", "array", "two", "deep"])
 def test_a_bad_json_line_is_named(tmp_path, line):
     with pytest.raises(InputError, match="f, line 3: expected one JSON object on each line"):
         read(json_lines_source(make_files(tmp_path, {"f": "{}\n\n" + line}), DEFAULTS, min_partitions=3))

@@ -8,6 +8,7 @@ from functools import partial
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
+from thresher._backends.machine import in_scratch
 from thresher._core import Column
 from thresher._core.lines import join, pull_lines
 from thresher._lift import Step, StepKind, run_steps
@@ -18,8 +19,9 @@ from thresher._records.chunks import BATCH_BYTES, batches
 from thresher._records.report import Report
 from thresher._settings import Settings
 from thresher._storage import Codec, locate, output_codec
-from thresher._storage.commit import Commit, PartFile, writing
+from thresher._storage.commit import Commit, PartFile, WriteFailed, writing
 from thresher._storage.stores import store_of
+from thresher._task.failures import disk_full, is_disk_full
 from thresher.errors import ThresherError
 
 if TYPE_CHECKING:
@@ -81,6 +83,11 @@ def save(
         with writing(commit.path):
             commit.publish(list(files.items()), accept_empty, mark_success)
         return result
+    except WriteFailed as failure:
+        # Standard output is gathered in scratch space, under a name that would mean nothing to the user.
+        if in_scratch(commit.path) and is_disk_full(failure.reason):
+            raise disk_full(failure.reason, os.path.dirname(commit.path)) from None
+        raise
     finally:
         commit.discard()
 

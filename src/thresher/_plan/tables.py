@@ -46,10 +46,12 @@ class _JsonLinesReader(FileReader):
             yield self._parse(lines, starts, split, runtime)
 
     def _parse(self, lines: Column, starts: Column, split: FileSplit, runtime: Runtime) -> Iterator[dict[str, Any]]:
-        decode, counters = json.JSONDecoder().decode, runtime.report.counters
+        decode, counters = json.JSONDecoder().raw_decode, runtime.report.counters
         for line, start in zip(lines, starts, strict=True):
             try:
-                record, problem = decode(line), "not an object"
+                # `json.loads` looks for the blanks around a value with two regular expressions, which is far slower.
+                record, end = decode(text := line.strip(" \t"))
+                record, problem = (record, "not an object") if end == len(text) else (None, "Extra data")
             except (ValueError, RecursionError) as error:
                 record, problem = None, getattr(error, "msg", str(error))
             if type(record) is dict:
@@ -121,7 +123,7 @@ class _RowReader(FileReader):
     def layout(self, split: FileSplit, settings: Settings) -> Layout | None:
         header = self._first.header
         layout = tables.find_layout(split, settings, self._delimiter, header is not None, header or ())
-        return layout if header or not layout else layout._replace(width=self._first.width)
+        return layout if header or not layout else layout._replace(width=self._first.width, spaced=self._first.spaced)
 
     def read(self, split: FileSplit, runtime: Runtime) -> Chunks:
         for rows, starts, _ in self.read_rows(split, runtime):
@@ -136,9 +138,8 @@ class _RowReader(FileReader):
         if preamble and layout.titles:
             text = f"skipped what stands above the header of {split}: {' / '.join(layout.titles)[:200]!r}"
             runtime.report.note("warning", topic="titles", text=text)
-        dialect = SPARK._replace(separator=layout.delimiter.encode())
         for lines, starts in reading.read_lines(
-            split, runtime.settings, dialect, runtime.report, binary=False, offsets=True
+            split, runtime.settings, layout.dialect, runtime.report, binary=False, offsets=True
         ):
             assert starts is not None
             skipped = min(preamble, len(lines))
@@ -165,7 +166,7 @@ def _parse_rows(
     lines: Column, starts: Column, layout: Layout, split: FileSplit, runtime: Runtime
 ) -> tuple[list[list[str]], Column | list[int]]:
     """Each line is one row. Only a batch with something odd in it is gone through row by row."""
-    parse = partial(csv.reader, delimiter=layout.delimiter)
+    parse = partial(csv.reader, delimiter=layout.delimiter, skipinitialspace=layout.spaced)
     try:
         rows = list(parse(lines, strict=True))
         if set(map(len, rows)) == {layout.width} and all(map(str.strip, map("".join, rows))):
@@ -197,17 +198,20 @@ def _parse_rows(
 def _cut_between_rows(
     files: list[InputFile], settings: Settings, reader: _RowReader, wanted: int
 ) -> Iterator[FileSplit]:
-    """Only a scan from the top can tell which line breaks are quoted, so the driver scans each file that it splits."""
+    """Only a scan from the top can tell which line breaks are quoted, so the driver scans each file that it splits.
+
+    That reads a remote file twice, so one is split only when there would otherwise be too few partitions.
+    """
     goal = max(1, sum(file.size for file in files) // max(wanted, 1))
     for file in (file for file in files if file.size):
-        targets = splits.even_starts(file.size, min(goal, file.block_size))[:0:-1]
+        targets = splits.even_starts(file.size, min(goal, file.block_size) if is_local(file.path) else goal)[:0:-1]
         starts = [0]
-        if targets and is_local(file.path) and reading.can_split(file.path, settings, SPARK):
+        if targets and reading.can_split(file.path, settings, SPARK):
             layout = reader.layout(FileSplit(file.path, file.uri, 0, file.size), settings)
             if not layout:
                 continue
             preamble = layout.preamble
-            for offsets in reading.line_starts(file, settings, SPARK._replace(separator=layout.delimiter.encode())):
+            for offsets in reading.line_starts(file, settings, layout.dialect):
                 while targets and (row := bisect_left(offsets, targets[-1], preamble)) < len(offsets):
                     targets.pop()
                     starts += [offsets[row]] * (offsets[row] > starts[-1])

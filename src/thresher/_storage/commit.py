@@ -80,15 +80,20 @@ class Commit:
         return OutputExistsError(f"the output {redact(self.path)} already exists; remove it or name another")
 
 
+class WriteFailed(ThresherError):
+    reason: OSError
+
+
 @contextmanager
 def writing(output: str) -> Iterator[None]:
     """Turns an OSError, such as a full disk, into one message that names the output."""
     try:
         yield
     except OSError as error:
-        raise ThresherError(
-            f"cannot write the output {redact(output)}: {redact(error.strerror or str(error))}"
-        ) from None
+        reason = redact(error.strerror or str(error))
+        failure = WriteFailed(f"cannot write the output {redact(output)}: {reason}")
+        failure.reason = OSError(error.errno, reason)
+        raise failure from None
 
 
 class PartFile(io.BufferedIOBase):

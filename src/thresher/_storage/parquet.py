@@ -3,6 +3,8 @@
 import io
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import date, datetime
+from decimal import Decimal
 from typing import Any
 
 from thresher._settings import Settings
@@ -104,6 +106,23 @@ def merge_schemas(schemas: Sequence[Any]) -> Any:
         return pyarrow.unify_schemas([pyarrow.schema([]), *schemas], promote_options="permissive")
 
 
+def _refuse_rounding(values: list[Any], kind: Any, name: str) -> None:
+    """pyarrow drops a float's fraction, or a datetime's time, without a word if its column has no room for that."""
+    from pyarrow import types
+
+    if types.is_struct(kind):
+        for field in kind:
+            if types.is_nested(field.type) or types.is_integer(field.type) or types.is_date(field.type):
+                key = field.name
+                _refuse_rounding([each.get(key) for each in values if isinstance(each, dict)], field.type, key)
+    elif types.is_list(kind) or types.is_large_list(kind):
+        _refuse_rounding([item for each in values if each is not None for item in each], kind.value_type, name)
+    elif (types.is_integer(kind) or types.is_date(kind)) and not set(map(type, values)) <= {int, date, type(None)}:
+        for value in values:
+            if isinstance(value, datetime) or (isinstance(value, float | Decimal) and value % 1):
+                raise ThresherError(f"the column {name!r} is of type {kind}, which cannot hold {value!r}")
+
+
 def write_parquet(
     batches: Iterable[list[dict[str, Any]]], stream: Any, schema: Any, codec: str, group_bytes: int
 ) -> None:
@@ -119,6 +138,7 @@ def write_parquet(
             if unknown := set().union(*rows) - names:
                 raise UsageError(f"a record has the key {min(unknown, key=str)!r}, which the schema lacks")
             pending.append(pyarrow.RecordBatch.from_pylist(rows, schema))
+            _refuse_rounding(rows, pyarrow.struct(schema), "")
             held += pending[-1].nbytes
             if held >= group_bytes:
                 writer.write_table(pyarrow.Table.from_batches(pending))

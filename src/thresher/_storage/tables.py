@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from thresher._records.report import Report
 from thresher._settings import Settings
-from thresher._storage.dialects import SPARK
+from thresher._storage.dialects import SPARK, Dialect
 from thresher._storage.reading import read_lines
 from thresher._storage.splits import FileSplit
 from thresher.errors import InputError, UsageError
@@ -28,6 +28,11 @@ class Layout(NamedTuple):
     width: int
     preamble: int  # how many rows come before the data, empty ones and the header included
     titles: list[str]  # the rows above the header that were not empty
+    spaced: bool = False  # a space follows every delimiter, and is no part of the field
+
+    @property
+    def dialect(self) -> Dialect:
+        return SPARK._replace(separator=(self.delimiter + " " * self.spaced).encode())
 
 
 def check_delimiter(delimiter: str) -> str:
@@ -61,7 +66,11 @@ def find_layout(
     declared = re.fullmatch(r'(?i)"?sep=([^"])"?[\t,;|]*\n', lines[0]) if lines else None
     if declared:
         delimiter, lines = delimiter or check_delimiter(declared[1]), lines[1:]
-    samples = {each: list(csv.reader(lines, delimiter=each)) for each in delimiter or _DELIMITERS}
+    spaced = {each for each in ",;" if not delimiter and _is_spaced(lines, each)}
+    samples = {
+        each: list(csv.reader(lines, delimiter=each, skipinitialspace=each in spaced))
+        for each in delimiter or _DELIMITERS
+    }
     for rows in samples.values():
         if not is_all and len(rows) > 1:
             rows.pop()  # it may have been cut within a quoted field
@@ -71,13 +80,13 @@ def find_layout(
     if not (width := _commonest_width(rows)[0]):
         return None
     if not header:
-        return Layout(delimiter, None, width, bool(declared), [])
+        return Layout(delimiter, None, width, bool(declared), [], delimiter in spaced)
     top = _header_index(rows, width, names)
     # Spreadsheets pad every row to the widest they have seen.
     width = max(filled(rows[top]), min(len(rows[top]), max(map(filled, rows[top:]))))
     columns = [name.strip() or f"_c{index}" for index, name in enumerate(rows[top][:width])]
     titles = [delimiter.join(row[: filled(row)]) for row in rows[:top] if filled(row)]
-    return Layout(delimiter, columns, width, bool(declared) + top + 1, titles)
+    return Layout(delimiter, columns, width, bool(declared) + top + 1, titles, delimiter in spaced)
 
 
 def _head(split: FileSplit, settings: Settings) -> tuple[list[str], bool]:
@@ -93,6 +102,13 @@ def _head(split: FileSplit, settings: Settings) -> tuple[list[str], bool]:
                 head.append(line + "\n")
                 useful += bool(line.strip(_DELIMITERS + ' "'))
     return head, True
+
+
+def _is_spaced(lines: list[str], delimiter: str) -> bool:
+    """Whether several lines have the delimiter, and outside quotes it is never followed at once by a field."""
+    unquoted = '"'.join("".join(lines).split('"')[::2])
+    is_tight = re.search(f"{delimiter}[^ \n{delimiter}]", unquoted)
+    return not is_tight and sum(f"{delimiter} " in line for line in unquoted.split("\n")) > 1
 
 
 def _commonest_width(rows: Iterable[list[str]]) -> tuple[int, int]:
