@@ -11,7 +11,13 @@ public final class RunStreaming {
             settings.setInt("mapreduce.client.completion.pollinterval", 10);
             settings.setInt("mapreduce.client.progressmonitor.pollinterval", 10);
             settings.setInt("mapreduce.task.io.sort.mb", 2);
-            System.out.println("status " + ToolRunner.run(settings, new StreamJob(), line.split("\0", -1)));
+            int status;
+            try {
+                status = ToolRunner.run(settings, new StreamJob(), line.split("\0", -1));
+            } catch (Exception uncaught) {
+                status = 1; // as the JVM would exit
+            }
+            System.out.println("status " + status);
         }
         System.exit(0);
     }

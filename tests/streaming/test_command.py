@@ -85,6 +85,7 @@ def test_a_failure_shows_the_status_stderr_and_split(streaming, tmp_path):
         ("", "-io typedbytes -mapper cat", "typedbytes is not supported"),
         ("", "-numReduceTasks many", "bad value 'many' for mapreduce.job.reduces"),
         ("", "-mapper cat -files a", "-files is a generic option, so it must come before -input"),
+        ("-D a=${b} -D b=${a}", "", "do they form a cycle"),
         ("-D novalue", "", "-D takes NAME=VALUE"),
         ("-D thresher.memroy=1g", "", "did you mean thresher.memory"),
         ("-files absent.py", "", "absent.py"),

@@ -7,6 +7,7 @@ import bz2
 import gzip
 import random
 import shlex
+import subprocess
 import tarfile
 import zipfile
 import zlib
@@ -88,6 +89,23 @@ CASES = {
     "bzip2": f"-D mapred.output.compress=true -D mapred.output.compression.codec=org.apache.hadoop.io.compress.BZip2Codec -input odd.txt {CAT}",
     "deflate": f"-D mapreduce.output.fileoutputformat.compress=true -input odd.txt {CAT} -numReduceTasks 2",
     "-jobconf and -conf": f"-conf site.xml -input odd.txt {CAT} -jobconf mapred.reduce.tasks=2",
+    "compiled mapper": "-files lengths,sum.awk -input books -mapper lengths -reducer sum.awk -numReduceTasks 2",
+    "unshipped script": "-input books -mapper ./words.awk -reducer sum.awk",
+    "attached -D": f"-Dmapred.reduce.tasks=2 -Dstream.map.output.field.separator=. -Dstream.num.map.output.key.fields=4 -input addresses.txt {CAT}",
+    "-numReduceTasks beats -D": f"-D mapreduce.job.reduces=3 -input odd.txt {CAT} -numReduceTasks 2 -verbose",
+    "shipped folder": "-files nested#n -input books/empty -mapper 'cat n/deeper/low.txt' -reducer NONE",
+    "references in properties": "-D 'a=${c}' -D c=one -D 'b=${a} ${env.ABSENT:-two} ${absent} ${a}' -input books/empty -mapper 'printenv b mapreduce_job_maps' -reducer NONE",
+    "combiner separators": "-D stream.map.output.field.separator=. -D stream.num.map.output.key.fields=4 -D stream.reduce.input.field.separator=: "
+    f"-D stream.reduce.output.field.separator=: -input addresses.txt {CAT} -combiner cat",
+    "side files in the output": """-input books/empty -mapper 'echo a' -reducer 'sh -c "d=${mapreduce_task_output_dir#file:}; mkdir -p $d; cat > $d/side"'""",
+    "no _SUCCESS": f"-D mapreduce.fileoutputcommitter.marksuccessfuljobs=false -input odd.txt {CAT}",
+    "long options": "--input odd.txt --mapper cat --reducer cat --numReduceTasks 2 --cmdenv A=b",
+    "killed mapper": """-input odd.txt -mapper 'sh -c "kill -9 $$"'""",
+    "absent program": "-input odd.txt -mapper absent-program",
+    "absent side file": f"-files absent.py -input odd.txt {CAT}",
+    "glob with no match": f"-input 'books/z*' {CAT}",
+    "empty folder": f"-input nothing {CAT} -numReduceTasks 2",
+    "output exists": f"-input odd.txt {CAT}",
     "quits early": "-input odd.txt -mapper 'head -n 2'",
     "failure allowed": "-D stream.non.zero.exit.is.failure=false -input odd.txt -mapper 'grep absent'",
     "failing mapper": "-input odd.txt -mapper 'grep absent'",
@@ -105,7 +123,18 @@ ODD = (
 )
 
 
+LENGTHS = r"""
+#include <cstdio>
+#include <cstring>
+int main() {
+    for (char word[100]; scanf("%99s", word) == 1;) printf("%zu\t1\n", strlen(word));
+}
+"""
+
+
 def arguments(name, output):
+    if name == "output exists":
+        output.mkdir(parents=True)
     return [*shlex.split(CASES[name]), "-output", str(output)]
 
 
@@ -148,6 +177,8 @@ def write_files(folder):
     for name, data in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(data)
+    (folder / "nothing").mkdir()
+    subprocess.run(["c++", "-x", "c++", "-", "-o", folder / "lengths"], input=LENGTHS, text=True, check=True)
     with zipfile.ZipFile(folder / "lib.zip", "w") as archive:
         archive.write(folder / "words.awk", "words.awk")
     with tarfile.open(folder / "lib.tgz", "w:gz") as archive:

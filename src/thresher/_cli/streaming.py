@@ -3,12 +3,14 @@
 import argparse
 import re
 import sys
+from typing import Any
 
 from thresher import _settings
 from thresher._mapreduce.counters import describe
 from thresher._mapreduce.properties import Properties
 from thresher._mapreduce.streaming.plan import StreamingJob, run
 from thresher._options import Parser, add_engine_options, apply_engine_options
+from thresher._storage import redact
 from thresher.errors import InputError, OutputExistsError, ThresherError, UsageError
 
 _GENERIC = {
@@ -73,23 +75,27 @@ def _parser(name: str) -> Parser:
     )
     generic = parser.add_argument_group("generic options, which come first")
     streaming = parser.add_argument_group("streaming options")
-    add = streaming.add_argument
-    add("-input", "--input", action="extend", nargs="+", required=True, metavar="PATH", help="files, folders or globs")
-    add("-output", "--output", required=True, metavar="PATH", help="a folder that does not exist yet")
-    add("-mapper", "--mapper", metavar="COMMAND", help="run with no shell (default: the identity)")
-    add("-combiner", "--combiner", metavar="COMMAND", help="run on sorted map output (default: none)")
-    add("-reducer", "--reducer", metavar="COMMAND", help="or aggregate, or NONE (default: the identity)")
+
+    def add(flag: str, **options: Any) -> None:
+        streaming.add_argument(flag, f"-{flag}", **options)  # Hadoop takes one dash or two
+
+    add("-input", action="extend", nargs="+", required=True, metavar="PATH", help="files, folders or globs")
+    add("-output", required=True, metavar="PATH", help="a folder that does not exist yet")
+    add("-mapper", metavar="COMMAND", help="run with no shell (default: the identity)")
+    add("-combiner", metavar="COMMAND", help="run on sorted map output (default: none)")
+    add("-reducer", metavar="COMMAND", help="or aggregate, or NONE (default: the identity)")
     for flag, (_, metavar, meaning) in _PROPERTIES.items():
         add(flag, dest=flag, metavar=metavar, help=meaning)
     add("-lazyOutput", action="store_true", help="leave out empty parts")
     add("-file", action="extend", nargs="+", default=[], metavar="FILE", help="the old form of -files")
-    for group, flags in (generic, _GENERIC), (streaming, _REPEATED):
+    for add_repeated, flags in (generic.add_argument, _GENERIC), (add, _REPEATED):
         for flag, (metavar, meaning) in flags.items():
-            group.add_argument(flag, dest=flag, action="append", default=[], metavar=metavar, help=meaning)
+            add_repeated(flag, dest=flag, action="append", default=[], metavar=metavar, help=meaning)
     for flag in (*_IGNORED, *_REFUSED):
         add(flag, dest=flag, help=argparse.SUPPRESS)
-    add("-verbose", "-background", action="store_true", help=argparse.SUPPRESS)
-    add("-help", "-info", action="help", help=argparse.SUPPRESS)
+    for flag in "-verbose", "-background":
+        add(flag, action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("-help", "-info", action="help", help=argparse.SUPPRESS)
     add_engine_options(parser, conf_flags=("--conf",))
     return parser
 
@@ -119,8 +125,9 @@ def _parse(name: str, arguments: list[str]) -> StreamingJob:
             properties |= dict.fromkeys(names, given[flag])
     if options.reducer == "NONE":
         properties["mapreduce.job.reduces"] = "0"
-    properties["mapreduce.input.fileinputformat.inputdir"] = ",".join(options.input)
-    properties["mapreduce.output.fileoutputformat.outputdir"] = options.output
+    properties["mapreduce.input.fileinputformat.inputdir"] = ",".join(map(redact, options.input))
+    properties["mapreduce.output.fileoutputformat.outputdir"] = redact(options.output)
+    properties.expand()
     for unheeded in _UNHEEDED_PROPERTIES:
         if properties.number(unheeded, 0):
             _warn(f"{unheeded} has no effect; --skip-bad-records sets bad records aside")

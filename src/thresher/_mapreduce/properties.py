@@ -1,5 +1,7 @@
 """Hadoop's job properties: their old names, and what they mean to the engine."""
 
+import os
+import re
 from collections.abc import Mapping
 
 from thresher._settings import Settings
@@ -58,6 +60,7 @@ _OLD_NAMES = {
     "mapreduce.task.id": ["mapred.tip.id"],
     "mapreduce.task.output.dir": ["mapred.work.output.dir"],
 }
+_MOST_REFERENCES = 20  # in one value, as in Hadoop
 _CURRENT_NAMES = {old: name for name, olds in _OLD_NAMES.items() for old in olds}
 
 
@@ -76,6 +79,21 @@ class Properties(dict[str, str]):
 
     def __init__(self, given: Mapping[str, str]) -> None:
         super().__init__((canonical(name), value) for name, value in given.items())
+
+    def expand(self) -> None:
+        """Fills in `${name}`, `${env.NAME}` and `${env.NAME:-default}`. Like Hadoop, it stops at an unknown one."""
+        self.update({name: self._expanded(name) for name in self})
+
+    def _expanded(self, name: str) -> str:
+        text = self[name]
+        for _ in range(_MOST_REFERENCES + 1):
+            if not (match := re.search(r"\$\{(?:env\.(\w+)(?::?-([^}$ ]*))?|([^}$ ]+))\}", text)):
+                return text
+            value = os.environ.get(match[1]) or match[2] if match[1] else self.get(canonical(match[3]))
+            if value is None or match[0] in value:
+                return text
+            text = text[: match.start()] + value + text[match.end() :]
+        raise UsageError(f"{name} has more than {_MOST_REFERENCES} references to fill in; do they form a cycle?")
 
     def number(self, name: str, default: int, least: int = 0) -> int:
         text = self.get(name, str(default)).strip()

@@ -3,7 +3,8 @@
 import os
 import shutil
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
 
@@ -61,13 +62,21 @@ def run(job: StreamingJob, warn: Callable[[str], None]) -> Counters:
     )
     write = formats.write_pairs(properties)
     with start_driver(job_settings(properties)) as driver:
-        add_side_files(driver, job.files, job.archives)
+        with _as_failure():
+            add_side_files(driver, job.files, job.archives)
         dataset = _Planner(job, driver, warn).plan()
-        try:
+        with _as_failure():
             done = formats.save_parts(driver, dataset, job.output, write, properties, lazy=job.lazy_output)
-        except InputError as error:
-            raise JobFailed(str(error)) from None  # to Hadoop, input that a task cannot read is a failed job
     return by_group(done.counters, done.user_counters)
+
+
+@contextmanager
+def _as_failure() -> Iterator[None]:
+    """Hadoop has an exit status for input that cannot be listed. Whatever else cannot be read is a failed job."""
+    try:
+        yield
+    except InputError as error:
+        raise JobFailed(str(error)) from None
 
 
 class _Planner:
