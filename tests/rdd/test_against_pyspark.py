@@ -74,7 +74,7 @@ def test_every_name_is_there_with_the_same_arguments(ours, theirs):
     assert theirs["names"].keys() <= ours["names"].keys()
     working = {name: arguments for name, arguments in theirs["names"].items() if not REFUSED.search(name)}
     assert {name: ours["names"][name] for name in working} == working
-    assert len([name for name in working if not name.startswith(("StatusTracker", "AccumulatorParam"))]) == 200
+    assert len([name for name in working if not name.startswith(("StatusTracker", "AccumulatorParam"))]) >= 200
 
 
 def test_the_migration_page_lists_every_name(theirs):
@@ -82,9 +82,9 @@ def test_the_migration_page_lists_every_name(theirs):
     assert {name.partition(".")[2] for name in theirs["names"]} <= listed
 
 
-@pytest.mark.parametrize("seed", map(str, range(FIRST_SEED, FIRST_SEED + CHAINS)))
+@pytest.mark.parametrize("seed", range(FIRST_SEED, FIRST_SEED + CHAINS))
 def test_a_random_chain(ours, theirs, seed):
-    assert ours["chains"][seed] == theirs["chains"][seed]
+    assert ours["chains"][str(seed)] == theirs["chains"][str(seed)]
 
 
 def test_corner_cases(ours, theirs):

@@ -142,6 +142,8 @@ def test_pipe_hides_no_failure(sc, capfd):
         numbers.pipe("sh -c 'exit 3'", checkCode=True).collect()
     with pytest.raises(JobFailed, match="no-such-command"):
         numbers.pipe("no-such-command").collect()
+    with pytest.raises(JobFailed, match="killed by signal 9"):
+        numbers.pipe("sh -c 'kill -9 $$'").collect()
     assert numbers.pipe("sh -c 'cat; exit 3'").collect() == ["1", "0"]
     assert "sh exited with status 3" in capfd.readouterr().err
 

@@ -141,6 +141,19 @@ def test_a_loop_with_an_action_in_each_round_keeps_work_and_disk_bounded(sc, kin
     assert settles(lambda: scratch_files(sc) <= before + 10)
 
 
+def test_a_loop_does_not_pile_up_broadcasts(sc):
+    most = 0
+    gc.disable()
+    try:
+        for _ in range(12):
+            shared = sc.broadcast(bytes(50 << 20))
+            assert sc.range(1).map(lambda n, shared=shared: (n, shared is None)).partitionBy(1).count() == 1
+            most = max(most, sum(name.startswith("shared") for name in os.listdir(Path(sc._driver.files_dir).parent)))
+    finally:
+        gc.enable()
+    assert most <= 8
+
+
 def test_a_union_grown_in_a_loop_is_not_stored(sc):
     united = sc.emptyRDD()
     for n in range(600):

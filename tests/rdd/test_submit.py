@@ -136,6 +136,7 @@ def test_the_usual_imports_work_and_the_rest_are_refused_by_name(submit):
         "spark.read.text(__file__).show()": ("DataFrame.show", "RDDs"),
         "SQLContext(sc).sql('select 1')": ("SQLContext.sql", "DuckDB"),
         "F.col('x')": ("pyspark.sql.functions.col", "RDDs"),
+        "StructType([])": ("pyspark.sql.types.StructType", "RDDs"),
         "Tokenizer()": ("pyspark.ml.feature.Tokenizer", "scikit-learn"),
         "KMeans.train(rdd, 2)": ("pyspark.mllib.clustering.KMeans.train", "scikit-learn"),
         "StreamingContext(sc, 1)": ("pyspark.streaming.StreamingContext", "batch"),

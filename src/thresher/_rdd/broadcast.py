@@ -37,7 +37,7 @@ class Broadcast(Generic[T]):
     def __init__(self, sc: SparkContext, value: T) -> None:
         snapshot = Snapshot(value)
         self._pinned = snapshot.pinned
-        self._shared: Any = sc._driver.share(pickle.dumps(snapshot, pickle.HIGHEST_PROTOCOL))
+        self._shared: Any = sc._share(pickle.dumps(snapshot, pickle.HIGHEST_PROTOCOL))
         with _lock:
             self._id = next(_ids)
             _wanted.add(self)

@@ -73,7 +73,7 @@ class Inputs(JobControl):
         partitions = check_partitions(self.defaultParallelism if numSlices is None else int(numSlices))
         if isinstance(c, builtins.range):
             return self._rdd(sources.from_range(c, partitions))
-        return self._rdd(sources.from_collection(c, partitions, self._largest_batch, self._driver.share))
+        return self._rdd(sources.from_collection(c, partitions, self._largest_batch, self._share))
 
     def range(self, start: int, end: int | None = None, step: int = 1, numSlices: int | None = None) -> RDD[int]:
         """The numbers of Python's `range`."""

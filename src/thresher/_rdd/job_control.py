@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import gc
 import threading
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, ClassVar, ParamSpec, TypeVar
@@ -13,7 +14,7 @@ from thresher._rdd.lineage import bound_nesting, check_function, unplanned
 from thresher.errors import UsageError
 
 if TYPE_CHECKING:
-    from thresher._driver import Driver, Job
+    from thresher._driver import Driver, Job, Shared
     from thresher._plan.dataset import Dataset
     from thresher._plan.stages import Sink
     from thresher._rdd.checkpoints import Checkpoint
@@ -31,6 +32,9 @@ _DESCRIPTION = "spark.job.description"
 _INTERRUPT = "spark.job.interruptOnCancel"
 _TAGS = "spark.job.tags"
 
+# Plans hold reference cycles, and the collector cannot see that a small unreachable one holds a large file.
+_SHARED_BYTES_PER_COLLECTION = 128 << 20
+
 
 class _ThreadState(threading.local):
     def __init__(self) -> None:
@@ -45,10 +49,18 @@ class JobControl:
         self._stopped = False
         self._thread = _ThreadState()
         self._due_checkpoints: WeakSet[Checkpoint] = WeakSet()
+        self._shared_bytes = 0
 
     def _check_running(self) -> None:
         if self._stopped:
             raise UsageError("this SparkContext has been stopped; make a new one, and new RDDs from it")
+
+    def _share(self, data: bytes) -> Shared:
+        self._shared_bytes += len(data)
+        if self._shared_bytes > _SHARED_BYTES_PER_COLLECTION:
+            self._shared_bytes = 0
+            gc.collect()
+        return self._driver.share(data)
 
     def _prepare(self, dataset: Dataset) -> dict[str, str]:
         """Readies a dataset for a job, and gives the job's properties."""

@@ -105,7 +105,7 @@ class Pipe(Pass):
         self._argv, self._env, self._check = argv, env, check
 
     def run(self, chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
-        from thresher._plan.pipes import Command, CommandFailed, running
+        from thresher._plan.pipes import KILLED, Command, CommandFailed, running
         from thresher._storage import cut_lines
 
         def read_output(buffer: memoryview) -> int:
@@ -113,7 +113,7 @@ class Pipe(Pass):
             try:
                 return readinto(buffer)
             except CommandFailed as failure:
-                if self._check or failure.status is None:
+                if self._check or failure.status in (None, *KILLED):
                     raise
                 text = f"pipe: {self._argv[0]} exited with status {failure.status}; checkCode=True would fail the job"
                 runtime.report.note("warning", topic="pipe", text=text)

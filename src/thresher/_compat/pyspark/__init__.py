@@ -67,9 +67,13 @@ _MODULES: dict[str, dict[str, tuple[str, str]]] = {
     "pyspark": {name: home for names in _CORE.values() for name, home in names.items() if name != "portable_hash"}
     | _ROW
     | _SQL_CONTEXT,
+    "pyspark.cloudpickle": _from("cloudpickle", "CloudPickler", "dump", "dumps", "load", "loads"),
     "pyspark.core": {},
     **{f"{package}.{name}": names for name, names in _CORE.items() for package in ("pyspark", "pyspark.core")},
     "pyspark.errors": _ERRORS,
+    "pyspark.errors.exceptions": {},
+    "pyspark.errors.exceptions.base": _ERRORS,
+    "pyspark.errors.exceptions.captured": _ERRORS,
     "pyspark.sql": _ROW | _SESSION | _SQL_CONTEXT,
     "pyspark.sql.context": _SQL_CONTEXT,
     "pyspark.sql.session": _SESSION,
@@ -87,6 +91,15 @@ _REFUSED = (
     *("pyspark.streaming", "py4j.java_collections", "py4j.java_gateway"),
 )
 _REFUSED_IN_PYSPARK = ("BarrierTaskContext", "BarrierTaskInfo", "BasicProfiler", "Profiler", "RDDBarrier")
+# So that these are refused by name after `import *` too.
+_REFUSED_EXPORTS = {
+    "pyspark.sql": ("Column", "DataFrame", "Window"),
+    "pyspark.sql.functions": ("avg", "col", "count", "desc", "explode", "expr", "lit", "split", "udf", "when"),
+    "pyspark.sql.types": (
+        *("ArrayType", "BooleanType", "DateType", "DoubleType", "FloatType", "IntegerType", "LongType", "MapType"),
+        *("StringType", "StructField", "StructType", "TimestampType"),
+    ),
+}
 
 
 def _is_refused(name: str) -> bool:
@@ -109,7 +122,7 @@ class _Loader:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        names = list(_MODULES.get(module.__name__, ()))
+        names = [*_MODULES.get(module.__name__, ()), *_REFUSED_EXPORTS.get(module.__name__, ())]
         vars(module).update(__all__=names, __dir__=names.copy, __getattr__=partial(_look_up, module.__name__))
 
 
