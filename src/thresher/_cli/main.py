@@ -2,13 +2,14 @@
 
 import importlib
 import os
-import signal
 import sys
-from typing import NoReturn
 
 import thresher
 from thresher._backends.local.launch import prestart
 from thresher.errors import ThresherError, UsageError
+
+# As a shell reports deaths by SIGINT and SIGPIPE. `submit` starts Python twice, so nothing is imported to name them.
+_INTERRUPTED, _PIPE_CLOSED = 130, 141
 
 # Each command's module has `main(name, arguments) -> int`, and is imported only when it runs.
 _COMMANDS = {
@@ -52,7 +53,7 @@ def _run(arguments: list[str]) -> int:
     return status
 
 
-def main() -> NoReturn:
+def main() -> None:
     try:
         status = _run(sys.argv[1:])
         sys.stdout.flush()
@@ -61,9 +62,9 @@ def main() -> NoReturn:
         status = 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:
         print("thresher: interrupted", file=sys.stderr)
-        status = 128 + signal.SIGINT
+        status = _INTERRUPTED
     except BrokenPipeError:
         # The reader, `head` say, has gone. Without this the interpreter complains again as it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        status = 128 + signal.SIGPIPE
+        status = _PIPE_CLOSED
     sys.exit(status)

@@ -7,11 +7,11 @@ import gc
 import os
 import sys
 from types import ModuleType, TracebackType
-from typing import TYPE_CHECKING
 
 from thresher._backends.local.launch import prestart
 from thresher.errors import InputError, ThresherError, UsageError
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from argparse import Namespace
 
