@@ -28,6 +28,8 @@ int64_t hash_object(PyObject* key) {
     if (key == Py_None) return 0;
     // A NaN hashes by its address, which would place it differently in every attempt.
     if (PyFloat_Check(key) && std::isnan(PyFloat_AS_DOUBLE(key))) return 0;
+    // So does a class, whose address differs between workers.
+    if (PyType_Check(key)) return hash_object(checked(PyType_GetName(reinterpret_cast<PyTypeObject*>(key))).ptr());
     if (!PyTuple_Check(key)) {
         Py_hash_t hash = PyObject_Hash(key);
         if (hash == -1) throw nb::python_error();

@@ -7,6 +7,9 @@ from thresher._core import Column
 def portable_hashes(keys: Column) -> Column:
     """`portable_hash` of each key, except that NaN gives 0."""
 
+def fix_hash_of_none() -> None:
+    """Makes it the same in every process. Call it first of all: a set or dict that holds None already will lose it."""
+
 def partition_rows(places: Column, partitions: int) -> tuple[Column, list[tuple[int, int, int]]]:
     """Rows ordered stably by `place % partitions`, and (partition, start, stop) for each partition that has any."""
 

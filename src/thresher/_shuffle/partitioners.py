@@ -27,11 +27,11 @@ class Partitioner:
 
 
 def portable_hash(x: Hashable) -> int:
-    """Python's `hash`, but the same in every worker for None, and for tuples that hold None."""
+    """Python's `hash`, but the same in every worker for None, for a class, and for tuples that hold those."""
     if x is None:
         return 0
     if not isinstance(x, tuple):
-        return hash(x)
+        return hash(x.__name__ if isinstance(x, type) else x)
     mixed = 0x345678
     for item in x:
         mixed = (mixed ^ portable_hash(item)) * 1000003 & sys.maxsize

@@ -7,7 +7,10 @@ import sys
 
 CONTROL_FD = 3
 _SIGKILL = 9
-_PROGRAM = "import sys; sys.path[:] = sys.argv[1:]; from thresher._backends.local.helper import main; main()"
+_PROGRAM = (
+    "import sys; sys.path[:] = sys.argv[1:]; from thresher._core import shuffle; shuffle.fix_hash_of_none(); "
+    "from thresher._backends.local.helper import main; main()"
+)
 
 
 class Helper:
@@ -31,6 +34,7 @@ class Helper:
                 (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0),
             ],
             setsid=True,
+            setsigmask=(),  # Ray's threads block some, and users' commands would inherit that
         )
         theirs.close()
 
