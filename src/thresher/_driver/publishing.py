@@ -72,10 +72,10 @@ class Publisher:
             importlib.invalidate_caches()
         return target
 
-    def add_module(self, source: str, name: str) -> None:
-        """For workers only, which import it as the driver does its original. `name` is its path from an import root."""
+    def send(self, source: str, name: str) -> None:
+        """A side file for workers only, as the driver goes on using the original."""
         with self._adding:
-            self.files += (self._publish_copy(source, os.path.join(site.MODULES, name), False, False),)
+            self.files += (self._publish_copy(source, name, False, False),)
 
     def close(self) -> None:
         sys.path[:] = [path for path in sys.path if path not in self._import_roots]

@@ -2,8 +2,10 @@
 
 import os
 import threading
+import time
 import weakref
 from collections.abc import Iterator
+from typing import Any
 
 from thresher._backends.machine import in_scratch
 from thresher._backends.protocol import Backend
@@ -13,12 +15,15 @@ from thresher._plan.dataset import Dataset, Source, parents_first
 from thresher._plan.stages import Stage
 from thresher._storage.commit import Commit, Upload
 from thresher._storage.splits import FileSplit, SplitGroup
-from thresher._storage.stores import is_local
+from thresher._storage.stores import is_local, unreadable
 from thresher._task import site
 from thresher.errors import InputError, UsageError
 
 # Of more files than this, an even sample is looked for. Every node looks, and a shared disk has to answer them all.
 _FILES_CHECKED = 1000
+# By default NFS may show a file's old size for this long.
+_SETTLING_SECONDS = 60
+_INPUTS = ".inputs"
 _REMEDY = "a disk that every node mounts at the same path, or s3://, hdfs:// or webhdfs://"
 
 
@@ -29,21 +34,22 @@ class Remote:
         self._backend = backend
         self._publisher = publisher
         self._modules = UserModules()
-        self._checked: weakref.WeakSet[Stage] = weakref.WeakSet()
-        self._sources_seen: weakref.WeakSet[Dataset] = weakref.WeakSet()
-        self._shipping = threading.Lock()
+        self._prepared: weakref.WeakSet[Stage | Dataset] = weakref.WeakSet()
+        self._sent: set[str] = set()
+        self._preparing = threading.Lock()
 
     def prepare(self, last: Stage) -> None:
         """Refuses input that a node cannot see, and publishes the modules that the program has taken up."""
-        for stage in parents_first([last], lambda stage: [p for p in stage.parents if p not in self._checked]):
-            for dataset in stage.datasets:
-                if isinstance(dataset, Source) and dataset not in self._sources_seen:
-                    self._check_input(dataset)
-                    self._sources_seen.add(dataset)
-            self._checked.add(stage)
-        with self._shipping:
+        with self._preparing:
+            for stage in parents_first([last], lambda stage: [p for p in stage.parents if p not in self._prepared]):
+                for dataset in stage.datasets:
+                    if isinstance(dataset, Source) and dataset not in self._prepared:
+                        dataset.splits = [self._within_reach(split) for split in dataset.splits]
+                        self._check_input(dataset)
+                        self._prepared.add(dataset)
+                self._prepared.add(stage)
             for path, name in self._modules.new():
-                self._publisher.add_module(path, name)
+                self._publisher.send(path, os.path.join(site.MODULES, name))
 
     def reach(self, commit: Commit) -> Commit:
         """What tasks upload through, given a commit that has begun. Refuses a folder that the nodes do not share."""
@@ -55,25 +61,52 @@ class Remote:
             raise UsageError(f"node {unseen[0]} does not share the folder of the output {commit.path}; use {_REMEDY}")
         return commit
 
+    def _within_reach(self, split: object) -> object:
+        """A file in the driver's scratch space, such as the copy of standard input, is sent to the nodes."""
+        if isinstance(split, SplitGroup):
+            return SplitGroup(tuple(map(self._within_reach, split.splits)))  # type: ignore[arg-type]
+        if not (isinstance(split, FileSplit) and is_local(split.path) and in_scratch(split.path)):
+            return split
+        if split.path not in self._sent:
+            self._publisher.send(split.path, _INPUTS + split.path)
+            self._sent.add(split.path)
+        return _SentSplit(*split)
+
     def _check_input(self, source: Source) -> None:
-        paths = list(dict.fromkeys(path for path in _paths(source) if is_local(path)))
-        try:
-            sizes = {path: os.path.getsize(path) for path in paths[:: len(paths) // _FILES_CHECKED + 1]}
-        except OSError as error:
-            raise InputError(f"cannot read {error.filename}: {error.strerror}") from None
+        paths = list(dict.fromkeys(path for path in _paths(source) if is_local(path) and not in_scratch(path)))
+        sizes = {path: _settled_size(path) for path in paths[:: len(paths) // _FILES_CHECKED + 1]}
         if sizes and (unseen := self._backend.unseen(sizes)):
             node, path = unseen
-            if in_scratch(path):
-                raise InputError(f"node {node} cannot see standard input or a temporary file; put it on {_REMEDY}")
             raise InputError(f"node {node} cannot see the input {path}, or has another file there; use {_REMEDY}")
 
 
+def _settled_size(path: str) -> int | None:
+    """None for a file that may still be growing, such as a log."""
+    try:
+        status = os.stat(path)
+    except OSError as error:
+        raise unreadable(path, error) from None
+    return status.st_size if time.time() - status.st_mtime > _SETTLING_SECONDS else None
+
+
 def _paths(source: Source) -> Iterator[str]:
-    for split in map(source.split, range(source.num_partitions)):
+    for split in source.splits:
         if isinstance(split, SplitGroup):
             yield from (each.path for each in split.splits)
         elif isinstance(split, FileSplit):
             yield split.path
+
+
+class _SentSplit(FileSplit):
+    """In a worker it becomes a split of that node's copy."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _split_of_copy, (FileSplit(*self),)
+
+
+def _split_of_copy(split: FileSplit) -> FileSplit:
+    assert site.current
+    return split._replace(path=os.path.join(site.files_folder(site.current.folder), _INPUTS + split.path))
 
 
 class _Relayed(Commit):

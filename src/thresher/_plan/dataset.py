@@ -70,14 +70,14 @@ class Source(Dataset):
     def __init__(self, name: str, operator: Operator, list_splits: Callable[[], Sequence[Any]]) -> None:
         super().__init__(name, operator)
         self._list_splits = list_splits
-        self._splits: Sequence[Any] = ()
+        self.splits: Sequence[Any] = ()
 
     def count_partitions(self) -> int:
-        self._splits = self._list_splits()
-        return len(self._splits)
+        self.splits = self._list_splits()
+        return len(self.splits)
 
     def split(self, partition: int) -> Any:
-        return self._splits[partition]
+        return self.splits[partition]
 
 
 def parents_first(roots: Iterable[T], parents: Callable[[T], Iterable[T]]) -> Iterator[T]:

@@ -5,8 +5,10 @@ import os
 import signal
 import socket
 import threading
+from typing import Any
 
 import ray
+from ray._private import worker
 from ray._private.services import canonicalize_bootstrap_address_or_die
 
 from thresher.errors import ThresherError, UsageError
@@ -16,6 +18,7 @@ _CONNECT_SECONDS = 5
 _lock = threading.Lock()
 _users = 0
 _ours = False
+_print_notice = worker.print_to_stdstream
 
 
 def join(address: str | None) -> None:
@@ -68,6 +71,7 @@ def _find(given: str | None) -> str:
 
 def _connect(address: str) -> None:
     on_terminate = signal.getsignal(signal.SIGTERM)
+    worker.print_to_stdstream = _print_to_stderr
     try:
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
     except (ConnectionError, RuntimeError, ray.exceptions.RayError) as error:
@@ -76,3 +80,8 @@ def _connect(address: str) -> None:
     finally:
         if on_terminate is not None and threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, on_terminate)  # Ray takes it over
+
+
+def _print_to_stderr(data: Any, ignore_prefix: bool) -> None:
+    """Ray has no setting to keep its notices, such as of a dead node, out of the results on standard output."""
+    _print_notice({**data, "is_err": True}, ignore_prefix)

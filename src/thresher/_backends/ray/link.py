@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple, TypeAlias
 
 import ray
-from ray.exceptions import GetTimeoutError, RayError, RayTaskError
+from ray.exceptions import GetTimeoutError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from thresher import __version__
@@ -126,10 +126,8 @@ class Link:
                 for delivery in (item for item in heard if isinstance(item, Deliver)):
                     self._append(delivery)
                 self._tell(self, [item for item in heard if not isinstance(item, Deliver)])
-        except RayError as error:
+        except Exception as error:
             self._tell(self, Broken(str(error.cause if isinstance(error, RayTaskError) else error)))
-        except OSError as error:
-            self._tell(self, ThresherError(f"cannot keep a job's output in the scratch folder: {error}"))
         finally:
             ray.kill(self.agent)
 
@@ -144,5 +142,10 @@ class Link:
         raise GetTimeoutError("its agent does not answer")
 
     def _append(self, delivery: Deliver) -> None:
-        with suppress(FileNotFoundError), open(delivery.path, "ab") as file:  # the job may have ended
-            file.write(delivery.data)
+        try:
+            with open(delivery.path, "ab") as file:
+                file.write(delivery.data)
+        except FileNotFoundError:
+            pass  # its job has ended
+        except OSError as error:
+            self._tell(self, ThresherError(f"cannot keep a job's output in the scratch folder: {error}"))

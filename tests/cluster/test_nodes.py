@@ -1,0 +1,279 @@
+"""Nodes that die, freeze, join, misbehave and fall idle."""
+
+import os
+import random
+import signal
+import time
+from collections import Counter
+
+import pytest
+from support import thresher
+from support.sessions import Session, wait_until
+
+from thresher import __version__
+from thresher.errors import InputError, UsageError
+
+pytestmark = pytest.mark.cluster
+
+MAPS, REDUCERS = 9, 2
+
+
+@pytest.fixture(scope="class")
+def session(any_cluster):
+
+    with Session(any_cluster.master, any_cluster.environment) as session:
+        yield session
+    assert any_cluster.leftovers() == []
+
+
+def this_node():
+    from thresher._task import site
+
+    return site.current.node
+
+
+def mark(folder, name):
+    """Tells the test that a task has got so far, and on which node."""
+    (folder / f"{name}@{this_node()}").touch()
+
+
+def marked(folder, name):
+    return [path.name.partition("@")[2] for path in folder.glob(f"{name}@*")]
+
+
+def hold(folder, name):
+    mark(folder, name)
+    while not (folder / "go").exists():
+        time.sleep(0.01)
+
+
+def meet(folder, nodes, name="met"):
+    mark(folder, name)
+    while len(marked(folder, name)) < nodes:
+        time.sleep(0.01)
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def regroup(output, pause):
+    """Each reducer needs several fetches. `pause(phase)` is called by tasks that are part-way through each phase."""
+
+    def generate(index, _):
+        pause(f"wave-{index // 3}")
+        draw = random.Random(index)
+        for number in range(4000):
+            if index >= 6 and number == 2000:
+                pause("map")
+            yield draw.randrange(1000), draw.randbytes(400)
+
+    def reduce(pairs):
+        sums = Counter()
+        for number, (key, value) in enumerate(pairs):
+            if number == 100:
+                pause("shuffle")
+            sums[key] = hash((sums[key], value))
+        for number, pair in enumerate(sums.items()):
+            if number == 250:
+                pause("reduce")
+            yield f"{pair} " * 100
+
+    def job(sc):
+        pairs = sc.range(MAPS, numSlices=MAPS).mapPartitionsWithIndex(generate)
+        pairs.partitionBy(REDUCERS).mapPartitions(reduce).saveAsTextFile(str(output))
+
+    return job
+
+
+class TestOneProgram:
+    @pytest.mark.parametrize("phase", ["map", "shuffle", "reduce"])
+    def test_losing_a_node_reruns_only_what_it_held(self, cluster, session, local, tmp_path, phase):
+        def pause(reached):
+            if reached.startswith("wave"):
+                meet(tmp_path, 3, reached)  # so that every node has early and late maps
+            elif reached == phase:
+                hold(tmp_path, phase)
+
+        session.start(regroup(tmp_path / "out", pause))
+        wait_until(lambda: len(marked(tmp_path, phase)) == (3 if phase == "map" else REDUCERS))
+        # In the shuffle it is the node without a reducer that dies, so that fetches from it fail.
+        paused = set(marked(tmp_path, phase))
+        victim = min(set(marked(tmp_path, "wave-0")) - paused if phase == "shuffle" else paused)
+        cluster.kill_node(cluster.node_named(victim))
+        (tmp_path / "go").touch()
+        session.finish()
+
+        local.run(regroup(tmp_path / "expected", lambda _: None))
+        assert contents(tmp_path / "out") == contents(tmp_path / "expected")
+        first_stage = session.attempts()[0]["stage"]
+        maps = [attempt for attempt in session.attempts() if attempt["stage"] == first_stage]
+        reruns = sorted(attempt["partition"] for attempt in maps if attempt["number"])
+        assert reruns == sorted(attempt["partition"] for attempt in maps if attempt["node"] == victim) != []
+        assert session.printed() == ""  # Ray's own notice of the death is not among the results
+
+    def test_a_node_that_joins_during_a_job_gets_work_and_side_files(self, any_cluster, session, tmp_path):
+        nodes = len(any_cluster.disks) + 1
+
+        def job(sc):
+            shared = sc.broadcast("shared")
+            return sc.range(nodes, numSlices=nodes).map(lambda _: meet(tmp_path, nodes) or shared.value).collect()
+
+        session.start(job)
+        wait_until(lambda: len(marked(tmp_path, "met")) == nodes - 1)
+        joined = any_cluster.add_node()
+        assert session.finish() == ["shared"] * nodes
+        assert joined in map(any_cluster.node_named, marked(tmp_path, "met"))
+
+    def test_a_dead_agent_is_replaced(self, cluster, session, tmp_path):
+        def kill_agent(_):
+            import psutil
+
+            meet(tmp_path, 3)
+            if not (tmp_path / "killed").exists() and this_node() == min(marked(tmp_path, "met")):
+                (tmp_path / "killed").touch()
+                psutil.Process().parent().parent().kill()
+                time.sleep(600)
+
+        session.run(lambda sc: sc.range(3, numSlices=3).foreach(kill_agent))
+        (again := tmp_path / "again").mkdir()
+        session.run(lambda sc: sc.range(3, numSlices=3).foreach(lambda _: meet(again, 3)))
+        wait_until(lambda: len(cluster.leftovers()) == 3)
+
+    def test_a_broadcast_is_on_each_node_once_until_it_is_destroyed(self, cluster, session, tmp_path):
+        def copies():
+            return [path for folder in cluster.leftovers() for path in folder.glob("shared-*")]
+
+        def job(sc):
+            sc.kept = shared = sc.broadcast(os.urandom(1 << 20))
+            sc.range(12, numSlices=12).foreach(lambda _: meet(tmp_path, 3) or shared.value)
+
+        session.run(job)
+        assert len([path for path in copies() if path.stat().st_size > 1 << 20]) == 3
+        session.run(lambda sc: sc.kept.destroy())
+        wait_until(lambda: not [path for path in copies() if path.stat().st_size > 1 << 20], 30)
+
+    def test_input_that_nodes_cannot_see_is_refused_before_any_task(self, session, private):
+        (private / "in").write_text("line\n")
+        with pytest.raises(InputError, match=f"node .* cannot see the input {private}/in"):
+            session.run(lambda sc: sc.textFile(str(private / "in")).distinct().count())
+        assert session.attempts() == []
+
+    def test_another_file_at_the_inputs_path_is_refused(self, cluster, session):
+        (path := cluster.scratch / "in").write_text("line\n")
+        os.utime(path, (0, 0))  # the size of a file that has just changed is not compared
+        for disk in cluster.disks.values():
+            (disk / "in").write_text("line\n")
+        assert session.run(lambda sc: sc.textFile(str(path)).collect()) == ["line"]
+        (next(iter(cluster.disks.values())) / "in").write_text("another line\n")
+        with pytest.raises(InputError, match="has another file there"):
+            session.run(lambda sc: sc.textFile(str(path)).collect())
+
+    def test_output_that_nodes_do_not_share_is_refused_before_any_task(self, session, private):
+        with pytest.raises(UsageError, match=f"node .* does not share the folder of the output {private}/out"):
+            session.run(lambda sc: sc.range(9).distinct().saveAsTextFile(str(private / "out")))
+        assert session.attempts() == []
+        assert list(private.iterdir()) == []
+
+    def test_a_node_with_another_version_is_left_unused_or_stops_the_start(self, cluster, session, tmp_path):
+        def job(sc):
+            sc._driver.listeners.append(
+                lambda event: "cannot use" in event.get("text", "") and (tmp_path / "go").touch()
+            )
+            return sc.range(9, numSlices=9).map(lambda number: hold(tmp_path, "held") or number).sum()
+
+        (tmp_path / "old").mkdir()
+        (tmp_path / "old/thresher.py").write_text("__version__ = '0.0.1'")
+        session.start(job)
+        node = cluster.add_node(PYTHONPATH=str(tmp_path / "old"))
+        try:
+            assert session.finish() == sum(range(9))
+            assert f"{node[:8]}: it has Thresher 0.0.1" in session.of_kind("warning")[-1]["text"]
+            assert not [name for name in marked(tmp_path, "held") if node[:8] in name]
+
+            refused = thresher("wordcount", "--master", cluster.master, __file__, "-", env=cluster.environment)
+            assert refused.returncode == 1
+            assert f"{node[:8]}: it has Thresher 0.0.1 and the driver has {__version__}" in refused.stderr
+        finally:
+            cluster.kill_node(node)
+
+    def test_a_node_that_keeps_failing_tasks_is_avoided(self, cluster, session, tmp_path):
+        def work(number):
+            meet(tmp_path, 3)
+            if this_node() == min(marked(tmp_path, "met")):
+                raise OSError("this node's disk is bad")
+            return number
+
+        assert session.run(lambda sc: sc.range(30, numSlices=30).map(work).sum()) == sum(range(30))
+        bad = min(marked(tmp_path, "met"))
+        assert [event["node"] for event in session.of_kind("node") if event["state"] == "avoided"] == [bad]
+        assert session.run(lambda sc: sc.range(30, numSlices=30).map(work).sum()) == sum(range(30))
+        assert bad not in {attempt["node"] for attempt in session.attempts()}
+
+
+def test_demand_appears_and_drains_and_backups_go_elsewhere(cluster, tmp_path):
+    conf = {"spark.dynamicAllocation.executorIdleTimeout": "1s", "spark.speculation": "true"}
+    with Session(cluster.master, cluster.environment, conf) as session:
+        session.start(lambda sc: sc.range(10, numSlices=10).foreach(lambda _: hold(tmp_path, "held")))
+        wait_until(lambda: (load := cluster.load())["used"] == 3 and load["waiting"] >= 7)
+        (tmp_path / "go").touch()
+        session.finish()
+        wait_until(lambda: (load := cluster.load())["used"] == load["waiting"] == 0 and len(load["idle"]) == 3)
+        assert cluster.leftovers() == []
+
+        def cache(sc):
+            sc.kept = sc.range(1, numSlices=1).map(lambda _: os.urandom(8)).cache()
+            return sc.kept.collect()
+
+        cached = session.run(cache)
+        time.sleep(3)
+        wait_until(lambda: (load := cluster.load())["used"] == 1 and len(load["idle"]) == 2)
+        assert session.run(lambda sc: sc.kept.collect()) == cached
+
+        def straggle(number):
+            from pyspark import TaskContext
+
+            if number == 0 and TaskContext.get().attemptNumber() == 0:
+                time.sleep(600)
+
+        session.run(lambda sc: sc.range(6, numSlices=6).foreach(straggle))
+        first, backup = [attempt for attempt in session.attempts() if attempt["partition"] == 0]
+        assert (first["outcome"], backup["outcome"]) == ("killed", "succeeded")
+        assert first["node"] != backup["node"]
+
+
+def test_a_frozen_node_is_given_up_and_a_killed_driver_leaves_nothing(cluster, private, tmp_path):
+    import psutil
+
+    def work(number):
+        meet(tmp_path, 3)
+        hold(tmp_path, "held")
+        return number % 2, number
+
+    def job(sc):
+        sc.kept = sc.range(6, numSlices=6).map(work).reduceByKey(lambda a, b: a + b)
+        return sc.kept.collectAsMap()
+
+    def hang(_):
+        mark(tmp_path, f"pid-{os.getpid()}")
+        time.sleep(600)
+
+    with Session(cluster.master, {**cluster.environment, "TMPDIR": str(private)}) as session:
+        session.start(job)
+        wait_until(lambda: len(marked(tmp_path, "held")) == 3)
+        frozen = next(iter(cluster.disks))
+        cluster.signal_node(frozen, signal.SIGSTOP)
+        try:
+            (tmp_path / "go").touch()
+            assert session.finish() == {0: 6, 1: 9}
+        finally:
+            cluster.kill_node(frozen)
+
+        session.start(lambda sc: sc.range(9, numSlices=9).foreach(hang))
+        wait_until(lambda: len(marked(tmp_path, "pid-*")) == 2)
+        assert len(cluster.leftovers()) == 2 and len(list(private.glob("thresher-*"))) == 1
+        workers = [psutil.Process(int(path.name[4:].partition("@")[0])) for path in tmp_path.glob("pid-*")]
+        session.process.kill()
+        wait_until(lambda: not cluster.leftovers() and not list(private.glob("thresher-*")))
+        wait_until(lambda: (load := cluster.load())["used"] == load["waiting"] == 0)
+        wait_until(lambda: not any(worker.is_running() and worker.status() != "zombie" for worker in workers))
