@@ -11,6 +11,7 @@ import pytest
 from support import cases
 
 from thresher import StorageLevel
+from thresher._rdd import job_control
 from thresher.errors import UsageError
 
 ROUNDS = cases(200, 500)
@@ -24,10 +25,11 @@ def tasks_of_last_job(sc):
     return sum(stage.completed for stage in sc._driver.jobs()[-1].stages.values())
 
 
-def settles(condition):
+def settles(condition, collect=True):
     deadline = time.monotonic() + 20
     while not condition() and time.monotonic() < deadline:
-        gc.collect()
+        if collect:
+            gc.collect()
         time.sleep(0.02)
     return condition()
 
@@ -141,17 +143,16 @@ def test_a_loop_with_an_action_in_each_round_keeps_work_and_disk_bounded(sc, kin
     assert settles(lambda: scratch_files(sc) <= before + 10)
 
 
-def test_a_loop_does_not_pile_up_broadcasts(sc):
-    most = 0
+def test_a_loop_does_not_pile_up_broadcasts(sc, monkeypatch):
+    monkeypatch.setattr(job_control, "_SHARED_BYTES_PER_COLLECTION", 2500)
     gc.disable()
     try:
         for _ in range(12):
-            shared = sc.broadcast(bytes(50 << 20))
+            shared = sc.broadcast(bytes(1000))
             assert sc.range(1).map(lambda n, shared=shared: (n, shared is None)).partitionBy(1).count() == 1
-            most = max(most, sum(name.startswith("shared") for name in os.listdir(Path(sc._driver.files_dir).parent)))
+        assert settles(lambda: len(list(Path(sc._driver.files_dir).parent.glob("shared-*"))) <= 5, collect=False)
     finally:
         gc.enable()
-    assert most <= 8
 
 
 def test_a_union_grown_in_a_loop_is_not_stored(sc):

@@ -80,6 +80,16 @@ def test_a_failing_task_shows_the_users_own_code(submit):
     assert "thresher/_" not in done.stderr
 
 
+def test_a_method_of_a_record_shows_the_users_own_code(submit):
+    code = """
+        class Account:
+            def share(self):
+                return 1 / 0
+        sc.parallelize([Account()]).map(lambda account: account.share()).count()
+    """
+    assert 'main.py", line 6, in share\n    return 1 / 0' in submit(code).stderr
+
+
 @pytest.mark.parametrize(("code", "status"), [("raise SystemExit(7)", 7), ("1 / 0", 1), ("def (", 1)])
 def test_the_exit_status_is_the_scripts(submit, code, status):
     assert submit(code, start="").returncode == status

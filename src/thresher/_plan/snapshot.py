@@ -1,15 +1,12 @@
 """Users' functions, frozen at the moment they are handed to the engine."""
 
 import importlib
-import io
-import marshal
 import pickle
 import sys
 import threading
-from types import CodeType
 from typing import Any, Generic, TypeVar
 
-import cloudpickle
+from thresher._records.pickling import CodePickler
 
 T = TypeVar("T")
 
@@ -22,13 +19,12 @@ def _own_generator(module: str, name: str) -> Any:
     return getattr(importlib.import_module(module), name)
 
 
-class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+class _Pickler(CodePickler):
     def reducer_override(self, obj: Any) -> Any:
         # `from random import random` captures one. Were it copied, every task would draw the same numbers.
         if (home := _GENERATORS.get(type(obj).__name__)) and obj is getattr(sys.modules.get(home[0]), home[1], None):
             return _own_generator, home
-        # cloudpickle would drop the code's file name, which tracebacks and diagnoses point to.
-        return (marshal.loads, (marshal.dumps(obj),)) if type(obj) is CodeType else super().reducer_override(obj)
+        return super().reducer_override(obj)
 
 
 class Snapshot(Generic[T]):
@@ -40,8 +36,7 @@ class Snapshot(Generic[T]):
         self.pinned: list[object] = []
         _taking.snapshot = self
         try:
-            _Pickler(file := io.BytesIO()).dump(value)
-            self._data = file.getvalue()
+            self._data = _Pickler.dumps(value)
         except pickle.PicklingError:
             raise
         except Exception as error:

@@ -9,6 +9,7 @@ import io
 import pickle
 import sys
 import threading
+from types import CodeType
 from typing import Any
 
 import cloudpickle
@@ -23,6 +24,25 @@ _idle = threading.local()
 loads = pickle.loads
 
 
+class CodePickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Keeps the file name of code that travels by value. cloudpickle drops it, and tracebacks point to it."""
+
+    def reducer_override(self, obj: Any) -> Any:
+        if type(obj) is CodeType:
+            # Copied as cloudpickle copies the rest, so that the bytes do not depend on which strings are shared.
+            return _code_in, ("".join(obj.co_filename), self.dispatch_table[CodeType](obj)[1])
+        return super().reducer_override(obj)
+
+    @classmethod
+    def dumps(cls, value: object) -> bytes:
+        cls(file := io.BytesIO()).dump(value)
+        return file.getvalue()
+
+
+def _code_in(filename: str, fields: tuple[Any, ...]) -> CodeType:
+    return CodeType(*fields).replace(co_filename=filename)
+
+
 class _Tokens(dict[Any, int | None]):
     def __missing__(self, thing: Any) -> int | None:
         """None for a function that cannot be imported: unlike a class, it may carry state of its own."""
@@ -30,7 +50,7 @@ class _Tokens(dict[Any, int | None]):
             module = None if thing.__module__ == "__main__" else sys.modules.get(thing.__module__)
             if getattr(module, thing.__qualname__, None) is not thing:
                 return None
-        definition = cloudpickle.dumps(thing)
+        definition = CodePickler.dumps(thing)
         self[thing] = token = xxhash.xxh3_64_intdigest(definition) >> 8
         _definitions[token], named[token] = definition, thing
         return token
@@ -66,7 +86,7 @@ def _class_of(token: int) -> Any:
     return named[token]
 
 
-class _RecordPickler(cloudpickle.Pickler):  # type: ignore[misc]
+class _RecordPickler(CodePickler):
     def __init__(self) -> None:
         self.file = io.BytesIO()
         super().__init__(self.file, pickle.HIGHEST_PROTOCOL)
