@@ -43,6 +43,11 @@ def test_join(run, how, unmatched):
     assert (header, sorted(rows)) == ("id,name,item", ["1,Ada,lamp", "1,Ada,pen", *unmatched])
 
 
+def test_an_outer_join_with_an_empty_file_keeps_the_other_header(run):
+    assert run(jobs.join, "name,id\nAda,1\n", "", on="id", how="full") == ["id,name", "1,Ada"]
+    assert run(jobs.join, "", "name,id\nAda,1\n", on="id", how="full") == ["id,name", "1,Ada"]
+
+
 def test_join_without_headers_pairs_every_match(run):
     assert sorted(run(jobs.join, "k,a\nk,b\n", "k,c\nk,d\n")) == ["k,a,c", "k,a,d", "k,b,c", "k,b,d"]
 

@@ -138,6 +138,10 @@ def test_sort_is_total_and_stable(run, reverse):
         assert run(jobs.sort, files, field=2, numeric=numeric, reverse=reverse) == expected
 
 
+def test_a_stray_comma_does_not_decide_the_fields_of_a_sort(run):
+    assert run(jobs.sort, "a 3\nb,c 1\nd 2\n", field=2) == ["b,c 1", "d 2", "a 3"]
+
+
 def test_sort_by_number(run):
     big = 2**60
     assert run(jobs.sort, f"{big + 1}\n1e3\n\n{big}\n-2\n", numeric=True) == ["", "-2", "1e3", str(big), str(big + 1)]

@@ -62,7 +62,7 @@ def test_pipes_broken_links_and_loops_are_refused(listed):
     os.mkfifo("pipe")
     os.symlink("nowhere", "a/broken")
     os.symlink(".", "b/loop")
-    for path, message in [("pipe", "not a regular file"), ("a", "broken is not a regular file"), ("b", "loop")]:
+    for path, message in [("pipe", "not a regular file"), ("a", "broken is a link that leads"), ("b", "loop")]:
         with pytest.raises(InputError, match=message):
             listed(path, MRJOB)
 

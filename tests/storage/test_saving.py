@@ -76,7 +76,7 @@ def test_a_failure_leaves_nothing_and_the_same_job_can_run_again(sc, out):
 
 def test_an_output_below_a_file_is_one_clear_error(sc, out):
     out.touch()
-    with pytest.raises(ThresherError, match=f"cannot write the output {out}/x: "):
+    with pytest.raises(ThresherError, match=f"cannot write the output {out}/x: {out} is not a folder"):
         sc.range(1).saveAsTextFile(out / "x")
 
 

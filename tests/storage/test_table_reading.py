@@ -96,6 +96,8 @@ def test_odd_but_unambiguous_files(tmp_path, text, options, rows):
         (CLEAN + 'Cy,"Oslo,3\nDi,"Rome",4\n', "line 5: a quoted field is not closed"),
         ("a,b\n1,2,3\n4,5,6\n7,8,9\n", "line 2: expected 2 fields"),
         ("a,b;c\n1,2;3\n", "cannot tell whether ',' or ';' separates"),
+        (CLEAN.encode("utf-16"), "is not a table in UTF-8: .* --encoding utf-16"),
+        (b"PK\x03\x04\xa1", "if it is a workbook, save it as CSV"),
         ("a,a\n1,2\n", "several columns are named 'a'"),
     ],
 )

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from itertools import groupby
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from thresher._backends.machine import in_scratch
 from thresher._core import Column
@@ -92,12 +92,9 @@ def save(
         commit.discard()
 
 
-class _SaveTask(NamedTuple):
-    commit: Commit
-    write: Write
-    part_name: str
-    codec: Codec | None
-    lazy: bool
+class _SaveTask:
+    def __init__(self, commit: Commit, write: Write, part_name: str, codec: Codec | None, lazy: bool) -> None:
+        self.commit, self.write, self.part_name, self.codec, self.lazy = commit, write, part_name, codec, lazy
 
     def __call__(self, chunks: Chunks, runtime: Runtime) -> list[tuple[str, Any]]:
         """The name and receipt of each file that the attempt wrote."""

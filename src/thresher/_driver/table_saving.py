@@ -30,8 +30,10 @@ def _dicts(rows: Iterable[Any]) -> Iterator[dict[str, Any]]:
     for row in rows:
         if isinstance(row, dict):
             yield row
-        elif convert := getattr(row, "asDict", None) or getattr(row, "_asdict", None):
-            yield convert()
+        elif hasattr(row, "asDict"):
+            yield row.asDict(recursive=True)
+        elif hasattr(row, "_asdict"):
+            yield row._asdict()
         elif isinstance(row, Mapping):
             yield dict(row)
         else:

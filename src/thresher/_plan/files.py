@@ -39,6 +39,7 @@ class FileReader(Operator):
         for split in part.split.splits if isinstance(part.split, SplitGroup) else [part.split]:
             part.runtime.split, part.runtime.position = split, None
             yield from self.read(split, part.runtime)
+            part.runtime.position = None  # whatever is still to come was held back, and may be any record
 
     def explain(self, shapes: Sequence[Column | None]) -> tuple[list[Verdict], Column | None]:
         return [], Column(self.sample).slice(0, 0) if self.sample else None
@@ -130,7 +131,7 @@ class _WholeFileReader(FileReader):
         settings, report = runtime.settings, runtime.report
         stream = reading.open_split(split, settings, self._dialect, report)
         if not self._binary and settings.encoding != "utf-8":
-            stream = reading.Transcoding(stream, settings.encoding, str(split), report)
+            stream = reading.Transcoding(stream, split, settings, report)
         with stream:
             content: bytes | str = b"".join(iter(partial(stream.read, BATCH_BYTES), b""))
         if not self._binary:
@@ -138,7 +139,7 @@ class _WholeFileReader(FileReader):
                 content = content.decode()  # type: ignore[union-attr]
             except UnicodeDecodeError:
                 content = repair(Column([content]))[0]
-                reading.warn_of_invalid_bytes(str(split), "utf-8", report)
+                reading.warn_of_invalid_bytes(split, settings, report)
         report.counters["input_records"] += 1
         yield [(split.uri, content)]
 

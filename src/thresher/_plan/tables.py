@@ -280,7 +280,8 @@ def csv_source(
     default names are `_c0`, `_c1` and so on.
     """
     table, reader = _open(paths, settings, min_partitions, delimiter, header, columns or ())
-    keys = list(columns or table.header or (f"_c{index}" for index in range(table.width)))
+    names = [tables.unescape_formula(name) for name in table.header or ()]
+    keys = list(columns or names or (f"_c{index}" for index in range(table.width)))
     if repeated := [key for key, count in Counter(keys).items() if count > 1]:
         raise InputError(
             f"several columns are named {repeated[0]!r}, and a dict can hold only one; choose with `columns`"

@@ -17,6 +17,8 @@ Paths: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 # Far deeper than real folders go, and reached at once by a link that leads back to its own folder.
 _MAX_DEPTH = 32
+# Here `?` starts a query, and is no wildcard.
+_QUERY = r"(?i)https?://[^?]*\?"
 
 
 class InputFile(NamedTuple):
@@ -29,7 +31,8 @@ class InputFile(NamedTuple):
 def locate_all(paths: Paths, dialect: Dialect = SPARK) -> list[str]:
     """Absolute paths and patterns, one per item of any comma list."""
     located = []
-    for path in map(os.fspath, [paths] if isinstance(paths, str | os.PathLike) else paths):
+    for each in [paths] if isinstance(paths, str | os.PathLike) else paths:
+        path = os.fspath(each)
         is_list = dialect.comma_lists and "," in path and not os.path.exists(path)
         for item in patterns.split_commas(path) if is_list else [path]:
             located.append(locate(item.strip() if is_list else item))
@@ -55,13 +58,12 @@ class _Lister:
 
     def files(self, location: str) -> Iterator[Entry]:
         # A name that exists as it stands is not a pattern, and is read even if it is a hidden one.
-        if exact := self._store.entry(location):
-            matches = [exact]
-        else:
+        is_pattern = patterns.is_pattern(location) and not re.match(_QUERY, location)
+        matches = [exact] if (exact := self._store.entry(location)) else []
+        if is_pattern and not exact:
             found = {match.path: match for each in patterns.expand_braces(location) for match in self._glob(each)}
             matches = [found[path] for path in sorted(found) if self._is_wanted(found[path])]
         if not matches:
-            is_pattern = patterns.has_wildcard(location) or "{" in location
             raise InputError(f"the input {redact(location)} {'matches no files' if is_pattern else 'does not exist'}")
         for match in matches:
             yield from self._walk(match, 0)
@@ -86,6 +88,8 @@ class _Lister:
     def _walk(self, entry: Entry, depth: int) -> Iterator[Entry]:
         name = redact(entry.path)
         if not entry.is_folder:
+            if entry.size < 0 and not os.path.exists(entry.path):
+                raise InputError(f"the input {name} is a link that leads nowhere")
             if entry.size < 0:
                 raise InputError(f"the input {name} is not a regular file; save a pipe's output to a file first")
             yield entry

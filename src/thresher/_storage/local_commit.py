@@ -31,6 +31,8 @@ class LocalCommit(Commit):
 
     def begin(self, tell: Callable[[str], object]) -> None:
         parent, name = os.path.split(self._target)
+        if os.path.lexists(parent) and not os.path.isdir(parent):
+            raise OSError(f"{parent} is not a folder")
         os.makedirs(parent, exist_ok=True)
         _sweep(parent)
         # Another run's sweep can take a folder in the instant before it is locked.

@@ -47,6 +47,10 @@ def has_wildcard(segment: str) -> bool:
     return any(token in ("*", "?") or (token[0] == "[" and len(token) > 1) for token in _TOKEN.findall(segment))
 
 
+def is_pattern(path: str) -> bool:
+    return "{" in path or "\\" in path or (any(mark in path for mark in "*?[") and has_wildcard(path))
+
+
 def unescape(segment: str) -> str:
     return re.sub(r"\\(.)", r"\1", segment)
 

@@ -5,6 +5,7 @@ import io
 import os
 from bisect import bisect_right
 from collections.abc import Callable, Generator, Iterator
+from contextlib import suppress
 from typing import Any
 
 from thresher._core import Column
@@ -21,6 +22,13 @@ from thresher.errors import InputError
 
 # Below this, it cannot matter that one task reads a whole file.
 _LARGE_UNSPLITTABLE_BYTES = 1 << 20
+_CAUSES = {
+    (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE): "it starts as UTF-32 does, so try --encoding utf-32",
+    (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "it starts as UTF-16 does, so try --encoding utf-16",
+    (b"\x1f\x8b",): "it starts as gzip data does, but only a name that ends in .gz is unpacked",
+    (b"PK\x03\x04",): "it starts as a zip file does; if it is a workbook, save it as CSV",
+    (b"PAR1",): "it starts as a Parquet file does, which parquetFile reads",
+}
 
 
 class StoredBytes(io.RawIOBase):
@@ -107,21 +115,30 @@ def can_split(path: str, settings: Settings, dialect: Dialect) -> bool:
     return settings.encoding == "utf-8" or (keeps_ascii(settings.encoding) and dialect.delimiter in (None, b"\n"))
 
 
-def warn_of_invalid_bytes(name: str, encoding: str, report: Report) -> None:
+def likely_cause(split: FileSplit, settings: Settings) -> str | None:
+    """Why a file does not read as text, if its first bytes tell."""
+    head = b""
+    if settings.encoding == "utf-8":
+        with suppress(InputError), open_input(split.path, settings) as stream:
+            head = stream.read(4)
+    return next((cause for signatures, cause in _CAUSES.items() if head.startswith(signatures)), None)
+
+
+def warn_of_invalid_bytes(split: FileSplit, settings: Settings, report: Report) -> None:
     if not any(note.get("topic") == "encoding" for note in report.notes):
+        cause = likely_cause(split, settings) or "if it is in another encoding, name that with --encoding"
         text = (
-            f"{name} has bytes that are not valid {encoding.upper()}, and they were read as U+FFFD; "
-            "if it is in another encoding, name that with --encoding"
+            f"{split} has bytes that are not valid {settings.encoding.upper()}, and they were read as U+FFFD; {cause}"
         )
         report.note("warning", topic="encoding", text=text)
 
 
 class Transcoding(io.RawIOBase):
-    """A stream in some encoding, as valid UTF-8."""
+    """A stream in the settings' encoding, as valid UTF-8."""
 
-    def __init__(self, source: io.RawIOBase, encoding: str, name: str, report: Report) -> None:
-        self._source, self._encoding, self._name, self._report = source, encoding, name, report
-        self._decoder = codecs.getincrementaldecoder(encoding)("replace")
+    def __init__(self, source: io.RawIOBase, split: FileSplit, settings: Settings, report: Report) -> None:
+        self._source, self._split, self._settings, self._report = source, split, settings, report
+        self._decoder = codecs.getincrementaldecoder(settings.encoding)("replace")
         self._pending = memoryview(b"")
         self._ended = False
 
@@ -135,9 +152,10 @@ class Transcoding(io.RawIOBase):
             try:
                 text = self._decoder.decode(data or b"", self._ended)
             except UnicodeError as error:
-                raise InputError(f"cannot read {self._name} with --encoding {self._encoding}: {error}") from None
+                encoding = self._settings.encoding
+                raise InputError(f"cannot read {self._split} with --encoding {encoding}: {error}") from None
             if "\ufffd" in text:
-                warn_of_invalid_bytes(self._name, self._encoding, self._report)
+                warn_of_invalid_bytes(self._split, self._settings, self._report)
             self._pending = memoryview(text.encode(errors="replace"))
         count = min(len(buffer), len(self._pending))
         buffer[:count], self._pending = self._pending[:count], self._pending[count:]
@@ -177,7 +195,7 @@ def read_lines(
         if split.length >= _LARGE_UNSPLITTABLE_BYTES:
             report.note("unsplittable", path=name, size=split.length)
         if encoding != "utf-8":
-            stream, encoding = Transcoding(stream, encoding, name, report), "utf-8"
+            stream, encoding = Transcoding(stream, split, settings, report), "utf-8"
 
     as_text = not binary or dialect.repairs_bytes
     splitter = Splitter(
@@ -194,11 +212,11 @@ def read_lines(
         for lines in _batches(splitter, stream.readinto, settings, name):
             starts = splitter.offsets(lines) if offsets else None
             if encoding != "utf-8":
-                lines = _decode(lines, encoding, name, report)
+                lines = _decode(lines, split, settings, report)
             elif as_text and lines.kind == "bytes":
                 lines = repair(lines, dialect.latin1_fallback)
                 if not dialect.latin1_fallback:
-                    warn_of_invalid_bytes(name, encoding, report)
+                    warn_of_invalid_bytes(split, settings, report)
             yield as_bytes(lines) if binary else lines, starts
 
 
@@ -220,10 +238,11 @@ def line_number(split: FileSplit, offset: int, settings: Settings) -> int:
     return number
 
 
-def _decode(lines: Column, encoding: str, name: str, report: Report) -> Column:
+def _decode(lines: Column, split: FileSplit, settings: Settings, report: Report) -> Column:
+    encoding = settings.encoding
     decoded = [line.decode(encoding, "replace") for line in lines]
     if "\ufffd" in "".join(decoded):
-        warn_of_invalid_bytes(name, encoding, report)
+        warn_of_invalid_bytes(split, settings, report)
     return Column(decoded)
 
 

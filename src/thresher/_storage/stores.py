@@ -74,14 +74,14 @@ class _LocalStore(Store):
         try:
             status = os.stat(path)
         except (FileNotFoundError, NotADirectoryError):
-            return None
+            return Entry(path, False, -1) if os.path.islink(path) else None
         is_folder = stat.S_ISDIR(status.st_mode)
         # A pipe or device has no size to split by, and a second attempt could not read it again.
         return Entry(path, is_folder, status.st_size if is_folder or stat.S_ISREG(status.st_mode) else -1)
 
     def children(self, folder: str) -> list[Entry]:
         paths = [os.path.join(folder, name) for name in os.listdir(folder)]
-        return [self.entry(path) or Entry(path, False, -1) for path in paths]
+        return [entry for entry in map(self.entry, paths) if entry]
 
     def open(self, path: str, start: int = 0, stop: int | None = None) -> io.RawIOBase:
         file = io.FileIO(path)

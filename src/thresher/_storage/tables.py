@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from thresher._records.report import Report
 from thresher._settings import Settings
 from thresher._storage.dialects import SPARK, Dialect
-from thresher._storage.reading import read_lines
+from thresher._storage.reading import likely_cause, read_lines
 from thresher._storage.splits import FileSplit
 from thresher.errors import InputError, UsageError
 
@@ -63,6 +63,8 @@ def find_layout(
     """From the top of the split's file; None if it has no rows. A row with all the `wanted` names is the header."""
     allow_long_fields(settings)
     lines, is_all = _head(split, settings)
+    if "\ufffd" in "".join(lines) and (cause := likely_cause(split, settings)):
+        raise InputError(f"{split} is not a table in UTF-8: {cause}")
     declared = re.fullmatch(r'(?i)"?sep=([^"])"?[\t,;|]*\n', lines[0]) if lines else None
     if declared:
         delimiter, lines = delimiter or check_delimiter(declared[1]), lines[1:]

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import combinations
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
-from thresher.jobs._fields import field_splitter
+from thresher.jobs._fields import field_splitter, guess_delimiter
 from thresher.jobs._run import Counters, Input, Output, Run, one_of
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ def cooccur(
     one_of("pairs", "stripes", method=method)
     with Run("cooccur", output) as run:
         lines = run.lines(input)
-        split = field_splitter(delimiter, run.sample(lines))
+        split = field_splitter(delimiter or guess_delimiter(run.sample(lines)))
         baskets = lines.map(lambda line: _basket(split(line)))
         counts = _by_pairs(baskets) if method == "pairs" else _by_stripes(baskets)
 

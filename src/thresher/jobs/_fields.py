@@ -9,12 +9,8 @@ from thresher.errors import InputError, UsageError
 _USUAL_DELIMITERS = "\t,;|"
 
 
-def field_splitter(delimiter: str | None, sample: Sequence[str]) -> Callable[[str], list[str]]:
-    """A space stands for any run of blanks, and None for whichever delimiter the `sample` of lines has.
-
-    Quotes are honoured, except between blanks and TABs, where they are usually just text.
-    """
-    delimiter = delimiter or _guess_delimiter(sample)
+def field_splitter(delimiter: str) -> Callable[[str], list[str]]:
+    """A space stands for any run of blanks. Between blanks and TABs quotes are just text; otherwise they are honoured."""
     if len(delimiter) != 1:
         raise UsageError(f"a delimiter is one character, not {delimiter!r}")
     if delimiter == " ":
@@ -33,12 +29,15 @@ def _split_quoted(delimiter: str, line: str) -> list[str]:
         raise ValueError(f"the quotes in the line {line[:80]!r} do not pair up: {error}") from None
 
 
-def _guess_delimiter(sample: Sequence[str]) -> str:
-    """The one on most lines, outside quotes. A TAB wins a tie, as it is seldom part of the text."""
+def guess_delimiter(sample: Sequence[str], share: float = 0) -> str:
+    """The one on most lines, outside quotes, or a space if none is on more than a `share` of them.
+
+    A TAB wins a tie, as it is seldom part of the text.
+    """
     unquoted = ["".join(line.split('"')[::2]) for line in sample]
     lines_with = {each: sum(each in line for line in unquoted) for each in _USUAL_DELIMITERS}
     lines_with["\t"] = sum("\t" in line for line in sample)
-    if not (most := max(lines_with.values())):
+    if (most := max(lines_with.values())) <= share * len(sample):
         return " "
     best = [each for each, lines in lines_with.items() if lines == most]
     if len(best) > 1 and best[0] != "\t":

@@ -71,7 +71,7 @@ def _lemmatizer(language: str) -> Callable[[str], str]:
     try:
         from simplemma.strategies.dictionaries.dictionary_factory import SUPPORTED_LANGUAGES
     except ImportError:
-        raise UsageError("--lemmatize needs simplemma: pip install 'thresher[lemmatize]'") from None
+        raise UsageError("--lemmatize needs the [lemmatize] extra: pip install 'thresher[lemmatize]'") from None
     if language not in SUPPORTED_LANGUAGES:
         raise UsageError(f"there is no dictionary for {language!r}; there are {', '.join(sorted(SUPPORTED_LANGUAGES))}")
     return partial(_lemma, language)

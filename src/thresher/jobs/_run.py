@@ -15,7 +15,9 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 from thresher import RDD, SparkContext, _core
 from thresher._backends.machine import Scratch
 from thresher._driver.saving import Write, check_output, save, write_lines
+from thresher._lift import SplitOn
 from thresher._mapreduce.partitioners import HadoopPartitioner
+from thresher._mapreduce.streams import spool
 from thresher._plan import keyed
 from thresher._plan.files import text_source
 from thresher._plan.runtime import Runtime
@@ -35,6 +37,9 @@ Counters: TypeAlias = dict[str, int]
 # Less than this is not worth a task, or a part file, of its own.
 _SMALLEST_SPLIT = 1 << 20
 _SAMPLE_LINES = 100
+
+# Java's StringTokenizer, which Hadoop's word count uses, cuts at these and at no other space.
+split_words = SplitOn(" \t\r\n\f")
 
 
 def at_least(least: int, **parameters: int | None) -> None:
@@ -74,7 +79,7 @@ class Run(ExitStack):
     def named_lines(self, input: Input) -> RDD[tuple[str, str]]:
         """Each line with its file's name: its path from the deepest folder that holds all the files."""
         paths = [redact(file.path) for file in list_files(self._paths(input), self._settings)]
-        folder = os.path.commonprefix(paths).rpartition("/")[0]
+        folder = os.path.commonprefix(paths).rpartition("/")[0]  # noqa: RUF071 - `commonpath` mangles URLs
         return RDD(self.sc, transform(self.lines(input)._dataset, [_NameLines(folder + "/")], name="file names"))
 
     def table(
@@ -153,10 +158,7 @@ class Run(ExitStack):
 
     @cached_property
     def _standard_input(self) -> str:
-        """A copy in a file, which tasks can split and read again."""
-        with open(os.path.join(self._scratch, "stdin"), "wb") as file:
-            shutil.copyfileobj(sys.stdin.buffer, file)
-        return file.name
+        return spool(iter(partial(sys.stdin.buffer.read, 1 << 20), b""), self._scratch)
 
 
 class _NameLines(Pass):
@@ -166,8 +168,10 @@ class _NameLines(Pass):
     def run(self, chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
         for lines in chunks:
             name = str(runtime.split).removeprefix(self._folder)
-            is_column = isinstance(lines, _core.Column)
-            yield _core.tuples([_core.repeat(name, len(lines)), lines]) if is_column else zip(repeat(name), lines)
+            if isinstance(lines, _core.Column):
+                yield _core.tuples([_core.repeat(name, len(lines)), lines])
+            else:
+                yield zip(repeat(name), lines)
 
 
 def _write_table(

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from thresher.errors import UsageError
-from thresher.jobs._fields import field_splitter
+from thresher.jobs._fields import field_splitter, guess_delimiter
 from thresher.jobs._run import Counters, Input, Output, Run, at_least
 
 
@@ -45,7 +45,8 @@ def sort(
 
 
 def _picker(field: int, delimiter: str | None, first_lines: list[str]) -> Callable[[str], str]:
-    split = field_splitter(delimiter, first_lines)
+    # A comma in a few lines of a log does not make it CSV.
+    split = field_splitter(delimiter or guess_delimiter(first_lines, share=0.5))
     if first_lines and all(len(split(line)) < field for line in first_lines):
         raise UsageError(f"none of the first lines has {field} fields; check --field and --delimiter")
     return lambda line: fields[field - 1] if len(fields := split(line)) >= field else ""

@@ -72,10 +72,10 @@ def join(
         joined = joins[how](rights, max(lefts.getNumPartitions(), rights.getNumPartitions(), 1))
         rows = joined.map(lambda match: [match[0], *(match[1][0] or no_left), *(match[1][1] or no_right)])
 
-        titles = None
-        if left_table.header and right_table.header:
-            key_title, left_titles = _key_and_rest(left_table.header, left_key)
-            titles = [key_title, *left_titles, *_key_and_rest(right_table.header, right_key)[1]]
+        # An empty file has no header.
+        sides = (left_table.header, left_key), (right_table.header, right_key)
+        headers = [_key_and_rest(names, key) for names, key in sides if names]
+        titles = [headers[0][0], *(name for _, rest in headers for name in rest)] if headers else None
         return run.save_table(rows, titles, left_table.delimiter)
 
 

@@ -2,11 +2,7 @@
 
 import operator
 
-from thresher._lift import SplitOn
-from thresher.jobs._run import Counters, Input, Output, Run, at_least
-
-# Java's StringTokenizer, which Hadoop's word count uses, cuts at these and at no other space.
-_split_words = SplitOn(" \t\r\n\f")
+from thresher.jobs._run import Counters, Input, Output, Run, at_least, split_words
 
 
 def wordcount(
@@ -26,7 +22,7 @@ def wordcount(
     at_least(1, maps=maps, reduces=reduces, top=top)
     at_least(0, min_length=min_length)
     with Run("wordcount", output) as run:
-        words = run.lines(input, maps).flatMap(_split_words)
+        words = run.lines(input, maps).flatMap(split_words)
         if min_length > 1:
             words = words.filter(lambda word: len(word) >= min_length)
         counts = run.reduce_as_hadoop(words.map(lambda word: (word, 1)), operator.add, reduces)
@@ -39,5 +35,5 @@ def letters(input: Input, output: Output) -> Counters:
     """Writes one number: how many characters are letters, in any script. "The status is not quo" gives 17."""
     with Run("letters", output) as run:
         # Words repeat, so each distinct one is looked at only once.
-        counts = run.lines(input).flatMap(_split_words).map(lambda word: (word, 1)).reduceByKey(operator.add)
+        counts = run.lines(input).flatMap(split_words).map(lambda word: (word, 1)).reduceByKey(operator.add)
         return run.save_one(counts.map(lambda pair: sum(map(str.isalpha, pair[0])) * pair[1]).sum())

@@ -33,6 +33,7 @@ def _as_os_errors() -> Iterator[None]:
 class FsspecStore(ObjectStore):
     def __init__(self, root: str) -> None:
         super().__init__(root)
+        self._ignores_ranges = False  # as some web servers do
         try:
             self._system = fsspec.url_to_fs(root + "/", use_listings_cache=False)[0]
         except (ImportError, ValueError) as error:
@@ -66,13 +67,18 @@ class FsspecStore(ObjectStore):
 
     def fetch(self, file: Entry, start: int, stop: int) -> Generator[bytes, None, None]:
         block = min(stop - start, 8 << 20)
-        with self._call("open", file.path, mode="rb", block_size=block) as stream:
+        with self._call("open", file.path, mode="rb", block_size=0 if self._ignores_ranges else block) as stream:
             try:
-                stream.seek(start)
+                if not self._ignores_ranges:
+                    stream.seek(start)
+                skipped = 0 if self._ignores_ranges else start
+                while skipped < start and (chunk := stream.read(min(base.CHUNK_BYTES, start - skipped))):
+                    skipped += len(chunk)
                 while start < stop and (chunk := stream.read(min(block, stop - start))):
                     start += len(chunk)
                     yield chunk
             except Exception as error:
+                self._ignores_ranges |= isinstance(error, ValueError) and "range requests" in str(error)
                 raise base.Transient(f"{type(error).__name__}: {error}") from None
 
     def _make_parent(self, url: str) -> None:
