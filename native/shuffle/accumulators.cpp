@@ -10,8 +10,9 @@
 namespace thresher {
 namespace {
 
-enum class Fold { Add, Min, Max, ReversedMin, ReversedMax, Last };
-constexpr const char* kFolds[] = {"add", "min", "max", "rmin", "rmax", "last"};
+enum class Fold { Add, ReversedAdd, Min, Max, ReversedMin, ReversedMax, KeepLe, KeepGe, TakeLe, TakeGe, Last };
+constexpr const char* kFolds[] = {
+    "add", "radd", "min", "max", "rmin", "rmax", "keep_le", "keep_ge", "take_le", "take_ge", "last"};
 
 class Accumulators {
 public:
@@ -24,7 +25,8 @@ public:
 
     bool accepts(const Column& values) const {
         if (kind_ != Kind::None) return values.kind == kind_;
-        return values.kind == Kind::Int || values.kind == Kind::Float || values.kind == Kind::Str || values.kind == Kind::Bytes;
+        if (values.kind == Kind::Str || values.kind == Kind::Bytes) return fold_ != Fold::ReversedAdd;
+        return values.kind == Kind::Int || values.kind == Kind::Float;
     }
 
     void add(const Column& ids, const Column& values) {
@@ -83,8 +85,13 @@ private:
             case Fold::Max: return replace_if([](Value a, Value b) { return b > a; });
             case Fold::ReversedMin: return replace_if([](Value a, Value b) { return !(a < b); });
             case Fold::ReversedMax: return replace_if([](Value a, Value b) { return !(a > b); });
+            case Fold::KeepLe: return replace_if([](Value a, Value b) { return !(a <= b); });
+            case Fold::KeepGe: return replace_if([](Value a, Value b) { return !(a >= b); });
+            case Fold::TakeLe: return replace_if([](Value a, Value b) { return a <= b; });
+            case Fold::TakeGe: return replace_if([](Value a, Value b) { return a >= b; });
             case Fold::Last: return replace_if([](Value, Value) { return true; });
             case Fold::Add:
+            case Fold::ReversedAdd:
                 each(held, ids, values, [this](auto& a, Value b, [[maybe_unused]] size_t id) {
                     if constexpr (!std::is_same_v<Value, int64_t>) a += b;
                     else if (__builtin_add_overflow(a, b, &a)) [[unlikely]] carries_[id] += b < 0 ? -1 : 1;

@@ -72,3 +72,11 @@ def interpret(steps: Iterable[Step], records: Iterable[Any]) -> Iterator[Any]:
     for step in steps:
         records = _LOOPS[step.kind](step.func, records)
     return iter(records)
+
+
+class ReadOnly:
+    """The base of broadcasts, whose `value` is promised not to change, so that kernels may rely on it."""
+
+    @property
+    def value(self) -> Any:
+        raise NotImplementedError

@@ -52,7 +52,7 @@ def apply_steps(steps: Sequence[AnyStep], chunks: Chunks, partition: int, runtim
             for step in run:
                 chunks = iter([runtime.guard.apply(partial(_interpret_one, step), records(chunks))])
         elif runtime.settings.lift:
-            chunks = run_steps(run, chunks, runtime.report)
+            chunks = run_steps(run, chunks, runtime.report, steps)
         else:
             chunks = iter([interpret(run, records(chunks))])
     return chunks
@@ -91,6 +91,6 @@ class _Transform(Operator):
             if isinstance(run, Pass):
                 shape = run.shape(shape)
             else:
-                found, shape = explain_steps(run, shape)
+                found, shape = explain_steps(run, shape, self._steps.original)
                 verdicts += found
         return verdicts, shape

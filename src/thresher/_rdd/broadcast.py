@@ -8,6 +8,7 @@ import threading
 from typing import IO, TYPE_CHECKING, Any, Generic, TypeVar
 from weakref import WeakSet
 
+from thresher._lift import ReadOnly
 from thresher._plan import runtime
 from thresher._plan.snapshot import Snapshot, pin
 from thresher.errors import UsageError
@@ -24,7 +25,7 @@ _wanted: WeakSet[Broadcast[Any]] = WeakSet()
 _held: dict[int, Broadcast[Any]] = {}
 
 
-class Broadcast(Generic[T]):
+class Broadcast(ReadOnly, Generic[T]):
     """Made by `SparkContext.broadcast`: a copy of a value as it was then.
 
     >>> names = sc.broadcast({1: "one", 2: "two"})

@@ -8,8 +8,12 @@ from thresher._core import Column, shuffle
 from thresher._records.chunks import batches
 
 # A reducer that runs unboxed. With `a` the value so far and `b` the next: a + b, min(a, b), max(a, b), a, b;
-# "rmin" and "rmax" are min(b, a) and max(b, a), which differ on ties and NaN. A tuple folds field by field.
-Fold: TypeAlias = Literal["add", "min", "max", "rmin", "rmax", "first", "last"] | tuple["Fold", ...]
+# "radd", "rmin" and "rmax" swap a and b; "keep_le" is `a if a <= b else b` and "take_le" is `b if a <= b else a`.
+# The ways to write a minimum differ on ties and NaN. A tuple folds field by field.
+Fold: TypeAlias = (
+    Literal["add", "radd", "min", "max", "rmin", "rmax", "keep_le", "keep_ge", "take_le", "take_ge", "first", "last"]
+    | tuple["Fold", ...]
+)
 
 
 class _Firsts:

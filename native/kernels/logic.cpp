@@ -1,0 +1,135 @@
+// Comparing scalars, and choosing rows by the outcome.
+#include "kernels/kernel.hpp"
+#include "kernels/utf8.hpp"
+
+namespace thresher::kernels {
+namespace {
+
+template <class Test>
+Column compare(const Column& a, const Column& b, Test test) {
+    expect(b, a.kind);
+    if (a.kind == Kind::Int) return map_rows<int64_t, int64_t>(test, a, b);
+    if (a.kind == Kind::Float) return map_rows<double, double>(test, a, b);
+    return map_rows<Text, Text>(test, a, b);
+}
+
+struct Equal {
+    bool operator()(Text a, Text b) const { return equal_text(a, b); }
+    bool operator()(auto a, auto b) const { return a == b; }
+};
+
+Column truth(const Column& column) {
+    if (column.kind == Kind::Int) return map_rows<int64_t>([](int64_t value) { return value != 0; }, column);
+    if (column.kind == Kind::Float) return map_rows<double>([](double value) { return value != 0; }, column);
+    if (column.kind == Kind::List) return map_rows<Range>([](Range range) { return range.size != 0; }, column);
+    return map_rows<Text>([](Text text) { return !text.empty(); }, column);
+}
+
+Column rows_where(const Column& mask) {
+    Array<int64_t> rows(expect(mask, Kind::Bool).size);
+    int64_t* __restrict next = rows.data();
+    const uint8_t* chosen = mask.values<uint8_t>().data();
+    for (size_t row = 0, size = mask.size; row < size; ++row) {
+        *next = int64_t(row);
+        next += chosen[row];
+    }
+    rows.resize(next - rows.data());
+    return make_column(Kind::Int, std::move(rows));
+}
+
+Column negate(const Column& mask) {
+    return map_rows<uint8_t>([](uint8_t chosen) { return uint8_t(chosen ^ 1); }, mask);
+}
+
+// `choose` for columns of any shapes. Where those differ, the result widens as far as the chosen rows need.
+Column interleave(const Column& mask, const Column& yes, const Column& no) {
+    const size_t rows = rows_of(mask, yes, no);
+    Column chosen = spread(mask, rows);
+    Column sides[] = {gather(spread(yes, rows), rows_where(chosen).values<int64_t>()),
+                      gather(spread(no, rows), rows_where(negate(chosen)).values<int64_t>())};
+    int64_t next[] = {int64_t(sides[0].size), 0};
+    return gather(concat(sides), map_rows<uint8_t>([&](uint8_t first) { return next[first]++; }, chosen).values<int64_t>());
+}
+
+Column choose(const Column& mask, const Column& yes, const Column& no) {
+    bool is_scalar = yes.kind == Kind::Bool || yes.kind == Kind::Int || yes.kind == Kind::Float || is_text(yes);
+    if (!is_scalar || yes.kind != no.kind) return interleave(mask, yes, no);
+    // Indexing a pair compiles without a branch, which an irregular mask would keep mispredicting.
+    auto pick = []<class T>(T a, T b, uint8_t first) {
+        const T both[] = {b, a};
+        return both[first];
+    };
+    if (yes.kind == Kind::Bool) {
+        auto bits = [](uint8_t a, uint8_t b, uint8_t first) { return uint8_t((a & first) | (b & ~first)); };
+        return map_rows<uint8_t, uint8_t, uint8_t>(bits, yes, no, mask);
+    }
+    if (yes.kind == Kind::Int) return map_rows<int64_t, int64_t, uint8_t>(pick, yes, no, mask);
+    if (yes.kind == Kind::Float) return map_rows<double, double, uint8_t>(pick, yes, no, mask);
+    Column result = map_rows<Text, Text, uint8_t>(pick, yes, no, mask);
+    if (yes.text != no.text) result.text = Buffer::holding({yes.text, no.text});
+    result.ascii = yes.ascii && no.ascii;
+    return result;
+}
+
+Column ranks(const Column& mask) {
+    int64_t seen = 0;
+    return map_rows<uint8_t>([&seen](uint8_t chosen) { return (seen += chosen) * chosen; }, mask);
+}
+
+Column lower_bounds(const Column& sorted, const Column& wanted) {
+    auto values = expect(sorted, Kind::Int).values<int64_t>();
+    auto find = [=](int64_t value) { return int64_t(std::ranges::lower_bound(values, value) - values.begin()); };
+    return map_rows<int64_t>(find, wanted);
+}
+
+Partial give_up(const Column& mask) {
+    auto pass = [](uint8_t chosen) { return chosen ? std::nullopt : std::optional(false); };
+    return map_rows<uint8_t>(pass, mask);
+}
+
+Column presence(const Column& optionals) {
+    Column mask = expect(optionals, Kind::Optional);
+    mask.kind = Kind::Bool;
+    mask.children.clear();
+    return mask;
+}
+
+template <class Combine>
+Column combine_masks(const Column& a, const Column& b) {
+    return map_rows<uint8_t, uint8_t>([](uint8_t x, uint8_t y) { return uint8_t(Combine()(x, y)); }, a, b);
+}
+
+const Bindings bindings("kernels", [](nb::module_& m) {
+    m.def("equal", [](const Column& a, const Column& b) { return compare(a, b, Equal()); });
+    m.def("less", [](const Column& a, const Column& b) { return compare(a, b, std::less()); });
+    m.def("less_equal", [](const Column& a, const Column& b) { return compare(a, b, std::less_equal()); });
+    m.def("choose", choose);
+    m.def("truth", truth);
+    m.def("negate", negate);
+    m.def("both", combine_masks<std::bit_and<>>);
+    m.def("either", combine_masks<std::bit_or<>>);
+    m.def("differ", combine_masks<std::bit_xor<>>);
+    m.def("same", [](const Column& column) { return column; });
+    m.def("rows_where", rows_where);
+    m.def("ranks", ranks);
+    m.def("lower_bounds", lower_bounds);
+    m.def("give_up", give_up);
+    m.def("presence", presence);
+    m.def("optionals", [](const Column& values, const Column& mask) {
+        size_t rows = rows_of(values, mask);
+        return make_optional(spread(expect(mask, Kind::Bool), rows), spread(values, rows));
+    });
+    m.def("spread", [](const Column& value, const Column& like) {
+        common_rows(like.size, value);
+        return spread(value, like.size);
+    });
+    m.def("field", [](const Column& column, size_t index) { return column.children.at(index); });
+    m.def("tuples", [](const nb::args& args) {
+        auto [fields, rows] = Variadic(args);
+        for (Column& field : fields) field = spread(field, rows);
+        return make_tuple(std::move(fields), rows);
+    });
+});
+
+}  // namespace
+}  // namespace thresher::kernels

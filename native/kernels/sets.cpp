@@ -1,0 +1,159 @@
+// Sets of ints, strs or bytes: membership in a constant one, and the order in which CPython walks a new one.
+#include "columns/boxing.hpp"
+#include "kernels/kernel.hpp"
+#include "kernels/utf8.hpp"
+
+namespace thresher::kernels {
+namespace {
+
+bool same(int64_t a, int64_t b) { return a == b; }
+bool same(Text a, Text b) { return equal_text(a, b); }
+
+class Members {
+public:
+    explicit Members(Column values) : values_(std::move(values)), slots_(std::bit_ceil(4 * values_.size + 2), kEmpty) {
+        if (is_text(values_)) insert_all<Text>();
+        else insert_all<int64_t>();
+    }
+
+    // Where each value is among the members, or -1.
+    Column places(const Column& wanted) const {
+        expect(wanted, values_.kind);
+        auto test = [this](auto value) { return int64_t(int32_t(*find(value))); };
+        return is_text(wanted) ? map_rows<Text>(test, wanted) : map_rows<int64_t>(test, wanted);
+    }
+
+private:
+    static constexpr uint32_t kEmpty = UINT32_MAX;
+
+    static uint64_t mix(uint64_t value) {
+        auto product = static_cast<unsigned __int128>(value) * 0x9E3779B97F4A7C15;
+        return uint64_t(product) ^ uint64_t(product >> 64);
+    }
+    static uint64_t hash(int64_t value) { return mix(uint64_t(value)); }
+    static uint64_t hash(Text text) {
+        uint64_t hash = text.size();
+        for (; text.size() > 8; text.remove_prefix(8)) hash = mix(hash ^ first_word(text));
+        return mix(hash ^ first_word(text));
+    }
+
+    template <class T>
+    uint32_t* find(T value) const {
+        for (uint64_t at = hash(value);; ++at) {
+            uint32_t* slot = &slots_[at & (slots_.size() - 1)];
+            if (*slot == kEmpty || same(values_.values<T>()[*slot], value)) return slot;
+        }
+    }
+
+    template <class T>
+    void insert_all() {
+        Operand<T> values(values_);
+        for (uint32_t row = 0; row < values_.size; ++row) *find(values[row]) = row;
+    }
+
+    Column values_;
+    Array<uint32_t> slots_;
+};
+
+// A table that probes and grows just as a CPython set does under additions, so that it ends in the same order.
+// Python checks that against a real set before relying on it.
+template <class T>
+class SetModel {
+public:
+    explicit SetModel(std::span<const T> values) : values_(values) {}
+
+    void clear() {
+        used_ = 0;
+        slots_.assign(8, Slot());
+    }
+
+    void add(uint32_t row, uint64_t hash) {
+        Slot& slot = probe(hash, [&](Slot taken) { return taken.hash == hash && same(values_[taken.row], values_[row]); });
+        if (slot.row != kUnused) return;
+        slot = {hash, row};
+        if (++used_ * 5 < (slots_.size() - 1) * 3) return;
+        take_used();
+        slots_.assign(std::bit_ceil(used_ * (used_ > 50000 ? 2 : 4) + 1), Slot());
+        for (Slot moved : taken_) probe(moved.hash, [](Slot) { return false; }) = moved;
+    }
+
+    void append_rows(Array<int64_t>& rows) {
+        take_used();
+        for (Slot slot : taken_) rows.push_back(slot.row);
+    }
+
+private:
+    static constexpr uint32_t kUnused = UINT32_MAX;
+    static constexpr size_t kLinearProbes = 9;
+
+    struct Slot {
+        uint64_t hash = 0;
+        uint32_t row = kUnused;
+    };
+
+    template <class Matches>
+    Slot& probe(uint64_t hash, Matches matches) {
+        const size_t mask = slots_.size() - 1;
+        for (uint64_t at = hash & mask, perturb = hash;; perturb >>= 5, at = (at * 5 + 1 + perturb) & mask) {
+            size_t last = at + kLinearProbes <= mask ? at + kLinearProbes : at;
+            for (size_t i = at; i <= last; ++i) {
+                if (slots_[i].row == kUnused || matches(slots_[i])) return slots_[i];
+            }
+        }
+    }
+
+    void take_used() {
+        taken_.resize(used_);
+        Slot* to = taken_.data();
+        for (Slot slot : slots_) {
+            *to = slot;
+            to += slot.row != kUnused;
+        }
+    }
+
+    std::span<const T> values_;
+    std::vector<Slot> slots_;
+    Array<Slot> taken_;
+    size_t used_ = 0;
+};
+
+uint64_t valid_hash(int64_t hash) { return uint64_t(hash == -1 ? -2 : hash); }
+
+template <class T, class Hash>
+Column in_set_order(const Column& lists, Hash hash) {
+    auto values = lists.child().values<T>();
+    SetModel<T> set(values);
+    Array<uint64_t> hashes;
+    return pick_lists(lists.size, lists.child(), [&](size_t row, Array<int64_t>& picked) {
+        auto [start, size] = lists.values<Range>()[row];
+        limit_items(size);
+        hashes.resize(size);
+        for (uint32_t i = 0; i < size; ++i) hashes[i] = hash(values[start + i]);
+        set.clear();
+        for (uint32_t i = 0; i < size; ++i) set.add(start + i, hashes[i]);
+        set.append_rows(picked);
+    });
+}
+
+Column set_order(const Column& lists) {
+    const Column& items = expect(lists, Kind::List).child();
+    if (!is_text(items)) {
+        expect(items, Kind::Int);
+        return in_set_order<int64_t>(lists, [](int64_t value) { return valid_hash(value % ((int64_t{1} << 61) - 1)); });
+    }
+    // The interpreter's own function, so this process's hash seed applies.
+    auto hash_bytes = PyHash_GetFuncDef()->hash;
+    return in_set_order<Text>(lists, [=, narrow = is_narrow(items)](Text text) {
+        if (text.empty()) return uint64_t{0};
+        if (narrow || is_ascii(text)) return valid_hash(hash_bytes(text.data(), Py_ssize_t(text.size())));
+        return uint64_t(PyObject_Hash(box_str(text, false).ptr()));
+    });
+}
+
+const Bindings bindings("kernels", [](nb::module_& m) {
+    nb::class_<Members>(m, "Members").def(nb::init<Column>()).def("find", &Members::places);
+    m.def("set_order", set_order);
+});
+
+}  // namespace
+}  // namespace thresher::kernels

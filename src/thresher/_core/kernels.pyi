@@ -1,0 +1,194 @@
+"""Python operations on every row of a column. See `native/kernels/kernel.hpp`.
+
+An argument with one row stands for that value in every row. Columns of the wrong kind raise TypeError, and a result
+that is too large for one batch raises OverflowError.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any, TypeAlias, final
+
+from thresher._core import Column
+
+# The results, and the rows that were missed and hold placeholders.
+_Partial: TypeAlias = tuple[Column, Column | None]
+_Unary: TypeAlias = Callable[[Column], Column]
+_Binary: TypeAlias = Callable[[Column, Column], Column]
+_PartialUnary: TypeAlias = Callable[[Column], _Partial]
+_PartialBinary: TypeAlias = Callable[[Column, Column], _Partial]
+
+# batches.cpp
+
+def take_plain(records: Iterator[Any], rows: int, nbytes: int, /) -> tuple[list[Any], bool, BaseException | None]:
+    """The next records, up to the first that could change; whether none could; and what the iterator raised."""
+
+def narrowest(column: Column, /) -> Column:
+    """The same values in the shape that unboxing them would give, as far as that costs little."""
+
+# classes.cpp
+
+@final
+class CharClass:
+    def __init__(self, fullmatch: Callable[[str], object], /) -> None: ...
+
+def find_class(texts: Column, chars: CharClass, repeated: bool, /) -> Column: ...
+def split_class(texts: Column, chars: CharClass, repeated: bool, /) -> Column: ...
+
+# json.cpp
+
+json_members: _PartialUnary
+json_items: _PartialUnary
+json_strings: _PartialUnary
+json_kinds: _Unary
+
+def json_member(members: Column, key: bytes, /) -> Column: ...
+
+# letters.cpp
+
+lower: _Unary
+upper: _Unary
+is_alpha: _Unary
+is_alnum: _Unary
+is_digit: _Unary
+is_space: _Unary
+
+# lists.cpp
+
+layout: _Unary
+owners: _Unary
+items: _Binary
+pack: _Binary
+pack_chained: _Binary
+empty_unless: _Binary
+item_at: _PartialBinary
+
+def pack_where(layout: Column, items: Column, mask: Column, /) -> Column: ...
+def lists_of(*items: Column) -> Column: ...
+def concat_lists(*lists: Column) -> Column: ...
+def slice_lists(lists: Column, starts: Column, stops: Column, /) -> Column: ...
+def stride(lists: Column, step: int, /) -> Column: ...
+def ranges(starts: Column, stops: Column, steps: Column, /) -> _Partial: ...
+def combinations(lists: Column, count: int, /) -> Column: ...
+
+# logic.cpp
+
+equal: _Binary
+less: _Binary
+less_equal: _Binary
+truth: _Unary
+negate: _Unary
+both: _Binary
+either: _Binary
+differ: _Binary
+same: _Unary
+rows_where: _Unary
+presence: _Unary
+optionals: _Binary
+spread: _Binary
+lower_bounds: _Binary
+
+def choose(mask: Column, yes: Column, no: Column, /) -> Column: ...
+def ranks(mask: Column, /) -> Column:
+    """1, 2, 3... in the rows of the mask, and 0 in the others."""
+
+def give_up(mask: Column, /) -> _Partial:
+    """Misses the rows of the mask."""
+
+def field(column: Column, index: int, /) -> Column: ...
+def tuples(*fields: Column) -> Column: ...
+
+# numbers.cpp
+
+add_ints: _PartialBinary
+subtract_ints: _PartialBinary
+multiply_ints: _PartialBinary
+divide_ints: _PartialBinary
+floor_divide_ints: _PartialBinary
+modulo_ints: _PartialBinary
+power_ints: _PartialBinary
+shift_left: _PartialBinary
+shift_right: _PartialBinary
+divide_floats: _PartialBinary
+floor_divide_floats: _PartialBinary
+modulo_floats: _PartialBinary
+power_floats: _PartialBinary
+and_ints: _Binary
+or_ints: _Binary
+xor_ints: _Binary
+add_floats: _Binary
+subtract_floats: _Binary
+multiply_floats: _Binary
+negate_ints: _PartialUnary
+absolute_ints: _PartialUnary
+square_root: _PartialUnary
+truncate: _PartialUnary
+floor: _PartialUnary
+ceiling: _PartialUnary
+nearest: _PartialUnary
+int_to_exact_float: _PartialUnary
+negate_floats: _Unary
+absolute_floats: _Unary
+bool_to_int: _Unary
+int_to_float: _Unary
+
+def sum_lists(lists: Column, starts: Column, compensated: bool, /) -> Column | _Partial: ...
+
+# ordering.cpp
+
+compare_rows: _PartialBinary
+find_item: _PartialBinary
+
+def sort_lists(lists: Column, keys: Column, descending: bool, distinct: bool, /) -> _Partial: ...
+def extreme_at(keys: Column, greatest: bool, /) -> _Partial: ...
+
+# parse.cpp
+
+parse_ints: _PartialUnary
+parse_floats: _PartialUnary
+
+# repr.cpp
+
+repr: _Unary
+
+def fixed_point(floats: Column, decimals: int, /) -> Column: ...
+def round_floats(floats: Column, decimals: int, /) -> _Partial: ...
+
+# sets.cpp
+
+@final
+class Members:
+    def __init__(self, values: Column, /) -> None: ...
+    def find(self, wanted: Column, /) -> Column:
+        """Where each value is among the members, or -1."""
+
+def set_order(lists: Column, /) -> Column:
+    """`list(set(items))` of each list."""
+
+# split.cpp
+
+characters: _Unary
+
+def split_words(texts: Column, limit: int, /) -> Column: ...
+def split_on(texts: Column, delimiters: bytes, /) -> Column: ...
+def split(texts: Column, separator: bytes, limit: int, /) -> Column: ...
+def rsplit(texts: Column, separator: bytes, limit: int, /) -> Column: ...
+def partition(texts: Column, separator: bytes, from_right: bool, /) -> Column: ...
+
+# text.cpp
+
+length: _Unary
+encode: _Unary
+decode: _PartialUnary
+char_at: _PartialBinary
+count: _PartialBinary
+contains: _Binary
+starts_with: _Binary
+ends_with: _Binary
+join: _Binary
+
+def slice_text(texts: Column, starts: Column, stops: Column, /) -> Column: ...
+def strip_spaces(texts: Column, left: bool, right: bool, /) -> Column: ...
+def strip_chars(texts: Column, chars: bytes, left: bool, right: bool, /) -> Column: ...
+def find(texts: Column, parts: Column, from_right: bool, /) -> Column: ...
+def replace(texts: Column, olds: Column, news: Column, /) -> _Partial: ...
+def delete_bytes(texts: Column, unwanted: bytes, /) -> Column: ...
+def concat_text(*texts: Column) -> Column: ...

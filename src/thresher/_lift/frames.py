@@ -1,0 +1,333 @@
+"""Tracing one call of a Python function, by running its bytecode on traced values.
+
+Paths are followed in the order of their instructions and joined where they meet. A path that reaches something
+unsupported leaves its rows to CPython, and so does an exception: handlers are never traced.
+"""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+from thresher._lift import bytecode, shapes
+from thresher._lift.operations.sequences import add_terms
+from thresher._lift.trace import foremost
+from thresher._lift.values import (
+    NONE,
+    TRUE,
+    UNSET,
+    Builder,
+    Closure,
+    Const,
+    Items,
+    Raises,
+    Record,
+    Total,
+    Unsupported,
+    Value,
+    View,
+    constant,
+    elements,
+    is_plain,
+)
+
+if TYPE_CHECKING:
+    from thresher._lift.tracer import Tracer
+
+_VARARGS, _VARKEYWORDS, _GENERATOR, _ASYNCHRONOUS = 0x4, 0x8, 0x20, 0x380
+# Importing these inside a function has no effect that matters.
+_IMPORTABLE = {"itertools", "json", "math", "operator", "re", "string"}
+_REFUSED = {
+    "store_global": "an assignment to the global variable {}",
+    "store_cell_deleted": "del",
+    "store_attribute": "an assignment to the attribute {}",
+    "unsupported": "{}",
+}
+
+
+@dataclass
+class _State:
+    """Where one path has got to. `mask` is the rows that take it."""
+
+    mask: Value
+    stack: list[Value]
+    variables: dict[str, Value]
+
+    def fork(self, mask: Value) -> _State:
+        return _State(mask, list(self.stack), dict(self.variables))
+
+    def pop(self, count: int) -> list[Value]:
+        popped = self.stack[len(self.stack) - count :]
+        del self.stack[len(self.stack) - count :]
+        return popped
+
+
+class Frame:
+    def __init__(self, t: Tracer, function: Closure) -> None:
+        code = function.code
+        if not bytecode.SUPPORTED:
+            raise Unsupported("this version of Python")
+        if code.co_flags & (_ASYNCHRONOUS | _VARKEYWORDS):
+            raise Unsupported("an async function, or one with **keywords")
+        if not set(code.co_freevars).isdisjoint(code.co_varnames + code.co_cellvars):
+            raise Unsupported("a comprehension variable that hides a captured one")
+        self._t, self._function, self._code = t, function, code
+        self._instructions = bytecode.decode(code)
+        self._scope = t.scope
+        self._yielded = Builder(t.scope, t.mask) if code.co_flags & _GENERATOR else None
+        self._builders: list[Builder] = []
+        self._captured: set[str] = set()
+        self._returns: list[tuple[Value, Value]] = []
+        self._reasons: list[Unsupported] = []
+
+    def run(self, args: Sequence[Value], keywords: dict[str, Value]) -> Value:
+        t = self._t
+        with t.at(t.scope, t.mask):
+            self._follow(_State(t.mask, [], self._bind(args, keywords)), -1, len(self._instructions))
+        results = [piece.item for piece in self._yielded.pieces] if self._yielded else [v for _, v in self._returns]
+        # A function that is left with nothing but its early exits has not been lifted in any useful sense.
+        stopped = not all(isinstance(reason, Raises) for reason in self._reasons)
+        if not self._returns or (stopped and all(map(_is_trivial, results))):
+            raise foremost(self._reasons)
+        if self._yielded:
+            return View(Iterator, self._yielded, t.scope)
+        result = results[-1]
+        for mask, value in reversed(self._returns[:-1]):
+            result = t.merge(mask, value, result)
+        return result
+
+    def _bind(self, args: Sequence[Value], keywords: dict[str, Value]) -> dict[str, Value]:
+        code, defaults = self._code, self._function.defaults
+        names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+        positional = names[: code.co_argcount]
+        given = dict(zip(positional, args, strict=False))
+        fits = all(name in names[code.co_posonlyargcount :] and name not in given for name in keywords)
+        bound = dict(zip(reversed(positional), reversed(defaults), strict=False))
+        bound |= self._function.keyword_defaults | given | keywords
+        if not fits or bound.keys() != set(names) or (len(args) > len(positional) and not code.co_flags & _VARARGS):
+            raise Unsupported(f"arguments that do not fit {code.co_name}")
+        if code.co_flags & _VARARGS:
+            bound[code.co_varnames[len(names)]] = Items(tuple, args[len(positional) :])
+        return bound
+
+    def _follow(self, first: _State, head: int, stop: int) -> _State | None:
+        """Follows every path through the instructions between `head` and `stop`. Gives those that return to `head`."""
+        t = self._t
+        pending = {head + 1: first}
+        while waiting := pending.keys() - {head}:
+            at = min(waiting)
+            state = pending.pop(at)
+            t.mask = state.mask
+            gaps = len(t.gaps)
+            try:
+                t.spend()
+                successors = self._execute(at, state)
+            except Unsupported as reason:
+                self._abandon(state.mask, reason, at)
+                continue
+            for gap in t.gaps[gaps:]:
+                self._locate(gap, at)
+            for target, after in successors:
+                if target != head and not at < target < stop:
+                    self._abandon(after.mask, Unsupported("break" if head >= 0 else "a while loop"), at)
+                else:
+                    pending[target] = self._join(pending[target], after) if target in pending else after
+        return pending.get(head)
+
+    def _abandon(self, mask: Value, reason: Unsupported, at: int) -> None:
+        self._locate(reason, at)
+        self._t.give_up(mask, reason)
+        self._reasons.append(reason)
+
+    def _locate(self, reason: Unsupported, at: int) -> None:
+        if not reason.line and self._code.co_filename == self._t.filename:
+            reason.line = self._instructions[at].line
+
+    def _join(self, a: _State, b: _State) -> _State:
+        def merge(one: Value, other: Value) -> Value:
+            return UNSET if UNSET in (one, other) else self._t.merge(a.mask, one, other)
+
+        variables = {name: merge(value, b.variables.get(name, UNSET)) for name, value in a.variables.items()}
+        return _State(self._t.any_of(a.mask, b.mask), list(map(merge, a.stack, b.stack)), variables)
+
+    def _execute(self, at: int, state: _State) -> list[tuple[int, _State]]:
+        t, stack = self._t, state.stack
+        name, arg, _ = self._instructions[at]
+        match name:
+            case "jump":
+                return [(arg, state)]
+            case "jump_if_true" | "jump_if_false":
+                targets = (arg, at + 1) if name == "jump_if_true" else (at + 1, arg)
+                if isinstance(test := t.truth(stack.pop()), Const):
+                    return [(targets[not test.value], state)]
+                return list(zip(targets, map(state.fork, t.split(test)), strict=True))
+            case "loop":
+                after = self._loop(at, arg, state)
+                if after is None:
+                    return []
+                after.stack[:] = [*after.stack, NONE] if bytecode.POPS_LATER else after.stack[:-1]
+                return [(arg, after)]
+            case "yield_from":
+                self._yield_all(stack[-1 - bytecode.LOOP_SLOTS])
+                stack[-1 - bytecode.LOOP_SLOTS :] = [NONE] * (1 + bytecode.LOOP_SLOTS * bytecode.POPS_LATER)
+                return [(arg, state)]
+            case "return":
+                if t.scope is not self._scope:
+                    raise Unsupported("a return inside a loop")
+                self._returns.append((state.mask, stack.pop()))
+                return []
+            case "raise":
+                raise Raises("raise")
+        if name in _REFUSED:
+            raise Unsupported(_REFUSED[name].format(arg))
+        if (
+            pushed := self._variable(name, arg, state) if "load" in name else self._operate(name, arg, state)
+        ) is not None:
+            stack.append(pushed)
+        return [(at + 1, state)]
+
+    def _variable(self, instruction: str, name: str, state: _State) -> Value:
+        if instruction == "load_global":
+            return self._t.captures.global_named(name, *self._function.namespaces)
+        if name in self._code.co_freevars:
+            cell = self._function.cells[self._code.co_freevars.index(name)]
+            value = cell if isinstance(cell, Value) else self._t.captures.cell(name, cell)
+        else:
+            value = state.variables.get(name, UNSET)
+        if instruction == "load_and_clear":
+            state.variables[name] = UNSET
+        elif instruction == "load_cell":
+            self._captured.add(name)
+        elif value is UNSET:
+            raise Unsupported(f"the variable {name}, which may be unset or come from a loop")
+        return value
+
+    def _operate(self, name: str, arg: Any, state: _State) -> Value | None:
+        """Does an instruction that goes on to the next, and gives what it pushes."""
+        t, stack = self._t, state.stack
+        match name:
+            case "const":
+                return Const(arg)
+            case "null":
+                return UNSET
+            case "pop":
+                state.pop(arg)
+            case "copy":
+                return stack[-int(arg)]
+            case "swap":
+                stack[-1], stack[-arg] = stack[-arg], stack[-1]
+            case "store" | "store_cell":
+                # An inner function is given the value of a variable, so it would not see a later one.
+                if name == "store_cell" and (arg in self._captured or arg in self._code.co_freevars):
+                    raise Unsupported(f"an assignment to {arg}, which another function shares")
+                state.variables[arg] = stack.pop()
+            case "attribute":
+                return t.attribute(stack.pop(), arg)
+            case "apply":
+                return t.apply(arg[0], *state.pop(arg[1]))
+            case "unpack":
+                stack += reversed(t.unpack(stack.pop(), *arg))
+            case "call" | "call_with_keywords":
+                names = constant(stack.pop(), tuple) if name == "call_with_keywords" else ()
+                keywords = dict(zip(names, state.pop(len(names)), strict=True))
+                args = state.pop(arg - len(names))
+                callee, *own = (slot for slot in state.pop(2) if slot is not UNSET)
+                return t.call(callee, own + args, keywords)
+            case "call_starred":
+                if (arg and stack.pop() is not UNSET) or (fixed := elements(shapes.sequence(t, stack.pop()))) is None:
+                    raise Unsupported("a call with ** or with * of varying length")
+                return t.call(next(slot for slot in state.pop(2) if slot is not UNSET), fixed)
+            case "append" | "extend":
+                item, target = stack.pop(), stack[-arg]
+                t.call(t.attribute(target.of if isinstance(target, View) else target, name), [item])
+            case "yield":
+                self._yield_all(Items(tuple, [stack.pop()]))
+                return NONE
+            case "import":
+                level, _ = state.pop(2)
+                if arg not in _IMPORTABLE or constant(level, int):
+                    raise Unsupported(f"import {arg}")
+                return Const(importlib.import_module(arg))
+            case _:
+                return self._build(name, arg, state)
+        return None
+
+    def _build(self, name: str, arg: Any, state: _State) -> Value:
+        t = self._t
+        match name:
+            case "build_tuple" | "build_slice":
+                return Items(tuple if name == "build_tuple" else slice, state.pop(arg))
+            case "build_list" | "build_set":
+                self._builders.append(builder := Builder(t.scope, t.mask, self))
+                builder.pieces += map(t.piece, state.pop(arg))
+                return builder if name == "build_list" else t.set_of(builder)
+            case "build_dict" | "build_keyed_dict":
+                if name == "build_dict":
+                    both = state.pop(2 * arg)
+                    keys, values = both[::2], both[1::2]
+                else:
+                    keys, values = list(elements(state.stack.pop()) or ()), state.pop(arg)
+                if not all(isinstance(key, Const) and is_plain(key.value) for key in keys):
+                    raise Unsupported("a dict whose keys vary")
+                return Record({key.value: value for key, value in zip(keys, values, strict=True)})  # type: ignore[attr-defined]
+            case "function":
+                return Closure(constant(state.stack.pop(), type(self._code)), self._function.namespaces)
+        attribute, function = state.pop(2)
+        assert name == "set_function_attribute"
+        assert isinstance(function, Closure)
+        if arg == 2:
+            raise Unsupported("an inner function with keyword-only defaults")
+        fields: Any = elements(attribute)
+        return (
+            replace(function, cells=fields)
+            if arg == 8
+            else replace(function, defaults=fields)
+            if arg == 1
+            else function
+        )
+
+    def _yield_all(self, iterable: Value) -> None:
+        t, yielded = self._t, self._yielded
+        assert yielded
+        # Whoever receives a list sees it as it is now.
+        for builder in self._builders:
+            builder.owner = None
+        shapes.for_each(t, iterable, lambda item: yielded.pieces.append(t.piece(item)))
+
+    def _loop(self, head: int, stop: int, state: _State) -> _State | None:
+        """The state after the loop, unless every path has returned."""
+        t = self._t
+        walked = shapes.sequence(t, state.stack[-bytecode.LOOP_SLOTS])
+        if (fixed := elements(walked)) is not None:
+            for item in fixed:
+                state.stack.append(item)
+                if (following := self._follow(state, head, stop)) is None:
+                    return None
+                state = following
+            return state
+
+        changed = {arg for name, arg, _ in self._instructions[head:stop] if name in ("store", "store_cell")}
+        totals = {name: Total(object()) for name in sorted(changed) if state.variables.get(name, UNSET) is not UNSET}
+        scope, item = t.turns(walked)
+        reasons = len(self._reasons)
+        with t.at(scope, TRUE):
+            end = self._follow(_State(TRUE, [*state.stack, item], state.variables | totals), head, stop)
+        # One unsupported turn would cost its whole row, so few rows would be left.
+        if end is None or not all(isinstance(reason, Raises) for reason in self._reasons[reasons:]):
+            raise foremost(self._reasons[reasons:])
+        for name, before in totals.items():
+            after = end.variables[name]
+            if isinstance(after, Total) and after.start is before.start:
+                state.variables[name] = add_terms(t, state.variables[name], after.terms)
+            else:
+                state.variables[name] = UNSET
+        return state
+
+
+def _is_trivial(value: Value) -> bool:
+    if isinstance(value, Items | Builder):
+        parts = value.values if isinstance(value, Items) else [piece.item for piece in value.pieces]
+        return all(map(_is_trivial, parts))
+    return isinstance(value, Const)

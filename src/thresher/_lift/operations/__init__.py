@@ -1,0 +1,5 @@
+"""The Python operations that can be lifted. Importing a module here enters its operations in the table."""
+
+from thresher._lift.operations import comparisons, formats, numbers, patterns, records, sequences, strings
+
+__all__ = ["comparisons", "formats", "numbers", "patterns", "records", "sequences", "strings"]

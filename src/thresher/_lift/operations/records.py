@@ -1,0 +1,180 @@
+"""Looking things up: in dicts with fixed keys, named tuples, JSON objects and captured tables."""
+
+from __future__ import annotations
+
+import json
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from thresher import _core
+from thresher._core import Column
+from thresher._core import kernels as k
+from thresher._lift import shapes
+from thresher._lift.bytecode import is_in
+from thresher._lift.operations.table import borrow, function, method
+from thresher._lift.values import (
+    NONE,
+    SCALARS,
+    Const,
+    Document,
+    Items,
+    Raises,
+    Record,
+    Unknown,
+    Unsupported,
+    Value,
+    Var,
+    View,
+    constant,
+    is_plain,
+    require,
+    type_of,
+)
+
+if TYPE_CHECKING:
+    from thresher._lift.tracer import Tracer
+
+# Every task would copy a larger table before its first row, so CPython's own is used.
+_LARGEST_COPIED = 20_000
+_Found = tuple[Value, Callable[[], Value]]
+
+
+def is_named_tuple(cls: Any) -> bool:
+    """Whether this is a class just as `namedtuple` makes it, with no behaviour of the user's."""
+    if type(cls) is not type or cls.__bases__ != (tuple,) or "_field_defaults" not in vars(cls):
+        return False
+    usual = {"__new__", "__repr__", "__getnewargs__", "__replace__", "__annotate_func__", "_replace", "_asdict"}
+    return all(name in usual or not callable(member) for name, member in vars(cls).items())
+
+
+def named_tuple(cls: Any, args: Sequence[Value], keywords: dict[str, Value]) -> Value:
+    rest = cls._fields[len(args) :]
+    if len(args) > len(cls._fields) or set(rest) != keywords.keys():
+        raise Unsupported(f"a call to {cls.__name__} that does not give each field")
+    return Items(cls, [*args, *(keywords[name] for name in rest)])
+
+
+@function(dict)
+def _dict(t: Tracer, /, **fields: Value) -> Value:
+    return Record(fields)
+
+
+def _find(t: Tracer, table: Value, key: Value) -> _Found:
+    """Whether a dict has the key, and a function that gives the value where it does."""
+    if isinstance(table, Document):
+        text = t.emit(k.json_member, table.members, constant(key, str).encode())
+        return t.emit(k.truth, text), partial(_decode, t, text)
+    if isinstance(table, Record):
+        if isinstance(key, Const) and is_plain(key.value):
+            return Const(key.value in table.fields), lambda: table.fields[key.value]
+        if not all(isinstance(field, Const) for field in table.fields.values()):
+            raise TypeError
+        return _find_in(t, {name: field.value for name, field in table.fields.items()}, key)  # type: ignore[attr-defined]
+    if not isinstance(table, Const) or type(table.value) is not dict:
+        raise TypeError
+    return _find_in(t, t.captures.table(table), key)
+
+
+def _find_in(t: Tracer, table: Any, key: Value) -> _Found:
+    require(key, *SCALARS, type(None), tuple)
+    column = shapes.pack(t, key)
+    if not isinstance(column, Var) or any(word in column.sample.shape for word in ("list", "any", "group")):
+        raise TypeError
+    small = len(table) <= _LARGEST_COPIED
+    if (small or type(table) in (list, tuple)) and not is_plain(tuple(table)):
+        raise TypeError
+    if isinstance(key, Const) and isinstance(table, dict):
+        return Const(key.value in table), lambda: _plain(table[key.value])
+    if small and type_of(key) in (int, str, bytes) and (keys := Column(table)).kind == column.sample.kind:
+        places = t.emit(k.Members.find, k.Members(keys), column)
+        present = t.emit(k.less_equal, Const(0), places)
+        return present, lambda: t.apply(operator.getitem, shapes.table_of(t, tuple(table.values())), places)
+    if "float" in column.sample.shape:  # a NaN is found only by identity
+        t.miss(t.apply(operator.ne, key, key))
+
+    def value() -> Value:
+        example = _plain(next(iter(table.values()), None)).value
+        if _core.has_any(Column([example])) or example is None:
+            raise TypeError
+        return borrow(t, table.__getitem__, [example], column)
+
+    return borrow(t, table.__contains__, [False], column), value
+
+
+def _plain(value: object) -> Const:
+    if not is_plain(value):
+        raise Unsupported(f"a captured table that holds a {type(value).__name__}")
+    return Const(value)
+
+
+@function(is_in)
+def _is_in(t: Tracer, key: Value, table: Value, /) -> Value:
+    if isinstance(table, Const) and type(table.value) in (tuple, list, set, frozenset):
+        return _find_in(t, t.captures.table(table), key)[0]
+    return _find(t, table, key)[0]
+
+
+@function(operator.getitem)
+def _item(t: Tracer, table: Value, key: Value, /) -> Value:
+    if isinstance(table, Const) and type(table.value) is list and type_of(key) is int:
+        return t.apply(operator.getitem, _plain(tuple(t.captures.table(table))), key)
+    present, value = _find(t, table, key)
+    return t.branch(present, value, _absent)
+
+
+def _absent() -> Value:
+    raise Raises("a key that is not there")
+
+
+@method("get", dict)
+def _get(t: Tracer, table: Value, key: Value, default: Value = NONE, /) -> Value:
+    present, value = _find(t, table, key)
+    return t.branch(present, value, lambda: default)
+
+
+def _listing(name: str) -> None:
+    @method(name, dict)
+    def entry(t: Tracer, record: Value, /) -> Value:
+        if not isinstance(record, Record):
+            raise TypeError
+        pairs = [Items(tuple, [Const(key), value]) for key, value in record.fields.items()]
+        items = pairs if name == "items" else [pair.values[name == "values"] for pair in pairs]
+        # Only walking it is lifted, and for that it is as good as an iterator.
+        return View(Iterator, Items(list, items), t.scope)
+
+
+for _name in ("keys", "values", "items"):
+    _listing(_name)
+
+
+@function(json.loads)
+def _loads(t: Tracer, s: Value) -> Value:
+    require(s, str)
+    return Document(t.emit(k.json_members, s))
+
+
+def _decode(t: Tracer, text: Value) -> Value:
+    """The value of valid JSON text. Only the types that the traced rows have are lifted."""
+    kinds, mask = t.emit(k.json_kinds, text), shapes.pack(t, t.mask)
+    if not isinstance(kinds, Var) or not isinstance(mask, Var) or not t.running:
+        return Unknown()
+    readers: list[Callable[[], Value]] = [
+        lambda: t.emit(k.json_strings, text),
+        lambda: t.emit(k.parse_ints, text),
+        lambda: t.emit(k.parse_floats, text),
+        lambda: t.emit(k.equal, text, Const("true")),
+        lambda: NONE,
+        lambda: Document(t.emit(k.json_members, text)),
+        lambda: shapes.mapped(t, t.emit(k.json_items, text), partial(_decode, t)),
+    ]
+    seen = {kind for kind, counts in zip(kinds.sample, mask.sample, strict=True) if counts} or set(kinds.sample)
+
+    def read(options: list[int]) -> Value:
+        if not options:
+            raise Raises("JSON of another type than in the first rows")
+        is_first = t.emit(k.equal, kinds, Const(options[0]))
+        return t.branch(is_first, readers[options[0]], partial(read, options[1:]))
+
+    return read(sorted(seen - {-1}) or [0])

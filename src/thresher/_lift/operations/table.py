@@ -1,0 +1,104 @@
+"""The table of operations: for a built-in function or method, how to do it with kernels.
+
+An entry is called with the tracer and the traced arguments. It raises TypeError, itself or from a kernel, if it is
+not for such arguments, and the next entry for the same function is tried.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from thresher import _core
+from thresher._core import Column
+from thresher._core import kernels as k
+from thresher._lift import shapes
+from thresher._lift.values import Const, Value, require
+
+if TYPE_CHECKING:
+    from thresher._lift.tracer import Tracer
+
+Entry = TypeVar("Entry", bound=Callable[..., Value])
+
+
+class Operation:
+    def __init__(self, function: Any, name: str, owner: type | None = None) -> None:
+        self.function, self.name, self._owner = function, name, owner
+        self.entries: list[Callable[..., Value]] = []
+
+    def trace(self, t: Tracer, args: Sequence[Value], keywords: dict[str, Value]) -> Value:
+        if self._owner:
+            require(args[0], self._owner)
+        for entry in self.entries[:-1]:
+            try:
+                return entry(t, *args, **keywords)
+            except TypeError:
+                continue
+        return self.entries[-1](t, *args, **keywords)
+
+
+# By id, so that a function is known by identity, and no user's `__hash__` or `__eq__` runs.
+FUNCTIONS: dict[int, Operation] = {}
+METHODS: dict[tuple[type, str], Operation] = {}
+METHOD_NAMES: set[str] = set()
+
+
+def function(*functions: Any) -> Callable[[Entry], Entry]:
+    def enter(entry: Entry) -> Entry:
+        for func in functions:
+            FUNCTIONS.setdefault(id(func), Operation(func, func.__name__.strip("_"))).entries.append(entry)
+        return entry
+
+    return enter
+
+
+def method(name: str, *owners: type) -> Callable[[Entry], Entry]:
+    def enter(entry: Entry) -> Entry:
+        METHOD_NAMES.add(name)
+        for owner in owners:
+            METHODS.setdefault((owner, name), Operation(name, name, owner)).entries.append(entry)
+        return entry
+
+    return enter
+
+
+def borrow(t: Tracer, func: Callable[..., Any], examples: list[Any], *args: Value) -> Value:
+    """Has CPython itself do a pure operation that has no kernel, row by row, so that the rest can be lifted.
+
+    The results must have the shape of `examples`.
+    """
+    columns = [shapes.pack(t, arg) for arg in args]
+    return t.opened(t.emit(_call_each, func, Column(examples).slice(0, 1), shapes.pack(t, t.mask), *columns))
+
+
+def _call_each(func: Callable[..., Any], example: Column, mask: Column, *args: Column) -> tuple[Column, Column | None]:
+    rows = k.rows_where(mask)
+    chosen = [arg.gather(rows) for arg in args]
+    missed = []
+    try:
+        # The example comes first, as the placeholder for the rows outside the mask.
+        results = _core.concat([example, Column(map(func, *chosen))])
+    except Exception:
+        results = Column(())
+    if results.shape != example.shape:
+        parts = [example]
+        for row, values in zip(rows, zip(*chosen, strict=True), strict=True):
+            try:
+                both = _core.concat([example, Column([func(*values)])])
+            except Exception:
+                both = Column(())
+            if both.shape != example.shape:
+                missed.append(row)
+            parts.append(both.slice(1, 2) if both.shape == example.shape else example)
+        results = _core.concat(parts)
+    return results.gather(k.ranks(mask)), Column(missed) if missed else None
+
+
+def fold(func: Callable[..., Any], *args: Value) -> Const | None:
+    """The result of a cheap, pure operation, if its arguments are constants. Errors are left to the kernel."""
+    if all(isinstance(arg, Const) for arg in args):
+        try:
+            return Const(func(*[arg.value for arg in args]))  # type: ignore[attr-defined]
+        except (ArithmeticError, LookupError, ValueError):
+            pass
+    return None

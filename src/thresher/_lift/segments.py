@@ -1,0 +1,170 @@
+"""Tracing as many steps of a chain as can be lifted, as one program.
+
+Values pass between the steps as traced, so a dict, set or match that only a later step reads is never made.
+"""
+
+import operator
+from collections.abc import Callable, Sequence
+from functools import partial
+from types import CodeType
+from typing import NamedTuple
+
+from thresher import _core
+from thresher._core import Column
+from thresher._lift import shapes
+from thresher._lift.captures import Captures, Neighbours
+from thresher._lift.program import Program
+from thresher._lift.steps import Step, StepKind
+from thresher._lift.tracer import Tracer
+from thresher._lift.values import (
+    FALSE,
+    NONE,
+    TRUE,
+    Builder,
+    Const,
+    Either,
+    Items,
+    Piece,
+    Scope,
+    Unknown,
+    Unsupported,
+    Value,
+    Var,
+    View,
+)
+
+# The types in JSON are taken from this many rows.
+_TRACED_ROWS, _TRACED_BYTES = 256, 64 << 10
+
+
+class Segment(NamedTuple):
+    """The leading steps that are lifted."""
+
+    # For each of them, why it leaves some rows to CPython, if it does.
+    gaps: list[Unsupported | None]
+    # Why each of the next steps is not lifted, up to the first that could not be traced.
+    reasons: list[Unsupported]
+    # None if there are no steps, or their types are not known.
+    program: Program | None
+    shape: Column | None
+    captures: Captures
+
+
+class _Point(NamedTuple):
+    """Where the trace stood after a step."""
+
+    value: Value
+    scope: Scope
+    checks: int
+    gap: Unsupported | None
+
+
+def code_of(func: object) -> CodeType | None:
+    while isinstance(func, partial):
+        func = func.func
+    code = getattr(func, "__code__", None)
+    return code if isinstance(code, CodeType) else None
+
+
+def lift(
+    steps: Sequence[Step], records: Column | None, neighbours: Neighbours, *, limit: int, running: bool
+) -> Segment:
+    """Lifts at most `limit` steps, for records of this shape. None is an unknown shape."""
+    if records:
+        try:
+            rows = min(_TRACED_ROWS, _core.fitting(records, _TRACED_BYTES))
+            return _lift(steps, records.slice(0, rows), neighbours, limit, running)
+        except OverflowError:
+            records = records.slice(0, 0)
+    return _lift(steps, records, neighbours, limit, running)
+
+
+def _lift(steps: Sequence[Step], sample: Column | None, neighbours: Neighbours, limit: int, running: bool) -> Segment:
+    t = Tracer(Column(()) if sample is None else sample, Captures(neighbours), running=running)
+    value = Unknown() if sample is None else t.opened(t.input)
+    points: list[_Point] = []
+    reasons: list[Unsupported] = []
+    for t.step, step in enumerate(steps[:limit]):
+        t.filename = code.co_filename if (code := code_of(step.func)) else ""
+        t.gaps.clear()
+        try:
+            value = _trace_step(t, step, value)
+        except Unsupported as reason:
+            reasons.append(reason)
+            break
+        points.append(_Point(value, t.scope, len(t.checks), next(iter(t.gaps), None)))
+
+    while points:
+        value, t.scope, checks, _ = points[-1]
+        t.mask, t.step = TRUE, len(points) - 1
+        del t.checks[checks:]
+        try:
+            result = shapes.pack(t, value, loose=True)
+            if isinstance(result, Var) and len(points) < len(steps) and _may_share(result):
+                raise Unsupported("a list that the next function could see twice")
+        except Unsupported as reason:
+            reasons.insert(0, reason)
+            points.pop()
+            continue
+        gaps = [point.gap for point in points]
+        if not isinstance(result, Var) or t.guessed:
+            return Segment(gaps, reasons, None, None, t.captures)
+        return Segment(gaps, reasons, Program(t.input, result, t.checks), result.sample.slice(0, 0), t.captures)
+    return Segment([], reasons, None, None, t.captures)
+
+
+def _may_share(result: Var) -> bool:
+    """Whether the results may hold one mutable object in two places, which columns would turn into two objects."""
+    mutable = sum(map(result.sample.shape.count, ("list", "any", "group")))
+    return mutable > 1 or (mutable == 1 and any(hasattr(scope, "layout") for scope in result.scope.lineage()))
+
+
+def _trace_step(t: Tracer, step: Step, record: Value) -> Value:
+    def call(argument: Value) -> Value:
+        return t.call(Const(step.func), [argument])
+
+    def field(at: int) -> Value:
+        return t.apply(operator.getitem, record, Const(at))
+
+    match step.kind:
+        case StepKind.MAP:
+            return call(record)
+        case StepKind.FILTER:
+            t.keep(t.truth(call(record)))
+            return record
+        case StepKind.KEY_BY:
+            return Items(tuple, [call(record), record])
+        case StepKind.MAP_VALUES:
+            return Items(tuple, [field(0), call(field(1))])
+        case StepKind.FLAT_MAP:
+            return _flatten(t, call(record))
+        case StepKind.FLAT_MAP_VALUES:
+            return Items(tuple, [field(0), _flatten(t, call(field(1)))])
+
+
+def _flatten(t: Tracer, iterable: Value) -> Value:
+    """Goes on with a row for each item. A loop that made the items is carried on with, so no list is built."""
+    pieces: list[Piece] = []
+
+    def collect(value: Value) -> Value:
+        if isinstance(value, Either):
+            sides: list[Callable[[], Value]] = [partial(collect, value.yes), partial(collect, value.no)]
+            return t.branch(value.mask, *sides)
+        if isinstance(value, View) and value.cls is not set:
+            return collect(shapes.contents(t, value))
+        if isinstance(value, Builder) and value.scope is t.scope:
+            mask = t.mask
+            for piece in value.pieces:
+                with t.at(piece.scope, TRUE):
+                    pieces.append(piece._replace(mask=t.both(piece.mask, mask)))
+        else:
+            shapes.for_each(t, value, lambda item: pieces.append(t.piece(item)))
+        return NONE
+
+    collect(iterable)
+    if len(pieces) > 1:
+        t.scope, item = t.turns(shapes.join_pieces(t, pieces))
+        return item
+    t.scope, mask, item = pieces[0] if pieces else Piece(t.scope, FALSE, NONE)
+    t.keep(mask)
+    return item

@@ -1,0 +1,226 @@
+"""Between traced values and columns: packing a value into one column, and walking a sequence."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+
+from thresher import _core
+from thresher._core import Column
+from thresher._core import kernels as k
+from thresher._lift.trace import Trace
+from thresher._lift.values import (
+    NONE,
+    TRUE,
+    Builder,
+    Const,
+    Either,
+    Items,
+    Piece,
+    Raises,
+    Record,
+    Scope,
+    Unknown,
+    Unsupported,
+    Value,
+    Var,
+    View,
+    describe,
+    elements,
+    is_none,
+    is_plain,
+    type_of,
+)
+
+# A loop over a constant sequence is unrolled up to this length.
+MOST_UNROLLED = 64
+
+
+def pack(t: Trace, value: Value, *, loose: bool = False) -> Value:
+    """The value as one column. Only if `loose` may its shape depend on the rows, which suits a final result."""
+    match value:
+        case Var() | Unknown():
+            return t.here(value)
+        case Const() if is_plain(value.value):
+            return t.emit(k.same, value)
+        case Items(values=[]) if value.cls in (tuple, list):
+            return t.emit(k.same, Const(())) if value.cls is tuple else _no_lists(t)
+        case Items() if value.cls is tuple:
+            return t.emit(k.tuples, *[pack(t, field, loose=loose) for field in value.values])
+        case Items() if value.cls is list:
+            return t.emit(k.lists_of, *_alike([pack(t, item, loose=loose) for item in value.values], loose))
+        case Builder():
+            return pack(t, read(t, value, loose=loose), loose=loose)
+        case Either():
+            return _pack_either(t, value, loose)
+    raise Unsupported(f"a result that holds a {describe(value)}".replace("a a ", "a "))
+
+
+def _pack_either(t: Trace, value: Either, loose: bool) -> Value:
+    yes, no = (read(t, side, loose=loose) if isinstance(side, Builder) else side for side in (value.yes, value.no))
+    for mask, side, other in ((value.mask, yes, no), (t.negate(value.mask), no, yes)):
+        if is_none(other) or _is_empty_list(other):
+            with t.at(t.scope, t.both(t.mask, mask)):
+                packed = pack(t, side, loose=loose)
+            if is_none(other):
+                return t.emit(k.optionals, packed, mask)
+            if type_of(packed) is list and not isinstance(side, Either):
+                return t.emit(k.empty_unless, packed, mask)
+    both = t.branch(value.mask, lambda: pack(t, yes, loose=loose), lambda: pack(t, no, loose=loose))
+    return t.emit(k.choose, both.mask, *_alike([both.yes, both.no], loose)) if isinstance(both, Either) else both
+
+
+def _is_empty_list(value: Value) -> bool:
+    return isinstance(value, Items) and value.cls is list and not value.values
+
+
+def _no_lists(t: Trace) -> Value:
+    return t.emit(k.slice_lists, t.emit(k.lists_of, NONE), Const(0), Const(0))
+
+
+def _alike(columns: list[Value], loose: bool) -> list[Value]:
+    shapes = sorted({column.sample.shape for column in columns if isinstance(column, Var)})
+    if len(shapes) > 1 and not loose:
+        raise Unsupported(f"a mixture of {shapes[0]} and {shapes[1]}")
+    return columns
+
+
+def read(t: Trace, builder: Builder, *, loose: bool = False) -> Value:
+    """The list as it stands. It cannot be appended to afterwards."""
+    builder.owner = None
+    if all(piece.scope is builder.scope and piece.mask is builder.mask for piece in builder.pieces):
+        return Items(list, [piece.item for piece in builder.pieces])
+    running = set(t.scope.lineage()) - set(builder.scope.lineage())
+    if any(not running.isdisjoint(piece.scope.lineage()) for piece in builder.pieces):
+        raise Unsupported("a list that is read in the loop that builds it")
+    with t.at(builder.scope, builder.mask):
+        return join_pieces(t, builder.pieces, loose)
+
+
+def join_pieces(t: Trace, pieces: Sequence[Piece], loose: bool = False) -> Value:
+    """For each row of the current scope, the list of its pieces, which come from it and from loops within it."""
+    scope = t.scope
+
+    def loop_of(piece: Piece) -> Scope | None:
+        return next((inner for inner in piece.scope.lineage() if inner.parent is scope), None)
+
+    parts = []
+    for loop, group in groupby(pieces, loop_of):
+        run = list(group)
+        if loop is None:
+            for piece in run:
+                with t.at(scope, piece.mask):
+                    parts.append(t.emptied(t.emit(k.lists_of, pack(t, piece.item, loose=loose))))
+        elif len(run) == 1 and run[0].scope is loop:
+            with t.at(loop, run[0].mask):
+                items = pack(t, run[0].item, loose=loose)
+                everywhere = t.mask is TRUE
+                mask = () if everywhere else (pack(t, t.mask),)
+                parts.append(t.close(k.pack if everywhere else k.pack_where, items, *mask))
+        else:
+            with t.at(loop, TRUE):
+                parts.append(t.close(k.pack_chained, join_pieces(t, run, loose)))
+    return parts[0] if len(parts) == 1 else t.emit(k.concat_lists, *_alike(parts, loose))
+
+
+def settled(t: Trace, value: Value) -> Value:
+    return read(t, value) if isinstance(value, Builder) else value
+
+
+def contents(t: Trace, view: View) -> Value:
+    """What went into a view. An iterator gives that only once."""
+    if view.cls is Iterator:
+        if view.used or view.scope is not t.scope:
+            raise Unsupported("an iterator that may be used more than once")
+        view.used = True
+    return view.of
+
+
+def sequence(t: Trace, value: Value) -> Value:
+    """What iterating over the value gives: its elements if their number is fixed, and else a column of lists."""
+    value = settled(t, value)
+    cls = type_of(value)
+    match value:
+        case Unknown():
+            return value
+        case Var() if value.sample.kind == "list":
+            return t.emit(Column.with_flavor, value, "list")
+        case Var() if cls is str:
+            return t.emit(k.characters, value)
+        case Const() if cls in (tuple, frozenset, str, range):
+            if len(value.value) <= MOST_UNROLLED:
+                return Items(list, [Const(item) for item in value.value])
+            if cls is range:
+                return t.emit(k.ranges, *map(Const, (value.value.start, value.value.stop, value.value.step)))
+            return table_of(t, tuple(value.value))
+        case Items() if cls is not slice:
+            return Items(list, value.values)
+        case Record():
+            return Items(list, [Const(key) for key in value.fields])
+        case View() if cls is set:
+            return _in_set_order(t, as_lists(t, value.of))
+        case View():
+            return sequence(t, contents(t, value))
+        case Either():
+            walked = t.branch(value.mask, lambda: sequence(t, value.yes), lambda: sequence(t, value.no))
+            return pack(t, walked) if isinstance(walked, Either) else walked
+    raise (Raises if is_none(value) else Unsupported)(f"a loop over {describe(value)}")
+
+
+def table_of(t: Trace, items: tuple[object, ...]) -> Value:
+    """A column with the same list in every row."""
+    if not is_plain(items) or _core.has_any(column := Column([list(items)])):
+        raise Unsupported("a constant that holds values of several types")
+    return t.emit(k.spread, column, t.scope.anchor)
+
+
+def as_lists(t: Trace, value: Value) -> Value:
+    """What iterating over the value gives, as a column of lists."""
+    return pack(t, sequence(t, value))
+
+
+def item_type(lists: Value) -> object:
+    """The exact type of the items in a column of lists."""
+    assert isinstance(lists, Var)
+    return type_of(Var(lists.kernel, (), lists.scope, lists.sample.children[0], 0))
+
+
+def is_ordered(column: Column) -> bool:
+    """Whether kernels can compare the values in a column."""
+    if column.kind in ("none", "optional", "any") or (column.kind == "list" and column.flavor == "group"):
+        return False
+    return all(map(is_ordered, column.children))
+
+
+def for_each(t: Trace, iterable: Value, body: Callable[[Value], object]) -> None:
+    walked = sequence(t, iterable)
+    if (fixed := elements(walked)) is not None:
+        for item in fixed:
+            body(item)
+    else:
+        scope, item = t.turns(walked)
+        with t.at(scope, TRUE):
+            body(item)
+
+
+def mapped(t: Trace, iterable: Value, func: Callable[[Value], Value]) -> Builder:
+    """`[func(item) for item in iterable]`."""
+    builder = Builder(t.scope, t.mask)
+    for_each(t, iterable, lambda item: builder.pieces.append(t.piece(func(item))))
+    return builder
+
+
+def _in_set_order(t: Trace, lists: Value) -> Value:
+    if not _SETS_ARE_MODELLED:
+        raise Unsupported("the order of a set on this version of Python")
+    return t.emit(k.set_order, lists)
+
+
+def _sets_are_modelled() -> bool:
+    """Whether this interpreter's sets probe and grow as the kernel's do."""
+    trials: list[list[int] | list[str]] = [[n * n * 64 - 99 for n in range(size)] for size in (4, 7, 30, 100)]
+    words = [[f"{n}é"[: 2 + n % 2] for n in range(90)]]
+    return all(
+        k.set_order(Column(lists)).tolist() == [list(set(items)) for items in lists] for lists in (trials, words)
+    )
+
+
+_SETS_ARE_MODELLED = _sets_are_modelled()

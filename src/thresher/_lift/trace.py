@@ -1,0 +1,272 @@
+"""Recording kernel calls.
+
+There are no jumps in what is recorded. Both sides of an `if` run on all the rows, each under a mask of the rows
+that really take it, and a kernel's misses count only within the mask. A loop's body runs once, in a scope that has
+a row for every turn.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from thresher import _core
+from thresher._core import Column
+from thresher._core import kernels as k
+from thresher._lift.values import (
+    FALSE,
+    NONE,
+    SCALARS,
+    TRUE,
+    Const,
+    Either,
+    Items,
+    Piece,
+    Raises,
+    Record,
+    Scope,
+    Total,
+    Unknown,
+    Unsupported,
+    Value,
+    Var,
+    describe,
+    is_plain,
+    type_of,
+)
+
+_MOST_OPERATIONS = 20_000
+
+
+class Check(NamedTuple):
+    """The rows of `mask` that `var`'s kernel misses are replayed. `step` is the one to blame."""
+
+    var: Var
+    mask: Value
+    step: int
+
+
+class Trace:
+    def __init__(self, sample: Column) -> None:
+        self.scope = Scope(None)
+        self.input = self.scope.anchor = Var(Column, (), self.scope, sample, 0)
+        self.mask: Value = TRUE
+        self.step = 0
+        self.checks: list[Check] = []
+        # Why some rows, though not all, are left to CPython.
+        self.gaps: list[Unsupported] = []
+        # Whether some type was unknown, so that the record cannot be run.
+        self.guessed = False
+        # Whether any path was given up, even one that raises.
+        self.abandoned = False
+        self._recorded: dict[tuple[Any, ...], tuple[Var, list[Any]]] = {}
+        self._halves: dict[frozenset[Value], Value] = {}
+        self._operations = 0
+
+    def spend(self) -> None:
+        """Bounds the time that tracing takes, whatever the function."""
+        self._operations += 1
+        if self._operations > _MOST_OPERATIONS:
+            raise Unsupported("more operations than are worth lifting")
+
+    def emit(self, kernel: Callable[..., Any], *args: Any) -> Value:
+        """Calls a kernel on the rows of the current scope. Arguments that are not values are passed as they are."""
+        if any(isinstance(arg, Unknown) for arg in args):
+            self.guessed = True
+            return Unknown(kernel, args)
+        operands = [self._moved(arg, self.scope) if isinstance(arg, Var) else arg for arg in args]
+        if not any(isinstance(arg, Var) for arg in operands):
+            at = next(at for at, arg in enumerate(operands) if isinstance(arg, Value))
+            operands[at] = self._record(k.spread, [operands[at], self.scope.anchor], self.scope)
+        var = self._record(kernel, operands, self.scope)
+        if var.can_miss:
+            self.checks.append(Check(var, self.here(self.mask), self.step))
+        return var
+
+    def here(self, value: Value) -> Value:
+        """A column from a scope further out, with a row for each of this one's."""
+        return self._moved(value, self.scope) if isinstance(value, Var) else value
+
+    def _moved(self, var: Var, scope: Scope) -> Var:
+        if var.scope is scope:
+            return var
+        if scope.parent is None:
+            raise Unsupported("a value that outlives its loop")
+        return self._record(Column.gather, [self._moved(var, scope.parent), scope.origins], scope)
+
+    def _record(self, kernel: Callable[..., Any], operands: list[Any], scope: Scope) -> Var:
+        key = (kernel, scope, *map(_identity, operands))
+        if key not in self._recorded:
+            self.spend()
+            args = [_literal(arg) if isinstance(arg, Value) and not isinstance(arg, Var) else arg for arg in operands]
+            sample = kernel(*[arg.sample if isinstance(arg, Var) else arg for arg in args])
+            # The operands are kept so that their ids stay theirs.
+            self._recorded[key] = Var(kernel, args, scope, sample, len(self._recorded) + 1), operands
+        return self._recorded[key][0]
+
+    def operands(self, var: Var) -> list[Any]:
+        """What a kernel call was recorded with."""
+        return next(operands for recorded, operands in self._recorded.values() if recorded is var)
+
+    def opened(self, value: Value) -> Value:
+        """A column of tuples as their fields, and an optional one as a value or None."""
+        if isinstance(value, Var):
+            if value.sample.kind == "none":
+                return NONE
+            if value.sample.kind == "optional":
+                return Either(self.emit(k.presence, value), self.opened(self.emit(k.field, value, 0)), NONE)
+            if value.sample.kind == "tuple":
+                fields = range(len(value.sample.children))
+                return Items(tuple, [self.opened(self.emit(k.field, value, at)) for at in fields])
+        return value
+
+    @contextmanager
+    def at(self, scope: Scope, mask: Value) -> Iterator[None]:
+        before = self.scope, self.mask
+        self.scope, self.mask = scope, mask
+        try:
+            yield
+        finally:
+            self.scope, self.mask = before
+
+    def piece(self, item: Value) -> Piece:
+        return Piece(self.scope, self.mask, item)
+
+    def keep(self, mask: Value) -> None:
+        """Goes on with only the rows of `mask`."""
+        if mask is not TRUE and isinstance(rows := self.emit(k.rows_where, mask), Var):
+            self.scope = Scope(self.scope)
+            self.scope.anchor = self.scope.origins = self._record(k.same, [rows], self.scope)
+
+    def turns(self, lists: Value) -> tuple[Scope, Value]:
+        """The scope of a loop over a column of lists, and the item of each turn."""
+        scope = Scope(self.scope)
+        lists = self.emptied(lists)
+        known = isinstance(lists, Var)
+        if not known:
+            lists = self.emit(k.lists_of, NONE)
+        layout = scope.layout = self._record(k.layout, [lists], self.scope)
+        scope.anchor = self._record(k.field, [layout, 0], scope)
+        scope.origins = self._record(k.owners, [layout], scope)
+        with self.at(scope, TRUE):
+            return scope, self.opened(self._record(k.items, [lists, layout], scope)) if known else Unknown()
+
+    def close(self, kernel: Callable[..., Column], *columns: Value) -> Value:
+        """Calls a kernel that turns columns of the current loop's scope into lists in the scope around it."""
+        if any(isinstance(column, Unknown) for column in columns):
+            return Unknown(kernel, columns)
+        layout = self.scope.layout
+        return self._record(kernel, [layout, *map(self.here, columns)], layout.scope)
+
+    def emptied(self, lists: Value) -> Value:
+        """The same lists, but empty in the rows that do not get here, where they could be of any length."""
+        return self.here(lists) if self.mask is TRUE else self.emit(k.empty_unless, lists, self.mask)
+
+    def negate(self, mask: Value) -> Value:
+        if isinstance(mask, Const):
+            return FALSE if mask.value else TRUE
+        return self.emit(k.negate, mask)
+
+    def both(self, a: Value, b: Value) -> Value:
+        for one, other in ((a, b), (b, a)):
+            if isinstance(one, Const):
+                return other if one.value else FALSE
+        return self.emit(k.both, a, b)
+
+    def any_of(self, a: Value, b: Value) -> Value:
+        for one, other in ((a, b), (b, a)):
+            if isinstance(one, Const):
+                return TRUE if one.value else other
+        return self._halves.get(frozenset((a, b))) or self.emit(k.either, a, b)
+
+    def split(self, test: Value) -> tuple[Value, Value]:
+        """The masks of the current rows that pass a test and of those that fail it."""
+        halves = self.both(self.mask, test), self.both(self.mask, self.negate(test))
+        self._halves[frozenset(halves)] = self.mask
+        return halves
+
+    def miss(self, mask: Value) -> None:
+        """Leaves to CPython those of the current rows that are in `mask`."""
+        if not isinstance(mask, Const) or mask.value:
+            self.emit(k.give_up, mask)
+
+    def give_up(self, mask: Value, reason: Unsupported) -> None:
+        """Leaves all the rows of `mask` to CPython. It never fails, as that would lose the rows."""
+        spent, self._operations = self._operations, -_MOST_OPERATIONS
+        with self.at(self.scope, TRUE):
+            self.miss(mask)
+        self._operations = spent
+        self.abandoned = True
+        if not isinstance(reason, Raises):
+            self.gaps.append(reason)
+
+    def branch(self, test: Value, yes: Callable[[], Value], no: Callable[[], Value]) -> Value:
+        """`yes() if test else no()`. If just one side cannot be lifted, only its rows are left to CPython."""
+        if isinstance(test, Const):
+            return yes() if test.value else no()
+        results, reasons = [], []
+        for mask, side in zip(self.split(test), (yes, no), strict=True):
+            try:
+                with self.at(self.scope, mask):
+                    results.append(side())
+            except Unsupported as reason:
+                self.give_up(mask, reason)
+                reasons.append(reason)
+        if not results:
+            raise foremost(reasons)
+        return results[0] if reasons else self.merge(test, *results)
+
+    def merge(self, mask: Value, yes: Value, no: Value) -> Value:
+        """`yes` in the rows of `mask`, and `no` in the others."""
+        if isinstance(mask, Const):
+            return yes if mask.value else no
+        if yes is no or _identity(yes) == _identity(no):
+            return yes
+        match yes, no:
+            case Items(), Items() if yes.cls is no.cls and len(yes.values) == len(no.values):
+                return Items(yes.cls, [self.merge(mask, *pair) for pair in zip(yes.values, no.values, strict=True)])
+            case Record(), Record() if repr(list(yes.fields)) == repr(list(no.fields)):
+                return Record({key: self.merge(mask, field, no.fields[key]) for key, field in yes.fields.items()})
+            case Total(), Total() if yes.start is no.start:
+                return Total(yes.start, self._merge_terms(mask, yes.terms, no.terms))
+            case Var(), Var() if yes.sample.shape == no.sample.shape:
+                return self.emit(k.choose, mask, yes, no)
+            case (Var() | Const(), Var() | Const()) if type_of(yes) is type_of(no) and _fits(yes) and _fits(no):
+                return self.emit(k.choose, mask, yes, no)
+            case Unknown(), Unknown():
+                return Unknown(k.choose, (mask, yes, no))
+        return Either(mask, yes, no)
+
+    def _merge_terms(self, mask: Value, yes: tuple[Piece, ...], no: tuple[Piece, ...]) -> tuple[Piece, ...]:
+        shared = 0
+        while shared < min(len(yes), len(no)) and yes[shared] is no[shared]:
+            shared += 1
+        terms = list(yes[:shared])
+        for side, own in ((mask, yes[shared:]), (self.negate(mask), no[shared:])):
+            for term in own:
+                with self.at(term.scope, TRUE):
+                    terms.append(term._replace(mask=self.both(term.mask, side)))
+        return tuple(terms)
+
+
+def foremost(reasons: list[Unsupported]) -> Unsupported:
+    """The reason that best tells why nothing could be lifted."""
+    return min(reasons, key=lambda reason: isinstance(reason, Raises))
+
+
+def _fits(value: Value) -> bool:
+    """Whether this is a scalar that a column holds natively."""
+    return type_of(value) in SCALARS and (isinstance(value, Var) or not _core.has_any(_literal(value)))
+
+
+def _identity(operand: object) -> object:
+    """Equal for operands that are sure to be the same. `repr` tells 1 from True, and 0.0 from -0.0."""
+    if isinstance(operand, Const):
+        small = type(operand.value) in SCALARS and (type(operand.value) is not int or operand.value.bit_length() < 64)
+        return (Const, repr(operand.value)) if small else (Const, id(operand.value))
+    return (type(operand), operand) if type(operand) in SCALARS else id(operand)
+
+
+def _literal(value: Value) -> Column:
+    if not isinstance(value, Const) or not is_plain(value.value):
+        raise Unsupported(f"{describe(value)} where a column is needed")
+    return Column([value.value])

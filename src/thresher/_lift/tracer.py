@@ -1,0 +1,223 @@
+"""Calls and attributes of traced values: to the table of operations, or into a Python function's own code."""
+
+import functools
+import operator
+from collections.abc import Sequence
+from types import BuiltinFunctionType, FunctionType, MethodDescriptorType, MethodType, ModuleType
+from typing import Any
+
+from thresher._core import Column
+from thresher._lift import operations, shapes
+from thresher._lift.captures import Captures, is_library
+from thresher._lift.frames import Frame
+from thresher._lift.operations.table import FUNCTIONS, METHOD_NAMES, METHODS, Operation
+from thresher._lift.steps import ReadOnly
+from thresher._lift.tokens import SplitOn
+from thresher._lift.trace import Trace
+from thresher._lift.values import (
+    NONE,
+    Builder,
+    Closure,
+    Const,
+    Either,
+    Items,
+    Method,
+    Raises,
+    Total,
+    Unknown,
+    Unsupported,
+    Value,
+    View,
+    describe,
+    elements,
+    is_none,
+    type_of,
+)
+
+_DEEPEST_CALLS = 12
+
+
+class Tracer(Trace):
+    def __init__(self, sample: Column, captures: Captures, *, running: bool) -> None:
+        """Unless the trace is for `running`, broadcasts are not loaded."""
+        super().__init__(sample)
+        self.captures = captures
+        # Lines are reported only from this file.
+        self.filename = ""
+        # The operations done on values of unknown type.
+        self.unknowns: list[Unknown] = []
+        self.running = running
+        self._frames: list[Frame] = []
+
+    def apply(self, function: object, *args: Value) -> Value:
+        return self.call(Const(function), args)
+
+    def truth(self, value: Value) -> Value:
+        return value if isinstance(value, Unknown) else self.apply(bool, value)
+
+    def set_of(self, items: Value) -> Value:
+        return operations.sequences.set_of(self, items)
+
+    def call(self, callee: Value, args: Sequence[Value], keywords: dict[str, Value] | None = None) -> Value:
+        keywords = keywords or {}
+        match callee:
+            case Either():
+                yes, no = (functools.partial(self.call, side, args, keywords) for side in (callee.yes, callee.no))
+                return self.branch(callee.mask, yes, no)
+            case Closure():
+                return self._inline(callee, args, keywords)
+            case Method(owner=Builder() as builder, name="append" | "extend") if len(args) == 1 and not keywords:
+                return self._extend(builder, Items(tuple, args) if callee.name == "append" else args[0])
+            case Method(owner=Unknown()):
+                return self._unknown(callee.name, [callee.owner, *args])
+            case Method():
+                operation = METHODS[type_of(callee.owner), callee.name]
+                return self._operate(operation, [callee.owner, *args], keywords)
+            case Const():
+                return self._call_object(callee.value, args, keywords)
+        raise Unsupported(f"a call to {describe(callee)}")
+
+    def _call_object(self, func: Any, args: Sequence[Value], keywords: dict[str, Value]) -> Value:
+        cls = type(func)
+        if id(func) in FUNCTIONS:
+            return self._operate(FUNCTIONS[id(func)], args, keywords)
+        if cls is FunctionType and not (is_library(func.__code__) and not func.__module__.startswith("thresher.")):
+            defaults = [Const(value) for value in func.__defaults__ or ()]
+            named = {name: Const(value) for name, value in (func.__kwdefaults__ or {}).items()}
+            namespaces = func.__globals__, func.__builtins__
+            closure = Closure(func.__code__, namespaces, func.__closure__ or (), defaults, dict(named))
+            return self._inline(closure, args, keywords)
+        if cls is MethodType:
+            return self.call(Const(func.__func__), [Const(func.__self__), *args], keywords)
+        if cls is functools.partial:
+            bound: dict[str, Value] = {name: Const(value) for name, value in func.keywords.items()}
+            return self.call(Const(func.func), [*map(Const, func.args), *args], bound | keywords)
+        if cls is MethodDescriptorType and (func.__objclass__, func.__name__) in METHODS and args:
+            return self._operate(METHODS[func.__objclass__, func.__name__], args, keywords)
+        if cls is BuiltinFunctionType and (type(func.__self__), func.__name__) in METHODS:
+            return self.call(Method(Const(func.__self__), func.__name__), args, keywords)
+        if cls in (operator.itemgetter, SplitOn):
+            return self._operate(METHODS[cls, "__call__"], [Const(func), *args], keywords)
+        if operations.records.is_named_tuple(func):
+            return operations.records.named_tuple(func, args, keywords)
+        raise Unsupported(f"a call to {name_of(func)}")
+
+    def _inline(self, function: Closure, args: Sequence[Value], keywords: dict[str, Value]) -> Value:
+        if len(self._frames) == _DEEPEST_CALLS:
+            raise Unsupported("recursion")
+        self._frames.append(Frame(self, function))
+        try:
+            return self._frames[-1].run(args, keywords)
+        finally:
+            self._frames.pop()
+
+    def _extend(self, builder: Builder, items: Value) -> Value:
+        walked = shapes.sequence(self, items)
+        if not self._frames or builder.owner is not self._frames[-1]:
+            raise Unsupported("a change to a list that has been read or passed on")
+        shapes.for_each(self, walked, lambda item: builder.pieces.append(self.piece(item)))
+        return NONE
+
+    def _operate(self, operation: Operation, args: Sequence[Value], keywords: dict[str, Value]) -> Value:
+        self.spend()
+        if operation.function is operator.iadd and len(args) == 2 and isinstance(args[0], Builder):
+            self._extend(args[0], args[1])
+            return args[0]
+        for at, arg in enumerate(args):
+            if isinstance(arg, Either):
+                yes, no = (
+                    functools.partial(self._operate, operation, [*args[:at], side, *args[at + 1 :]], keywords)
+                    for side in (arg.yes, arg.no)
+                )
+                return self.branch(arg.mask, yes, no)
+        args = [shapes.settled(self, arg) for arg in args]
+        keywords = {name: shapes.settled(self, arg) for name, arg in keywords.items()}
+        everything = [*args, *keywords.values()]
+        if any(map(_is_unknown, everything)) and not any(isinstance(arg, Total) for arg in args):
+            self._try_callables(operation, everything)
+            return self._unknown(operation.function, [*args, *keywords.items()])
+        try:
+            return operation.trace(self, args, keywords)
+        except (TypeError, ValueError):
+            kind = Raises if any(map(is_none, args[:2])) else Unsupported
+            raise kind(f"{operation.name} of {' and '.join(map(describe, everything)) or 'nothing'}") from None
+
+    def _unknown(self, operation: object, args: Sequence[Any]) -> Value:
+        self.guessed = True
+        self.unknowns.append(result := Unknown(operation, args))
+        return result
+
+    def _try_callables(self, operation: Operation, args: Sequence[Value]) -> None:
+        """Finds what is unsupported in a function that is passed to another, such as a sort key."""
+        for arg in args:
+            if isinstance(arg, Closure) or (isinstance(arg, Const) and callable(arg.value)):
+                if operation.function in (map, filter, sorted, min, max):
+                    self.call(arg, [Unknown()] * (len(args) - 1 if operation.function is map else 1))
+            elif isinstance(arg, Const):
+                self.captures.table(arg)
+
+    def attribute(self, owner: Value, name: str) -> Value:
+        cls = type_of(owner)
+        if isinstance(owner, Either):
+            yes, no = (functools.partial(self.attribute, side, name) for side in (owner.yes, owner.no))
+            return self.branch(owner.mask, yes, no)
+        if (cls, name) in METHODS or (isinstance(owner, Builder) and name in ("append", "extend")):
+            return Method(owner, name)
+        if isinstance(owner, Unknown) and name in METHOD_NAMES:
+            return Method(owner, name)
+        if isinstance(owner, Items) and name in getattr(cls, "_fields", ()):
+            return dict(zip(cls._fields, owner.values, strict=True))[name]
+        if isinstance(owner, Const) and not is_none(owner):
+            if isinstance(owner.value, ReadOnly) and name == "value":
+                return self.captures.read_only(owner.value.value) if self.running else Unknown()
+            if cls is type and ((owner.value, name) in METHODS or (owner.value, name) == (str, "maketrans")):
+                return Const(getattr(owner.value, name))
+            return self.captures.attribute(owner.value, name)
+        kind = Raises if is_none(owner) else Unsupported
+        raise kind(f"the attribute {name}" + ("" if isinstance(owner, Unknown) else f" of {describe(owner)}"))
+
+    def unpack(self, value: Value, before: int, after: int | None) -> Sequence[Value]:
+        """The values for `before` targets, and unless `after` is None, for a starred one and that many more."""
+        if isinstance(value, Unknown):
+            whole = self._unknown(Tracer.unpack, [value, before if after is None else None])
+            return [
+                Unknown(operator.getitem, [whole, Const(at)])
+                for at in range(before + (0 if after is None else after + 1))
+            ]
+        unpacked = self._unpacked(value, before, after)
+        fields = elements(unpacked)
+        assert fields is not None
+        return fields
+
+    def _unpacked(self, value: Value, before: int, after: int | None) -> Value:
+        if isinstance(value, Either):
+            yes, no = (functools.partial(self._unpacked, side, before, after) for side in (value.yes, value.no))
+            return self.branch(value.mask, yes, no)
+        walked = shapes.sequence(self, value)
+        if isinstance(walked, Unknown):
+            return Items(tuple, self.unpack(walked, before, after))
+        wrong = operator.ne if after is None else operator.lt
+        misfit = self.apply(wrong, self.apply(len, walked), Const(before + (after or 0)))
+        if isinstance(misfit, Const) and misfit.value:
+            raise Raises("unpacking the wrong number of values")
+        self.miss(misfit)
+        places: list[object] = [*range(before)]
+        if after is not None:
+            places += [slice(before, -after or None), *range(-after, 0)]
+        return Items(tuple, [self.apply(operator.getitem, walked, Const(place)) for place in places])
+
+
+def _is_unknown(value: Value) -> bool:
+    if isinstance(value, View):
+        return _is_unknown(value.of)
+    if isinstance(value, Builder):
+        return any(_is_unknown(piece.item) or _is_unknown(piece.mask) for piece in value.pieces)
+    if isinstance(value, Either):
+        return any(map(_is_unknown, (value.mask, value.yes, value.no)))
+    return isinstance(value, Unknown) or (isinstance(value, Items) and any(map(_is_unknown, value.values)))
+
+
+def name_of(func: object) -> str:
+    if isinstance(func, FunctionType | BuiltinFunctionType | MethodType | MethodDescriptorType | type | ModuleType):
+        return func.__name__
+    return type(func).__name__
