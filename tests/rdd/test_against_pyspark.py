@@ -59,7 +59,7 @@ def theirs(tmp_path_factory, repeatable):
     command = [PEERS_PYTHON, OBSERVE, folder, str(FIRST_SEED), str(CHAINS), json.dumps(repeatable)]
     done = subprocess.run(command, env=os.environ | SPARK_ENVIRONMENT, cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-5000:]
-    return json.loads((folder / "seen.json").read_text())
+    return json.loads((folder / "seen.json").read_text()) | {"folder": folder}
 
 
 @pytest.fixture(scope="module")
@@ -97,6 +97,12 @@ def test_an_except_clause_that_catches_their_error_catches_ours(ours, theirs):
     assert {name: set(classes) - set(ours["errors"][name]) for name, classes in theirs["errors"].items()} == {
         name: set() for name in theirs["errors"]
     }
+
+
+def test_their_pickle_files_can_be_read(theirs, sc):
+    *texts, row, (key, group) = sc.pickleFile(theirs["folder"] / "pickles" / "out", 5).collect()
+    assert texts == [f"{n:0300}" for n in range(2000)]
+    assert (row, row.name, key, list(group)) == (("Ada",), "Ada", "key", [1, 2])
 
 
 def run_example(*command, master="local[2]"):

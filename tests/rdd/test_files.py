@@ -75,6 +75,7 @@ def flip(data, at):
         (lambda data: flip(data, 23), "damaged"),
         (lambda data: flip(data, len(data) - 100), "damaged"),
         (lambda data: data[:15] + b"\x02" + data[16:], "version 2"),
+        (lambda data: b"SEQ\x06\x19org.apache.hadoop.io.Text" + data, "SequenceFile"),
         (lambda data: b"", "not written by saveAsPickleFile"),
         (lambda data: b"plain text\n" * 9, "not written by saveAsPickleFile"),
     ],

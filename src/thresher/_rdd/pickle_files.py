@@ -10,6 +10,7 @@ from __future__ import annotations
 import io
 import pickle
 import struct
+from collections.abc import Iterator
 from functools import partial
 from typing import IO, TYPE_CHECKING, Any
 
@@ -20,6 +21,7 @@ from thresher import _core
 from thresher._plan.dataset import Source
 from thresher._plan.files import FileReader, file_source
 from thresher._plan.runtime import Runtime
+from thresher._rdd import spark_pickles
 from thresher._records import Chunks, columns
 from thresher._records.chunks import batches
 from thresher._settings import Settings
@@ -52,42 +54,54 @@ def write_pickles(chunks: Chunks, stream: PartFile, runtime: Runtime) -> None:
 
 
 class PickleReader(FileReader):
-    """A split owns the blocks that start in it."""
+    """A split owns the blocks that start in it. Of a file that PySpark wrote, the first split reads it all."""
 
     def read(self, split: FileSplit, runtime: Runtime) -> Chunks:
-        at, stop = _first_block(split) if split.start else 0, split.start + split.length
-        with io.BufferedReader(reading.StoredBytes(split.path, runtime.settings, at, stop, runtime.report)) as file:
-            at = at or _read_header(file, split)
-            # It looks at the head after its last block too, so that some split finds out if the file's end is missing.
-            while (head := _read_head(file, split))[0] and at < stop:
-                length, digest = head
-                if xxh3_64_intdigest(payload := _read(file, length, split)) != digest:
-                    raise InputError(f"{split} is damaged: a block does not match its checksum")
-                at += _HEAD.size + length
-                block: list[Any] = pickle.loads(payload)
-                runtime.report.counters["input_records"] += len(block)
-                yield block
-            if not head[0] and file.read(1):
-                raise InputError(f"{split} goes on after its end; pickle files cannot be joined end to end")
+        for block in _blocks(split, runtime):
+            runtime.report.counters["input_records"] += len(block)
+            yield block
 
 
-def _first_block(split: FileSplit) -> int:
+def _blocks(split: FileSplit, runtime: Runtime) -> Iterator[list[Any]]:
+    if (at := _first_block(split) if split.start else 0) is None:
+        return
+    stop = split.start + split.length
+    with io.BufferedReader(reading.StoredBytes(split.path, runtime.settings, at, stop, runtime.report)) as file:
+        if (at := at or _read_header(file, split)) is None:
+            yield from _spark_blocks(file, split)
+            return
+        # It looks at the head after its last block too, so that some split finds out if the file's end is missing.
+        while (head := _read_head(file, split))[0] and at < stop:
+            length, digest = head
+            if xxh3_64_intdigest(payload := _read(file, length, split)) != digest:
+                raise InputError(f"{split} is damaged: a block does not match its checksum")
+            at += _HEAD.size + length
+            yield pickle.loads(payload)
+        if not head[0] and file.read(1):
+            raise InputError(f"{split} goes on after its end; pickle files cannot be joined end to end")
+
+
+def _spark_blocks(file: io.BufferedReader, split: FileSplit) -> Iterator[list[Any]]:
+    try:
+        yield from spark_pickles.read_batches(file, partial(_read, file, split=split))
+    except spark_pickles.NotPickles:
+        raise InputError(f"{split} is a SequenceFile that is damaged, or was not written by saveAsPickleFile") from None
+
+
+def _first_block(split: FileSplit) -> int | None:
     """It takes a seek for each earlier block, which is why only local files are split."""
     with open(split.path, "rb", buffering=0) as file:
         at = _read_header(file, split)
-        while at < split.start and (length := _read_head(file, split)[0]):
+        while at and at < split.start and (length := _read_head(file, split)[0]):
             at = file.seek(length, io.SEEK_CUR)
         return at
 
 
-def _read_header(file: IO[bytes], split: FileSplit) -> int:
-    """Gives the offset of the first block."""
-    header = file.read(len(_MAGIC) + 1)
-    if header.startswith(b"SEQ"):
-        raise InputError(
-            f"{split} is a SequenceFile, as Spark writes, and Thresher's pickle files are not; "
-            "have Spark save the records as text, JSON Lines or Parquet"
-        )
+def _read_header(file: IO[bytes], split: FileSplit) -> int | None:
+    """Gives the offset of the first block, or None for a file of PySpark's."""
+    if (header := file.read(len(spark_pickles.MAGIC))) == spark_pickles.MAGIC:
+        return None
+    header += file.read(len(_MAGIC) + 1 - len(header))
     if header[:-1] != _MAGIC:
         raise InputError(f"{split} was not written by saveAsPickleFile")
     if header[-1] != VERSION:

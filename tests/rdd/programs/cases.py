@@ -136,6 +136,14 @@ def saving(sc, folder):
 
 
 @case
+def pickles(sc, folder):
+    groups = sc.parallelize([("key", 1), ("key", 2)], 1).groupByKey()
+    records = sc.parallelize([*(f"{n:0300}" for n in range(2000)), Row(name="Ada")], 2) + groups
+    records.saveAsPickleFile(f"{folder}/out")
+    return sc.pickleFile(f"{folder}/out").count()
+
+
+@case
 def closures_are_captured_when_handed_over(sc, folder):
     factor = 1
     scaled = sc.parallelize([1], 1).map(lambda x: x * factor)
