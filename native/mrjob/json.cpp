@@ -242,6 +242,10 @@ bool write(PyObject* value, TextBuilder& out, int depth) {
     return PyDict_CheckExact(value) && write_object(value, out, depth);
 }
 
-nb::object read(std::string_view text) { return Reader(text).whole(); }
+nb::object read(std::string_view text) {
+    // Counts are the commonest values by far.
+    if (text.size() == 1 && is_digit(text[0])) return checked(PyLong_FromLong(text[0] - '0'));
+    return Reader(text).whole();
+}
 
 }  // namespace thresher::json

@@ -8,6 +8,8 @@
 namespace thresher {
 namespace {
 
+constexpr size_t kLookAhead = 16;
+
 // Where the first TAB is, or the line's size. Keys are short, so a loop beats a call to memchr.
 size_t key_size(Text line) { return std::find(line.begin(), line.end(), '\t') - line.begin(); }
 
@@ -67,7 +69,11 @@ private:
 nb::list read_runs(const Column& lines, nb::callable read, bool json) {
     Runs runs;
     Text known;  // the latest key and its TAB, if they were read natively
-    for (Text line : expect(lines, Kind::Bytes).values<Text>()) {
+    const auto texts = expect(lines, Kind::Bytes).values<Text>();
+    for (size_t row = 0; row < texts.size(); ++row) {
+        // Sorted rows point all over the text that they were cut from.
+        if (row + kLookAhead < texts.size()) __builtin_prefetch(texts[row + kLookAhead].data());
+        const Text line = texts[row];
         if (json) {
             const bool repeated = !known.empty() && line.starts_with(known);
             const size_t cut = repeated ? known.size() : key_size(line) + 1;

@@ -8,9 +8,22 @@ from typing import Any
 
 from thresher._compat.mrjob.py2 import to_unicode
 
+_S3 = re.compile(r"s3[an]?://([^/]+)/(.*)")
+
 
 def is_uri(uri: str) -> bool:
     return re.match(r"[A-Za-z][\w+.-]*://", uri) is not None
+
+
+def is_s3_uri(uri: str) -> bool:
+    return _S3.fullmatch(uri) is not None
+
+
+def parse_s3_uri(uri: str) -> tuple[str, str]:
+    """The bucket and the key."""
+    if not (match := _S3.fullmatch(uri)):
+        raise ValueError(f"{uri} is not an S3 URI")
+    return match[1], match[2]
 
 
 def to_uri(path_or_uri: str) -> str:
