@@ -3,6 +3,7 @@ import os
 import pytest
 from support.storage import DEFAULTS, make_files
 
+from thresher._settings import Settings
 from thresher._storage import HADOOP, MRJOB, SPARK, list_files, locate, redact, redact_settings
 from thresher.errors import InputError, UsageError
 
@@ -41,6 +42,8 @@ def test_subfolders_follow_the_dialect(listed):
     with pytest.raises(InputError, match=r"Not a file: .*/b/deep"):
         listed("b")
     assert listed("b", HADOOP._replace(subfolders="skip")) == ["b/1.txt"]
+    recursive = Settings({"spark.hadoop.mapreduce.input.fileinputformat.input.dir.recursive": "true"})
+    assert len(list_files("b", recursive)) == 2
     assert listed(["a", "b"], MRJOB) == sorted(NAMES[:-1])
 
 

@@ -17,6 +17,7 @@ Paths: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 # Far deeper than real folders go, and reached at once by a link that leads back to its own folder.
 _MAX_DEPTH = 32
+_RECURSIVE = "mapreduce.input.fileinputformat.input.dir.recursive"
 # Here `?` starts a query, and is no wildcard.
 _QUERY = r"(?i)https?://[^?]*\?"
 
@@ -41,6 +42,9 @@ def locate_all(paths: Paths, dialect: Dialect = SPARK) -> list[str]:
 
 def list_files(paths: Paths, settings: Settings, dialect: Dialect = SPARK) -> list[InputFile]:
     """In the order given, and by name within a folder or glob. A file that is named twice is listed twice."""
+    recursive = settings.values.get(f"spark.hadoop.{_RECURSIVE}", settings.values.get(_RECURSIVE, ""))
+    if recursive.strip().lower() == "true":
+        dialect = dialect._replace(subfolders="read")
     files = []
     for location in locate_all(paths, dialect):
         try:
@@ -101,7 +105,7 @@ class _Lister:
         elif self._dialect.subfolders == "refuse":
             raise InputError(
                 f"Not a file: {name}. A folder is read one level deep; name its subfolders with a glob, or set "
-                "mapreduce.input.fileinputformat.input.dir.recursive=true"
+                f"{_RECURSIVE}=true"
             )
 
     def _children(self, folder: str) -> list[Entry]:

@@ -10,7 +10,7 @@ _USUAL_DELIMITERS = "\t,;|"
 
 
 def field_splitter(delimiter: str) -> Callable[[str], list[str]]:
-    """A space stands for any run of blanks. Between blanks and TABs quotes are just text; otherwise they are honoured."""
+    """A space stands for any run of blanks. Quotes are honoured, except between blanks and TABs."""
     if len(delimiter) != 1:
         raise UsageError(f"a delimiter is one character, not {delimiter!r}")
     if delimiter == " ":
