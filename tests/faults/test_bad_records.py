@@ -65,7 +65,8 @@ def test_the_limit_holds_for_all_tasks_together(site, door):
 @pytest.mark.parametrize("door", PROGRAMMED)
 def test_nothing_is_set_aside_by_default(site, door, word):
     plant(site, {(2, 100): f"{word} "})
-    message = site.check_failure(site.start(door))
+    message = site.check_failure(run := site.start(door))
+    assert len(run.reads("2.txt")) == (4 if word == "CRASH" and door != "streaming" else 1)
     assert any(cause in message for cause in ["cannot take RAISE", "SIGSEGV", "Segmentation fault"])
     assert "2.txt" in message
     assert not site.skipped()
@@ -129,6 +130,25 @@ def test_every_per_record_function_and_every_way_to_die_is_covered(site):
     assert run.finish() == 0, run.stderr
     assert run.stdout == "[0, 7, 8, 9]\n"
     assert [record["record"] for record in site.skipped()] == ["1", "2", "3", "4", "('5', 5)", "('6', 6)"]
+
+
+@pytest.mark.parametrize(
+    ("lines", "known"),
+    [("lines.cache().map(str.strip).cache()", True), ("lines.mapPartitions(sorted)", False)],
+    ids=["cached", "held back"],
+)
+def test_a_position_is_right_or_left_out(site, lines, known):
+    ((file, position, _),) = places = plant(site, {(2, 30): "bad "})
+    run = site.submit(
+        f"""
+        lines = sc.textFile("input")
+        print({lines}.flatMap(lambda line: [int(word[1:]) for word in line.split()]).count())
+        """,
+        settings={"thresher.skipBadRecords": 1},
+    )
+    assert run.finish() == 0, run.stderr
+    assert int(run.stdout) == counts_without(site, places).total()
+    assert [(each["file"], each["position"]) for each in site.skipped()] == [(file, position if known else None)]
 
 
 def test_a_ready_made_job_sets_bad_rows_aside(site):

@@ -9,10 +9,6 @@ from support.doors import THRESHER, command, engine_options, every_door
 BACKUPS = {"spark.speculation": "true", "spark.speculation.minTaskRuntime": "200ms"}
 
 
-def reads(run, name):
-    return [pause for pause in run.pauses if pause.at("read") and pause.path.name == name]
-
-
 @every_door(or_only=["job", "mrjob"])
 def test_a_stalled_map_and_a_frozen_reducer_are_overtaken_and_killed(site, undisturbed, door):
     run = site.start(door, BACKUPS)
@@ -37,7 +33,7 @@ def test_backups_are_off_by_default_as_in_spark_and_mrjob(site, door):
     run = site.watch(command(door, options, site.input, site.output))
     stalled = run.until("read")
     run.idle(1)
-    assert reads(run, stalled.path.name) == [stalled]
+    assert run.reads(stalled.path.name) == [stalled]
     stalled.release()
     site.check_success(run)
 
@@ -47,11 +43,11 @@ def test_a_backup_that_stalls_gets_another_up_to_the_setting(site):
     for pause in run:
         if pause.at("read") and pause.path.name == "1.txt":
             pause.hold()
-            if len(reads(run, "1.txt")) == 4:
+            if len(run.reads("1.txt")) == 4:
                 break
     run.idle(1)
-    assert len(reads(run, "1.txt")) == 4
-    reads(run, "1.txt")[2].release()
+    assert len(run.reads("1.txt")) == 4
+    run.reads("1.txt")[2].release()
     site.check_success(run)
 
 

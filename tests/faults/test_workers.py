@@ -60,8 +60,30 @@ def test_a_task_gets_four_attempts(site, door):
         if pause.at("read") and pause.path.name == "2.txt":
             run.signal(pause.pid, SIGSEGV)
     message = site.check_failure(run)
-    assert sum(pause.at("read") and pause.path.name == "2.txt" for pause in run.pauses) == 4
+    assert len(run.reads("2.txt")) == 4
     assert "failed 4 times" in message and "SIGSEGV" in message
+
+
+@pytest.mark.parametrize(
+    ("door", "setting"),
+    [
+        ("rdd", "spark.task.maxFailures"),
+        ("mrjob", "spark.task.maxFailures"),
+        ("job", "mapreduce.map.maxattempts"),
+        ("streaming", "mapred.map.max.attempts"),
+    ],
+)
+def test_an_error_in_the_users_code_is_retried_if_that_is_asked_for(site, door, setting):
+    """The last line of a file is bad for two attempts, which have counted all the others by then."""
+    good = (file := site.input / "2.txt").read_text()
+    file.write_text(good[:-8] + "RAISE  \n")
+    run = site.start(door, {setting: 3})
+    for _ in run:
+        if len(run.reads("2.txt")) == 3:
+            file.write_text(good)
+            break
+    run.reads("2.txt")[-1].release()
+    site.check_success(run)
 
 
 def test_a_task_that_always_freezes_fails_by_naming_the_timeout(site):

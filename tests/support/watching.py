@@ -165,6 +165,10 @@ class WatchedRun:
         """The stage and partition of each attempt that has begun to store its output."""
         return [task_of(pause.path) for pause in self.pauses if pause.phase == "store"]
 
+    def reads(self, name):
+        """A pause for each attempt that has opened this input file."""
+        return [pause for pause in self.pauses if pause.at("read") and pause.path.name == name]
+
     def count(self, phase):
         return sum(pause.at(phase) for pause in self.pauses)
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import chain
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from thresher import _core
 from thresher._core import Column
@@ -15,7 +15,7 @@ from thresher._plan.operator import Operator, Part
 from thresher._plan.runtime import Runtime
 from thresher._plan.snapshot import Snapshot
 from thresher._plan.transform import Pass
-from thresher._records.chunks import Chunks, batches, columns
+from thresher._records.chunks import Chunks, batches, columns, records
 from thresher._shuffle.blocks import BlockWriter, find_blocks, read_blocks
 from thresher._shuffle.exchange import MapSide, Order, read_partition, write_map_output
 from thresher._shuffle.outputs import Directory, Stored
@@ -83,6 +83,8 @@ def pair_shape(shape: Column | None) -> Column | None:
 
 def write_cache(chunks: Chunks, runtime: Runtime) -> Stored:
     workspace = runtime.workspace
+    if runtime.guard:
+        chunks = iter([_with_origins(chunks, runtime)])
     written = 0
     with BlockWriter(workspace) as writer:
         for column in columns(chunks):
@@ -100,4 +102,17 @@ class ReadCache(Operator):
     def compute(self, part: Part) -> Chunks:
         workspace = part.runtime.workspace
         blocks = chain.from_iterable(find_blocks(workspace.fetcher, part.split.files, 0))
-        return read_blocks(workspace, blocks, "cache_read_bytes")
+        chunks = read_blocks(workspace, blocks, "cache_read_bytes")
+        return iter([_restoring_origins(chunks, part.runtime)]) if part.runtime.guard else chunks
+
+
+def _with_origins(chunks: Chunks, runtime: Runtime) -> Iterator[tuple[str | None, int | None, Any]]:
+    """While bad records are skipped, each is cached with its file and position, as a later task may find it bad."""
+    for record in records(chunks):
+        yield None if runtime.split is None else str(runtime.split), runtime.position, record
+
+
+def _restoring_origins(chunks: Chunks, runtime: Runtime) -> Iterator[Any]:
+    for runtime.split, runtime.position, record in records(chunks):
+        yield record
+    runtime.position = None
