@@ -18,7 +18,7 @@ _TIME_UNITS = {"us": 1e-6, "ms": 1e-3, "": 1, "s": 1, "m": 60, "min": 60, "h": 3
 
 def parse_size(text: str) -> int:
     """Bytes from `256m`, `1.5GB` or `4096`."""
-    match = re.fullmatch(r"(\d+(?:\.\d+)?)\s*([kmgt]?)(?:i?b)?", text.strip().lower())
+    match = re.fullmatch(r"(\d{1,18}(?:\.\d+)?)\s*([kmgt]?)(?:i?b)?", text.strip().lower())
     if not match or (size := int(float(match[1]) * 2 ** _SIZE_UNITS[match[2]])) < 1:
         raise ValueError("expected a size such as 256m or 2g")
     return size
@@ -50,7 +50,7 @@ def _parse_number(text: str) -> float:
 
 def parse_duration(text: str) -> float:
     """Seconds from `500ms`, `2min` or `30`."""
-    match = re.fullmatch(r"(\d+(?:\.\d+)?)\s*([a-z]*)", text.strip().lower())
+    match = re.fullmatch(r"(\d{1,18}(?:\.\d+)?)\s*([a-z]*)", text.strip().lower())
     if not match or match[2] not in _TIME_UNITS:
         raise ValueError("expected a time such as 500ms, 30s or 10min")
     return float(match[1]) * _TIME_UNITS[match[2]]

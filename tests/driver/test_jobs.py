@@ -192,3 +192,25 @@ def test_a_side_file_may_be_a_url(sc, tmp_path):
     path = sc._driver.add_file((tmp_path / "words.txt").as_uri())
     with open(path) as copy:
         assert copy.read() == "one"
+
+
+@pytest.mark.parametrize("harm", [os.unlink, lambda path: os.truncate(path, 10)])
+def test_lost_broadcasts_and_collections_are_written_again(sc, scratch, harm):
+    numbers, offsets = sc.parallelize(list(range(100_000)), 8), [sc.broadcast(n) for n in range(6)]
+    files = list(scratch.glob("*/shared-*"))
+    assert len(files) >= 14
+    for path in files:
+        harm(path)
+    assert numbers.map(lambda n: n + sum(each.value for each in offsets)).sum() == sum(range(15, 100_015))
+
+
+def test_a_child_that_a_task_forks_only_exits(sc):
+    def fork(status):
+        return os.waitstatus_to_exitcode(os.waitpid(os.fork() or sys.exit(status), 0)[1])
+
+    assert sc.parallelize([0, 3, None, "why"], 2).map(fork).collect() == [0, 3, 0, 1]
+
+
+def test_a_killed_command_gets_as_many_attempts_as_a_killed_worker(sc, tmp_path):
+    dies_three_times = f"sh -c 'echo >> {tmp_path}/runs; [ $(wc -l < {tmp_path}/runs) = 4 ] || kill -9 $$; cat'"
+    assert sc.range(2, numSlices=1).pipe(dies_three_times).collect() == ["0", "1"]

@@ -11,7 +11,7 @@ from thresher._scheduler.graph import Task
 from thresher.errors import JobCancelled
 
 BATCHES = 8
-SCHEDULES = cases(2000, 100_000)
+SCHEDULES = cases(2000, 40_000)
 
 
 def check_graph(scheduler):

@@ -18,7 +18,6 @@ from thresher._driver.accounts import Accounts
 from thresher._driver.jobs import Job, JobResult, Run
 from thresher._driver.journal import Journal
 from thresher._driver.loop import Loop
-from thresher._driver.publishing import Publisher
 from thresher._events import Listener
 from thresher._plan.dataset import Dataset, call_site
 from thresher._plan.stages import Sink, Stage, plan_job
@@ -57,8 +56,8 @@ class Driver:
             raise
         self._journal = Journal(self.listeners)
         self._accounts = Accounts(self._journal, os.path.join(settings.history_folder, "skipped", self.app_id))
-        self._loop = Loop(settings, self._backend, self._journal, self._accounts)
-        self._publisher = Publisher(self._scratch.path, settings, self._backend, self._loop.post)
+        self._loop = Loop(settings, self._scratch.path, self._backend, self._journal, self._accounts)
+        self._publisher = self._loop.publisher
         self.remote = None
         if not self._backend.local:
             from thresher._driver.remote import Remote

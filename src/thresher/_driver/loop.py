@@ -22,6 +22,7 @@ from thresher._driver.catalog import Catalog
 from thresher._driver.jobs import Run, StageStatus
 from thresher._driver.journal import Journal
 from thresher._driver.orders import Orders
+from thresher._driver.publishing import Publisher
 from thresher._plan.dataset import parents_first
 from thresher._scheduler import (
     Attempt,
@@ -39,16 +40,22 @@ from thresher._scheduler import (
 from thresher._settings import Settings
 from thresher._task import failures, skipping
 from thresher._task.messages import Beat, Result
+from thresher._task.site import DRIVER
 from thresher.errors import JobCancelled, JobFailed, ThresherError
 
 # Seconds. Handles die in bursts as a program builds its plans, and one sweep serves the burst.
 _SWEEP_DELAY = 0.1
+# Seconds. A deadline comes from settings, and may be further off than the system can wait.
+_LONGEST_WAIT = 3600
 
 
 class Loop:
     """Other threads only call `post`, which takes no lock, so finalizers and signal handlers can too."""
 
-    def __init__(self, settings: Settings, backend: Backend, journal: Journal, accounts: Accounts) -> None:
+    def __init__(
+        self, settings: Settings, scratch: str, backend: Backend, journal: Journal, accounts: Accounts
+    ) -> None:
+        self.publisher = Publisher(scratch, settings, backend, self.post)
         self.catalog = Catalog(lambda stage: self.post(partial(self._forget, stage)), self._handle_released)
         self.scheduler = Scheduler(self.catalog, Policy.of(settings), self.catalog.name_task)
         self.ended: Exception | None = None  # why no more jobs can run
@@ -104,7 +111,7 @@ class Loop:
 
     def _turn(self) -> None:
         deadline = min(self.scheduler.deadline, self._sweep_at)
-        timeout = None if deadline == math.inf else max(deadline - time.monotonic(), 0)
+        timeout = None if deadline == math.inf else min(max(deadline - time.monotonic(), 0), _LONGEST_WAIT)
         signals = self._backend.poll(0 if self._journal.undescribed else timeout)
         self.scheduler.now = now = time.monotonic()
         idle = not signals and not self._requests
@@ -171,7 +178,11 @@ class Loop:
         failure = result.failure
         if failure and failure.lost:
             self._accounts.ended(attempt.slot, "fetch_failed", failure.text, result)
-            self.scheduler.fetch_failed(attempt, failure.lost, failure.text)
+            if failure.lost[0].node == DRIVER:
+                self.publisher.restore(failure.lost[0].name)
+                self.scheduler.faulted(attempt, failure.text)
+            else:
+                self.scheduler.fetch_failed(attempt, failure.lost, failure.text)
         elif failure and failure.fault:
             self._accounts.ended(attempt.slot, "lost", failure.text, result)
             self.scheduler.faulted(attempt, failure.text)

@@ -6,6 +6,7 @@ import os
 import sys
 import threading
 import weakref
+from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -18,6 +19,9 @@ from thresher._storage import is_local, locate, open_input
 from thresher._task import failures, site
 from thresher._task.messages import SideFile
 from thresher.errors import InputError, UsageError
+
+# So many of the latest shared bytes are also kept in memory, as no task can remake them if their files are lost.
+_SPARE_BYTES = 128 << 20
 
 
 class Publisher:
@@ -35,6 +39,8 @@ class Publisher:
         self._origins: dict[str, str] = {}
         self._import_roots: list[str] = []
         self._adding = threading.Lock()
+        self._spares: OrderedDict[str, bytes] = OrderedDict()  # the driver's thread's alone
+        self._spare_bytes = 0
 
     def share(self, data: bytes) -> site.Shared:
         with self._new_file("shared") as path, open(path, "wb") as file:
@@ -43,7 +49,23 @@ class Publisher:
         shared = site.Shared(name, path, xxhash.xxh3_64_intdigest(data))
         shared.on_release = finalizer = weakref.finalize(shared, self._post, partial(self._withdraw, name))
         finalizer.atexit = False
+        self._post(partial(self._keep_spare, name, data))
         return shared
+
+    def restore(self, lost: str) -> None:
+        """Writes a shared file again if it can, and any others that have gone bad with it. For the driver's thread."""
+        if os.path.exists(os.path.join(self._folder, lost)):
+            return
+        for name, data in self._spares.items():
+            path = os.path.join(self._folder, name)
+            with suppress(FileNotFoundError), open(path, "rb") as file:
+                if file.read() == data:
+                    continue
+            with suppress(OSError):  # then the tasks that need it fail
+                os.makedirs(self._folder, 0o700, exist_ok=True)
+                with open(f"{path}.new", "wb") as new:
+                    new.write(data)
+                os.replace(new.name, path)
 
     def add_file(self, source: str, name: str | None, unpack: bool, importable: bool) -> str:
         import filecmp
@@ -126,7 +148,15 @@ class Publisher:
                 raise failures.disk_full(error, self._folder) from None
             raise
 
+    def _keep_spare(self, name: str, data: bytes) -> None:
+        if len(data) <= _SPARE_BYTES:
+            self._spares[name] = data
+            self._spare_bytes += len(data)
+        while self._spare_bytes > _SPARE_BYTES:
+            self._spare_bytes -= len(self._spares.popitem(last=False)[1])
+
     def _withdraw(self, name: str) -> None:
+        self._spare_bytes -= len(self._spares.pop(name, b""))
         self._backend.withdraw(name)
         self._delete(name)
 

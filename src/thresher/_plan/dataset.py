@@ -99,8 +99,10 @@ def parents_first(roots: Iterable[T], parents: Callable[[T], Iterable[T]]) -> It
 
 
 def call_site() -> str:
-    """The innermost `file:line` on the stack that is outside Thresher."""
+    """The innermost `file:line` on the stack that is outside Thresher, if a script is being run."""
     frame = sys._getframe(1)
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
+        if frame.f_globals["__name__"] == "thresher._cli.main":
+            return "the command line"
         frame = frame.f_back
     return f"{frame.f_code.co_filename}:{frame.f_lineno}"

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import signal
 from collections.abc import Iterator
 from types import FrameType
 from typing import Any
@@ -47,7 +48,7 @@ def describe(error: BaseException, split: object, folder: str) -> Failure:
         lines.append(f"The record was {show(record, _RECORD_LENGTH)}")
     if split is not None:
         lines.append(f"The task was reading {split}")
-    return Failure("\n".join(lines))
+    return Failure("\n".join(lines), fault=_command_was_killed(error))
 
 
 def user_traceback(error: BaseException) -> str:
@@ -92,13 +93,20 @@ def _is_ours(frame: FrameType) -> bool:
     return frame.f_code.co_filename.startswith(_PACKAGE)
 
 
+def _command_was_killed(error: BaseException) -> bool:
+    """Nothing sends SIGKILL to itself by mistake, so this is like the death of a worker."""
+    from thresher._plan.pipes import CommandFailed
+
+    return any(isinstance(each, CommandFailed) and each.status == -signal.SIGKILL for each in (error, error.__cause__))
+
+
 def _names_scratch(error: OSError, folder: str) -> bool:
     return folder in (error.filename, os.path.dirname(str(error.filename))) and not _raised_by_user(error)
 
 
 def _raised_by_user(error: BaseException) -> bool:
     """Whether the innermost frame outside the standard library is not ours."""
-    library = os.path.dirname(os.__file__) + os.sep
+    library = os.path.dirname(os.__file__) + os.sep, "<frozen "
     frames = [frame for frame in _frames(error) if _is_ours(frame) or not frame.f_code.co_filename.startswith(library)]
     return bool(frames) and not _is_ours(frames[-1])
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import xxhash
 
 from thresher._plan.snapshot import pin
-from thresher._shuffle.fetch import Fetcher, LocalFetcher
+from thresher._shuffle.fetch import Fetcher, FetchFailed, LocalFetcher, Location
 from thresher._task.messages import SideFile
 from thresher.errors import InputError, ThresherError
 
@@ -34,6 +34,9 @@ def local_site(node: str, folder: str, memory: int) -> Site:
     return Site(node, folder, memory, LocalFetcher(folder), partial(os.path.join, folder))
 
 
+# Stands for a node in the location of shared bytes.
+DRIVER = "the driver"
+
 # The site of this process, if it is a worker.
 current: Site | None = None
 
@@ -49,13 +52,15 @@ class Shared:
 
     def read(self) -> bytes:
         try:
-            with open(current.obtain(self.name) if current else self._path, "rb") as file:
+            with open(path := current.obtain(self.name) if current else self._path, "rb") as file:
                 data = file.read()
+            if xxhash.xxh3_64_intdigest(data) == self._digest:
+                return data
+            os.unlink(path)  # so that it is obtained or restored afresh
+            reason = "shared data is damaged"
         except FileNotFoundError:
-            raise ThresherError("shared data was read after it was released, or its scratch file is gone") from None
-        if xxhash.xxh3_64_intdigest(data) != self._digest:
-            raise ThresherError(f"shared data is damaged: {file.name}")
-        return data
+            reason = "shared data was read after it was released, or its scratch file is gone"
+        raise FetchFailed(Location(DRIVER, self.name), reason) if current else ThresherError(reason)
 
     def release(self) -> None:
         if self.on_release:

@@ -40,6 +40,7 @@ class Worker:
         """`send_beat` is called from another thread."""
         self._site = site.current = here
         self._slot = slot
+        self._pid = os.getpid()
         self._settings = Settings()
         self._context: Context | None = None  # while it has yet to be entered
         self._own_paths = list(sys.path)
@@ -91,6 +92,8 @@ class Worker:
             failure = Failure(f"{error.location.name} could not be read: {error.reason}", lost=lost)
         except BaseException as error:
             failure = failures.describe(error, runtime.split, here.folder)
+            self._end_if_forked(error.code if isinstance(error, SystemExit) else failure.text)
+        self._end_if_forked(None)
         if failure:
             runtime.raised.clear()
             gc.collect()  # closes what the abandoned generators hold: spill files and commands
@@ -111,6 +114,13 @@ class Worker:
             skipper.skipped if skipper else [],
             report.status,
         )
+
+    def _end_if_forked(self, status: object) -> None:
+        """A child that the task has forked must not report as if it were the worker. `status` is as for `sys.exit`."""
+        if os.getpid() != self._pid:
+            if not isinstance(status, int | None):
+                print(status, file=sys.stderr)
+            os._exit(status if isinstance(status, int) else int(status is not None))
 
     def _enter(self, context: Context) -> None:
         if context.environ is not None:

@@ -7,6 +7,8 @@ import sys
 
 CONTROL_FD = 3
 _SIGKILL = 9
+# glibc then reuses the memory of one block for the next, where it would return it and fault it in again.
+_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(8 << 20), "MALLOC_TRIM_THRESHOLD_": str(16 << 20)}
 _PROGRAM = (
     "import sys; sys.path[:] = sys.argv[1:]; from thresher._core import shuffle; shuffle.fix_hash_of_none(); "
     "from thresher._backends.local.helper import main; main()"
@@ -27,7 +29,7 @@ class Helper:
         self.pid = os.posix_spawn(
             sys.executable,
             [sys.executable, "-P", *["-O"] * sys.flags.optimize, "-c", _PROGRAM, *paths],
-            {**os.environ, "PYTHONHASHSEED": "0"},
+            {**_MALLOC, **os.environ, "PYTHONHASHSEED": "0"},
             file_actions=[
                 (os.POSIX_SPAWN_DUP2, theirs.fileno(), CONTROL_FD),
                 (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
