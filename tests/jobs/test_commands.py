@@ -1,4 +1,5 @@
 import subprocess
+import sys
 
 import pytest
 from support import thresher
@@ -23,6 +24,24 @@ def test_from_standard_input_to_standard_output(command, tmp_path):
     assert "output records" in done.stderr
     assert not list(tmp_path.iterdir())
     assert f"thresher {command.split()[0]} " in thresher(command.split()[0], "--help").stdout.partition("example:")[2]
+
+
+def test_pipes_are_inputs_too():
+    script = '"$0" -m thresher join -q <(echo k,a) <(echo k,b) -'
+    assert subprocess.run(["bash", "-c", script, sys.executable], capture_output=True).stdout == b"k,a,b\n"
+
+
+def test_a_join_that_matches_nothing_says_how_keys_are_compared(tmp_path):
+    (tmp_path / "right").write_text("1.0,b\n")
+    done = thresher("join", "-q", "-", tmp_path / "right", "-", input="1,a\n")
+    assert (done.returncode, done.stdout) == (0, "") and "compared as text" in done.stderr
+
+
+def test_a_reader_that_stops_early_gets_no_traceback(tmp_path):
+    (tmp_path / "in").write_text("line\n" * 100_000)
+    script = '"$0" -m thresher grep l in - | head -n 1'
+    done = subprocess.run(["sh", "-c", script, sys.executable], cwd=tmp_path, capture_output=True)
+    assert (done.stdout, done.stderr) == (b"line\n", b"")
 
 
 def test_standard_output_has_one_header_for_several_inputs(tmp_path):

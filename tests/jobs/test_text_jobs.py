@@ -84,6 +84,12 @@ def test_index_does_not_guess_at_a_mixture(run):
         run(jobs.index, "a\tx\nb\ty\nz\n", documents="lines")
 
 
+def test_index_of_lines_that_a_spreadsheet_saved(run, capfd):
+    assert run(jobs.index, '"url1"\t"fast"\r\n') == ["fast\turl1"]
+    assert run(jobs.index, "url1,fast\r\n") == ["fast\tinput", "url1\tinput"]
+    assert "not id<TAB>text" in capfd.readouterr().err
+
+
 def test_index_with_lemmas(run):
     assert run(jobs.index, "url1\ttooth\nurl2\tTeeth\n", lemmatize=True) == ["tooth\turl1\turl2"]
     with pytest.raises(UsageError, match="no dictionary"):

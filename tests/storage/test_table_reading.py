@@ -60,6 +60,12 @@ def test_a_skipped_title_is_never_silent(tmp_path):
     assert ["'People'" in note["text"] for note in runtime.report.notes] == [True]
 
 
+def test_a_header_of_two_rows_is_never_misread_in_silence(tmp_path):
+    dicts(tmp_path, "Person,,Count\n" + CLEAN, runtime := runtime_for())
+    assert ["has gaps" in note["text"] for note in runtime.report.notes] == [True]
+    assert dicts(tmp_path, "Person,,Count\n" + CLEAN, columns=["name", "city", "n"]) == PEOPLE
+
+
 def test_columns_are_found_in_any_letter_case_and_under_a_wide_title(tmp_path):
     found = dicts(tmp_path, "made,by,hand\n" + CLEAN.replace("name", "NAME"), columns=["n", "Name"])
     assert found == [{"n": "1", "Name": "Ada"}, {"n": "2", "Name": "Bo"}]

@@ -138,6 +138,9 @@ class _RowReader(FileReader):
         if preamble and layout.titles:
             text = f"skipped what stands above the header of {split}: {' / '.join(layout.titles)[:200]!r}"
             runtime.report.note("warning", topic="titles", text=text)
+        if preamble and any(name == f"_c{index}" for index, name in enumerate(layout.header or ()) if index):
+            text = f"the header of {split} has gaps: {layout.header!r:.200}; if it is the wrong row, name some columns"
+            runtime.report.note("warning", topic="header gaps", text=text)
         for lines, starts in reading.read_lines(
             split, runtime.settings, layout.dialect, runtime.report, binary=False, offsets=True
         ):

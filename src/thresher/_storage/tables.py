@@ -107,9 +107,9 @@ def _head(split: FileSplit, settings: Settings) -> tuple[list[str], bool]:
 
 
 def _is_spaced(lines: list[str], delimiter: str) -> bool:
-    """Whether several lines have the delimiter, and outside quotes it is never followed at once by a field."""
+    """Whether several lines have the delimiter, and outside quotes it is never followed at once by text."""
     unquoted = '"'.join("".join(lines).split('"')[::2])
-    is_tight = re.search(f"{delimiter}[^ \n{delimiter}]", unquoted)
+    is_tight = re.search(f'{delimiter}[^ \n"{delimiter}]', unquoted)
     return not is_tight and sum(f"{delimiter} " in line for line in unquoted.split("\n")) > 1
 
 

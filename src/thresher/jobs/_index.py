@@ -39,6 +39,8 @@ def index(
         if (documents or _guess_documents(run.sample(lines))) == "lines":
             entries = lines.filter(str.strip).map(_id_and_text).flatMap(postings)
         else:
+            if not documents and len(run.files(input)) == 1:
+                run.warn("the one input file is taken as one document, as its lines are not id<TAB>text")
             # Many lines of a file give the same entry, and only one need be shuffled.
             entries = run.named_lines(input).flatMap(postings).distinct()
         rows = entries.groupByKey().mapValues(lambda names: "\t".join(sorted(set(names))))
@@ -51,7 +53,7 @@ def _id_and_text(line: str) -> tuple[str, str]:
         raise ValueError(
             f"the line {line[:80]!r} is not id<TAB>text; if each file is a document, say --documents files"
         )
-    return name, text
+    return name.strip(' "'), text
 
 
 def _guess_documents(lines: list[str]) -> str:

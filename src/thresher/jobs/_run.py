@@ -7,8 +7,8 @@ import shutil
 import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
-from functools import cached_property, partial
+from contextlib import ExitStack, nullcontext
+from functools import partial
 from itertools import repeat
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
@@ -23,7 +23,7 @@ from thresher._plan.files import text_source
 from thresher._plan.runtime import Runtime
 from thresher._plan.transform import Pass, transform
 from thresher._records import Chunks, records
-from thresher._storage import SPARK, list_files, redact
+from thresher._storage import SPARK, list_files, open_input, redact
 from thresher._storage.commit import PartFile
 from thresher.errors import UsageError
 
@@ -60,6 +60,7 @@ class Run(ExitStack):
     def __init__(self, name: str, output: Output) -> None:
         super().__init__()
         self._name, self._output = name, output
+        self._copies: dict[Output, str] = {}
 
     def __enter__(self) -> Self:
         with ExitStack() as undo:
@@ -76,10 +77,13 @@ class Run(ExitStack):
         paths = self._paths(input)
         return RDD(self.sc, text_source(paths, self._settings, min_partitions=partitions or self._partitions(paths)))
 
+    def files(self, input: Input) -> list[str]:
+        return [redact(file.path) for file in list_files(self._paths(input), self._settings)]
+
     def named_lines(self, input: Input) -> RDD[tuple[str, str]]:
         """Each line with its file's name: its path from the deepest folder that holds all the files."""
-        paths = [redact(file.path) for file in list_files(self._paths(input), self._settings)]
-        folder = os.path.commonprefix(paths).rpartition("/")[0]  # noqa: RUF071 - `commonpath` mangles URLs
+        shared = os.path.commonprefix(self.files(input))  # noqa: RUF071 - `commonpath` mangles URLs
+        folder = shared.rpartition("/")[0]
         return RDD(self.sc, transform(self.lines(input)._dataset, [_NameLines(folder + "/")], name="file names"))
 
     def table(
@@ -113,7 +117,7 @@ class Run(ExitStack):
 
     def save(self, lines: RDD[Any], *, part_name: str = "part-{:05d}", write: Write = write_lines) -> Counters:
         """As `saveAsTextFile`. Standard output gets nothing until every part is complete."""
-        folder = os.path.join(self._scratch, "output") if self._output == "-" else self._output
+        folder = os.path.join(self._new_scratch(), "output") if self._output == "-" else self._output
         save(self._driver, lines._dataset, folder, write, name=self._name, part_name=part_name)
         if self._output == "-":
             sys.stdout.flush()
@@ -130,6 +134,9 @@ class Run(ExitStack):
         """Every part starts with the header, so that the folder can be read again. Standard output has it once."""
         return self.save(rows, write=partial(_write_table, header, delimiter, self._output != "-"))
 
+    def warn(self, text: str) -> None:
+        self._driver.warn(text, text)
+
     def counters(self) -> Counters:
         """The totals of the jobs so far."""
         total: Counter[str] = Counter()
@@ -144,21 +151,29 @@ class Run(ExitStack):
 
     def _paths(self, input: Input) -> list[Output]:
         paths = [input] if isinstance(input, str | os.PathLike) else input
-        return [self._standard_input if path == "-" else path for path in paths]
+        return [self._copy_of(path) if path == "-" or _is_stream(path) else path for path in paths]
+
+    def _copy_of(self, stream: Output) -> str:
+        """A file with what standard input or a pipe holds, which tasks can split and read again."""
+        if stream not in self._copies:
+            with nullcontext(sys.stdin.buffer) if stream == "-" else open_input(stream, self._settings) as source:
+                blocks = iter(partial(source.read, 1 << 20), b"")
+                self._copies[stream] = spool(blocks, self._new_scratch())
+        return self._copies[stream]
 
     def _partitions(self, paths: Sequence[Output]) -> int:
         size = sum(file.size for file in list_files(paths, self._settings, SPARK))
         return max(1, min(self.sc.defaultParallelism, size // _SMALLEST_SPLIT))
 
-    @cached_property
-    def _scratch(self) -> str:
+    def _new_scratch(self) -> str:
         scratch = Scratch(self._settings)
         self.callback(scratch.delete)
         return scratch.path
 
-    @cached_property
-    def _standard_input(self) -> str:
-        return spool(iter(partial(sys.stdin.buffer.read, 1 << 20), b""), self._scratch)
+
+def _is_stream(path: Output) -> bool:
+    """As a named pipe is, or the shell's `<(command)`."""
+    return os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
 
 
 class _NameLines(Pass):

@@ -76,7 +76,10 @@ def join(
         sides = (left_table.header, left_key), (right_table.header, right_key)
         headers = [_key_and_rest(names, key) for names, key in sides if names]
         titles = [headers[0][0], *(name for _, rest in headers for name in rest)] if headers else None
-        return run.save_table(rows, titles, left_table.delimiter)
+        counters = run.save_table(rows, titles, left_table.delimiter)
+        if counters.get("input_records") and not counters.get("output_records"):
+            run.warn("no keys matched; they are compared as text, so 1 is neither 01 nor 1.0")
+        return counters
 
 
 def _key_and_rest(row: list[str], key: int) -> tuple[str, list[str]]:
