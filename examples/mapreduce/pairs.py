@@ -10,7 +10,7 @@ from thresher import Job
 
 class Pairs(Job):
     def mapper(self, offset, basket):
-        items = sorted({item.strip() for item in basket.split(",")} - {""})
+        items = sorted({item.strip() for item in basket.split(",") if item.strip()})
         for pair in combinations(items, 2):
             yield pair, 1
 

@@ -17,7 +17,7 @@ def add_up(stripes):
 
 class Stripes(Job):
     def mapper(self, offset, basket):
-        items = sorted({item.strip() for item in basket.split(",")} - {""})
+        items = sorted({item.strip() for item in basket.split(",") if item.strip()})
         for place, item in enumerate(items[:-1]):
             yield item, dict.fromkeys(items[place + 1 :], 1)
 

@@ -66,7 +66,7 @@ class MRJobRunner:
         self._jobconf = conf.combine_dicts(*(f.get("jobconf") for f in files), job.jobconf(), options.jobconf)
         script = os.path.splitext(os.path.basename(job.mr_job_script() or type(job).__name__))[0]
         self._key = f"{script}.{time.strftime('%Y%m%d.%H%M%S')}.{os.getpid()}"
-        own = {"spark.speculation": "false", "spark.app.name": script, **command_line_defaults}
+        own = {"spark.speculation": "false", "spark.app.name": script, **engine_settings(command_line_defaults)}
         if cores := self._opts["num_cores"]:
             own["spark.master"] = f"local[{cores}]"
         if scratch := expand_path(self._opts["local_tmp_dir"]):
