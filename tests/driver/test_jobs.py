@@ -214,3 +214,10 @@ def test_a_child_that_a_task_forks_only_exits(sc):
 def test_a_killed_command_gets_as_many_attempts_as_a_killed_worker(sc, tmp_path):
     dies_three_times = f"sh -c 'echo >> {tmp_path}/runs; [ $(wc -l < {tmp_path}/runs) = 4 ] || kill -9 $$; cat'"
     assert sc.range(2, numSlices=1).pipe(dies_three_times).collect() == ["0", "1"]
+
+
+def test_too_many_partitions_are_refused_at_once(sc):
+    with pytest.raises(UsageError, match="1,000,000,000 partitions are too many"):
+        sc.parallelize([1], 10**9)
+    with pytest.raises(UsageError, match="25,000,000 partitions are too many"):
+        sc.range(1, numSlices=5000).cartesian(sc.range(1, numSlices=5000)).count()

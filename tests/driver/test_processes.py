@@ -74,6 +74,24 @@ def test_sigterm_ends_a_program_that_catches_everything(script, tmp_path):
     assert run.returncode == 128 + signal.SIGTERM
 
 
+def test_a_suspended_driver_blames_no_worker(script):
+    body = """
+        from thresher import TaskContext
+
+        def suspend_driver(_, driver=os.getpid()):
+            if not (attempt := TaskContext.get().attemptNumber()):
+                time.sleep(0.1)
+                os.kill(driver, signal.SIGSTOP)
+                time.sleep(3)
+                os.kill(driver, signal.SIGCONT)
+                time.sleep(0.2)
+            return attempt
+
+        print(SparkContext().range(1, numSlices=1).map(suspend_driver).collect())
+    """
+    assert thresher("submit", "--conf", "spark.network.timeout=2500ms", script(body)).stdout == "[0]\n"
+
+
 def test_a_forked_child_neither_uses_nor_stops_its_parents_workers(script):
     body = """
         sc = SparkContext()

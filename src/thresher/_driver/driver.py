@@ -64,6 +64,8 @@ class Driver:
 
             self.remote = Remote(self._backend, self._publisher)
         self._closed = threading.Event()  # once set, no job that is submitted will be looked at
+        self._sweeper = threading.Thread(target=self._scratch.sweep, name="thresher-sweeper", daemon=True)
+        self._sweeper.start()
         self._thread = threading.Thread(target=self._serve, name="thresher-driver", daemon=True)
         self._thread.start()
         interrupts.watch(self)
@@ -192,12 +194,10 @@ class Driver:
         return context
 
     def _serve(self) -> None:
-        sweeper = threading.Thread(target=self._scratch.sweep, name="thresher-sweeper", daemon=True)
         try:
             self._journal.app_started(self.app_id, self.settings, self.slots)
-            sweeper.start()
             self._loop.run()
-            sweeper.join()
+            self._sweeper.join()
         finally:
             self._scratch.delete()
             self._closed.set()

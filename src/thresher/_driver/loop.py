@@ -45,6 +45,8 @@ from thresher.errors import JobCancelled, JobFailed, ThresherError
 
 # Seconds. Handles die in bursts as a program builds its plans, and one sweep serves the burst.
 _SWEEP_DELAY = 0.1
+# A sweep looks at every live handle. After one, the ends of stages cause no other for this many times as long.
+_SWEEP_REST = 20
 # Seconds. A deadline comes from settings, and may be further off than the system can wait.
 _LONGEST_WAIT = 3600
 
@@ -68,6 +70,7 @@ class Loop:
         self._started_stages: set[int] = set()
         self._removals: dict[str, list[str]] = {}
         self._sweep_at = math.inf
+        self._rested_at = 0.0
         self._release_posted = False
         self._demand = 0, 0
 
@@ -112,7 +115,8 @@ class Loop:
     def _turn(self) -> None:
         deadline = min(self.scheduler.deadline, self._sweep_at)
         timeout = None if deadline == math.inf else min(max(deadline - time.monotonic(), 0), _LONGEST_WAIT)
-        signals = self._backend.poll(0 if self._journal.undescribed else timeout)
+        # A wait that was suspended (Ctrl-Z) ends empty-handed, and the workers must not seem to have been silent.
+        signals = self._backend.poll(0 if self._journal.undescribed else timeout) or self._backend.poll(0)
         self.scheduler.now = now = time.monotonic()
         idle = not signals and not self._requests
         for signal in signals:
@@ -125,8 +129,9 @@ class Loop:
         self._accounts.deliver()
         # What follows is housekeeping, done while the workers are busy.
         if now >= self._sweep_at:
-            self._sweep_at = math.inf
+            began = time.thread_time()
             self.scheduler.sweep(self.catalog.kept())
+            self._sweep_at, self._rested_at = math.inf, now + _SWEEP_REST * (time.thread_time() - began)
             self._obey()
             self._accounts.deliver()
             self._orders.forget_stale_directories()
@@ -233,7 +238,7 @@ class Loop:
             case StageEnded(stage):
                 self._started_stages.discard(stage)
                 self._journal.emit("stage_ended", stage=stage)
-                self._sweep_at = self.scheduler.now
+                self._sweep_at = min(self._sweep_at, self._rested_at)
             case JobEnded(job, error):
                 self._accounts.end(job, error)
             case OutputsLost(stage, partitions, reason):

@@ -21,13 +21,21 @@ from thresher._plan.stored import ReadCache, Shuffled, write_cache
 from thresher._records import Chunks
 from thresher._shuffle.fetch import FetchFailed
 from thresher._shuffle.outputs import Selection
-from thresher.errors import ThresherError
+from thresher.errors import ThresherError, UsageError
 
 # Consumes a task's records and gives the task's result. For a stage that stores them, that is a `Stored`.
 Sink = Callable[[Chunks, Runtime], Any]
 
 _MAX_POOL_BYTES = 256 << 20
+# The driver keeps about a kilobyte for each task.
+_MAX_PARTITIONS = 10_000_000
 _ids = itertools.count()
+
+
+def check_partition_limit(count: int) -> int:
+    if count > _MAX_PARTITIONS:
+        raise UsageError(f"{count:,} partitions are too many; the limit is {_MAX_PARTITIONS:,}")
+    return count
 
 
 class _Node(NamedTuple):
@@ -59,7 +67,7 @@ class Stage:
         self.id = next(_ids)
         self.name = name
         self.dataset = dataset
-        self.num_partitions = dataset.num_partitions
+        self.num_partitions = check_partition_limit(dataset.num_partitions)
         self.shuffled = shuffled  # the dataset whose map side this stage is
         self.stores = shuffled is not None or sink is write_cache
         self._sink = Snapshot(sink)

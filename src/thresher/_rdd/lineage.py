@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, NoReturn, TypeVar, cast
 
 from thresher._plan.dataset import Dataset, call_site, parents_first
-from thresher._plan.stages import Sink
+from thresher._plan.stages import Sink, check_partition_limit
 from thresher._plan.stored import Shuffled
 from thresher._plan.transform import AnyStep, transform
 from thresher._shuffle import partitioners
@@ -199,7 +199,7 @@ def check_partitions(count: int, *, least: int = 1) -> int:
         raise TypeError(f"the number of partitions must be an integer, not {count!r}")
     if count < least:
         raise ValueError(f"the number of partitions must be positive, not {count}")
-    return int(count)
+    return check_partition_limit(int(count))
 
 
 def check_function(name: str, func: Callable[..., Any]) -> None:
