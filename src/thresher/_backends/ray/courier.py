@@ -9,20 +9,20 @@ import pickle
 import socket
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
-import lz4.frame
 import ray
 from ray.exceptions import GetTimeoutError, RayError
 
-from thresher._backends.ray.messages import Deliver, Fetch, Learn, Obtain, Parcel, Request
+from thresher._backends.ray.messages import Deliver, Fetch, Learn, Obtain, Request
+from thresher._backends.ray.parcels import wrap
 from thresher._backends.ray.site import socket_path
 from thresher._shuffle.fetch import FetchFailed, LocalFetcher, Read
 
-# A parcel is compressed if so many of its bytes shrink to this share.
-_SAMPLE_BYTES = 32 << 10
-_WORTHWHILE = 0.7
+# Threads are started as needed, and a worker makes one request at a time.
+_MOST_THREADS = 1024
 
 
 class Courier:
@@ -44,23 +44,20 @@ class Courier:
             with suppress(FileNotFoundError):
                 os.unlink(os.path.join(self._folder, name))
 
-    def read(self, reads: Sequence[Read]) -> Parcel | FetchFailed:
+    def read(self, reads: Sequence[Read]) -> bytes | FetchFailed:
         """Called by other nodes' agents."""
         try:
             for read in reads:
                 if os.sep in read.location.name:
                     raise FetchFailed(read.location, "it is not in the scratch folder")
-            data = b"".join(LocalFetcher(self._folder).fetch(reads))
+            return wrap(LocalFetcher(self._folder).fetch(reads))
         except FetchFailed as error:
             return error
-        sample = memoryview(data)[len(data) // 2 :][:_SAMPLE_BYTES]
-        if len(sample) == _SAMPLE_BYTES and len(lz4.frame.compress(sample)) < _WORTHWHILE * _SAMPLE_BYTES:
-            return Parcel(lz4.frame.compress(data), compressed=True)
-        return Parcel(data, compressed=False)
 
     def _accept(self) -> None:
+        threads = ThreadPoolExecutor(_MOST_THREADS, "thresher-courier")
         while True:
-            threading.Thread(target=self._serve, args=(self._server.accept()[0],), daemon=True).start()
+            threads.submit(self._serve, self._server.accept()[0])
 
     def _serve(self, connection: socket.socket) -> None:
         worker_killed = ConnectionError, EOFError, pickle.UnpicklingError
@@ -82,7 +79,7 @@ class Courier:
                 self._deliver(request)
         return None
 
-    def _fetch(self, by_node: Mapping[str, Sequence[Read]]) -> list[Parcel]:
+    def _fetch(self, by_node: Mapping[str, Sequence[Read]]) -> list[bytes]:
         """Asks every node at once."""
         calls = []
         for node, reads in by_node.items():

@@ -80,7 +80,9 @@ def _actor_class() -> Any:
             return self.agent.courier.read(reads)
 
     options: dict[str, Any] = {"max_concurrency": 4, "concurrency_groups": {"reads": 4}, "enable_task_events": False}
-    return ray.remote(num_cpus=0, **options)(ThresherAgent)
+    # Ray returns a result this small within its reply. A larger one takes a detour through two object stores.
+    inline = {"env_vars": {"RAY_max_direct_call_object_size": str(8 << 20)}}
+    return ray.remote(num_cpus=0, runtime_env=inline, **options)(ThresherAgent)
 
 
 class Link:

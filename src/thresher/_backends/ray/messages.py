@@ -44,7 +44,7 @@ Command: TypeAlias = Start | Kill | Resize | Remove | Learn | Close
 
 
 class Fetch(NamedTuple):
-    """Answered with a `Parcel` for each node."""
+    """Answered with a parcel for each node."""
 
     reads: Mapping[str, Sequence[Read]]  # by node
 
@@ -61,10 +61,3 @@ class Deliver(NamedTuple):
 
 
 Request: TypeAlias = Fetch | Obtain | Deliver
-
-
-class Parcel(NamedTuple):
-    """The bytes of several reads, end to end."""
-
-    data: bytes
-    compressed: bool

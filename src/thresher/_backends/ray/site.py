@@ -4,12 +4,11 @@ import os
 import pickle
 import socket
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-import lz4.frame
-
-from thresher._backends.ray.messages import Deliver, Fetch, Obtain, Parcel, Request
+from thresher._backends.ray.messages import Deliver, Fetch, Obtain, Request
+from thresher._backends.ray.parcels import unwrap
 from thresher._shuffle.fetch import LocalFetcher, Read
 from thresher._task.site import MODULES, Site, files_folder
 
@@ -41,8 +40,9 @@ class _Client:
             by_node.setdefault(read.location.node, []).append(read)
         here = by_node.pop(self._node, ())
         parcels = self._ask(Fetch(by_node)) if by_node else ()
-        found = {node: iter(_cut(parcel, by_node[node])) for node, parcel in zip(by_node, parcels, strict=True)}
-        found[self._node] = iter(self._local.fetch(here))
+        found: dict[str, Iterator[bytes | memoryview]] = {self._node: iter(self._local.fetch(here))}
+        for (node, wanted), parcel in zip(by_node.items(), parcels, strict=True):
+            found[node] = unwrap(parcel, [read.size for read in wanted])
         return [next(found[read.location.node]) for read in reads]
 
     def obtain(self, name: str) -> str:
@@ -63,13 +63,3 @@ class _Client:
         if isinstance(answer, BaseException):
             raise answer
         return answer
-
-
-def _cut(parcel: Parcel, reads: Sequence[Read]) -> list[bytes | memoryview]:
-    view = memoryview(lz4.frame.decompress(parcel.data) if parcel.compressed else parcel.data)
-    pieces: list[bytes | memoryview] = []
-    start = 0
-    for read in reads:
-        pieces.append(view[start : start + read.size])
-        start += read.size
-    return pieces
