@@ -1,9 +1,9 @@
 """What a fault costs, in seconds from start to exit, with the answers checked. Linux only.
 
-killed   a busy worker gets SIGKILL halfway through each workload
+killed   a busy worker gets SIGKILL in the middle third of each workload
 frozen   it gets SIGSTOP instead, and backups are on
 stalled  one task sleeps for 60 s, and backups are on
-stopped  the driver gets SIGINT or SIGTERM halfway; the seconds are from the signal to the end of its last process
+stopped  the driver gets SIGINT or SIGTERM halfway; the longest time from then to the end of its last process
 
 example:
   python benchmarks/faults.py data --faults killed,stalled
@@ -44,18 +44,19 @@ def strike_worker(after: float, number: int) -> None:
 
 
 def compare(entrant: Entrant, digest: Digest, number: int, runs: int) -> dict[str, float]:
+    """The cost depends on how far the victim's task had got, so runs are struck at different times and averaged."""
     clean, disturbed = [], []
-    for _ in range(runs):
+    for turn in range(runs):
         seconds, expected = run_once(entrant, digest)
         clean.append(seconds)
         with ThreadPoolExecutor(1) as pool:
-            strike = pool.submit(strike_worker, seconds / 2, number)
+            strike = pool.submit(strike_worker, seconds * (1 + (turn + 0.5) / runs) / 3, number)
             seconds, answer = run_once(entrant, digest)
             strike.result()
         if answer != expected:
             sys.exit("a fault changed the answer")
         disturbed.append(seconds)
-    return cost(statistics.median(clean), statistics.median(disturbed))
+    return cost(statistics.mean(clean), statistics.mean(disturbed))
 
 
 def cost(clean: float, disturbed: float) -> dict[str, float]:
@@ -114,7 +115,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder that make_data.py wrote")
     parser.add_argument("--faults", default=",".join(FAULTS), help="default: %(default)s")
     parser.add_argument("--jobs", help="only these workloads, separated by commas")
-    parser.add_argument("--runs", type=int, default=3, help="of each; the median is given, or for stopped the worst")
+    parser.add_argument("--runs", type=int, default=3, help="of each job (default: %(default)s)")
     options = parser.parse_args()
     workloads = [p for p in sorted(HERE.glob("programs/*.py")) if not options.jobs or p.stem in options.jobs.split(",")]
     for fault in options.faults.split(","):

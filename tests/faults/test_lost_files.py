@@ -3,6 +3,7 @@
 import ast
 import shutil
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from support import cases
@@ -51,6 +52,27 @@ def test_the_whole_scratch_folder_is_deleted(site):
     shutil.rmtree(pause.path.parent)
     pause.release()
     site.check_success(run)
+
+
+@pytest.mark.parametrize("damage", [delete, flip], ids=["delete", "flip"])
+def test_every_scratch_file_is_damaged_between_two_actions(site, damage):
+    run = site.submit(
+        """
+        names = sc.broadcast(["even", "odd"])
+        numbers = sc.parallelize(list(range(200_000)), 2).cache()
+        totals = numbers.map(lambda n: (names.value[n % 2], n)).reduceByKey(lambda a, b: a + b)
+        print(sorted(totals.collect()))
+        sys.audit("watch.pause", "between", "")
+        print(sorted(totals.collect()))
+        """
+    )
+    for pause in run:
+        if pause.phase == "between":
+            for path in filter(Path.is_file, site.scratch.glob("*/*")):
+                damage(path)
+    assert run.finish() == 0, run.stderr
+    assert run.stdout == "[('even', 9999900000), ('odd', 10000000000)]\n" * 2
+    assert reruns(run)
 
 
 def test_a_file_that_goes_bad_every_time_fails_the_job(site):

@@ -85,4 +85,4 @@ def test_a_command_that_sleeps_is_overtaken_and_killed(site):
     streaming = ["-input", site.input, "-output", site.output, "-mapper", mapper, "-numReduceTasks", 0]
     run = site.watch([*THRESHER, "streaming", *streaming, *engine_options(2, BACKUPS)])
     assert run.finish() == 0, run.stderr
-    assert sorted(b"".join(site.saved().values()).decode().splitlines()) == sorted(f"{line}\t" for line in site.lines)
+    assert site.saved_lines() == sorted(f"{line}\t" for line in site.lines)

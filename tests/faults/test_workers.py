@@ -5,7 +5,7 @@ from signal import SIGKILL, SIGSEGV, SIGSTOP
 
 import psutil
 import pytest
-from support.doors import DOORS, MAPS, every_door, text
+from support.doors import DOORS, MAPS, THRESHER, every_door, text
 
 PHASES = ["read", "store", "fetch", "write", "sync"]
 # On a loaded machine so short a timeout may also end a healthy attempt, hence the spare ones.
@@ -120,6 +120,15 @@ def test_the_process_that_starts_workers_is_killed(site, phase):
     run = site.start("streaming")
     run.signal(psutil.Process(run.until(phase).pid).ppid(), SIGKILL)
     site.check_success(run)
+
+
+def test_a_killed_command_is_run_again(site):
+    mapper = f"sh -c 'mkdir {site.root}/killed 2>/dev/null && head -1 && kill -9 $$; cat'"
+    streaming = ["-input", site.input, "-output", site.output, "-mapper", mapper, "-numReduceTasks", 0]
+    run = site.watch([*THRESHER, "streaming", *streaming])
+    assert run.finish() == 0, run.stderr
+    assert (site.root / "killed").exists()
+    assert site.saved_lines() == sorted(f"{line}\t" for line in site.lines)
 
 
 def test_idle_workers_are_killed_between_jobs_and_their_outputs_outlive_them(site):

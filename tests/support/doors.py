@@ -88,9 +88,12 @@ class Site(ExitStack):
     def saved(self):
         return {path.name: path.read_bytes() for path in self.output.iterdir()}
 
+    def saved_lines(self):
+        return sorted(b"".join(self.saved().values()).decode().splitlines())
+
     def counts(self):
         """The saved totals. No word may have two."""
-        pairs = [line.split("\t") for data in self.saved().values() for line in data.decode().splitlines()]
+        pairs = [line.split("\t") for line in self.saved_lines()]
         assert len(dict(pairs)) == len(pairs)
         return {word: int(count) for word, count in pairs}
 
