@@ -9,7 +9,7 @@ from thresher._lift.chain import run_steps
 from thresher._lift.reducers import lift_reducer
 from thresher._lift.steps import ReadOnly, Step, StepKind, interpret
 from thresher._lift.tokens import SplitOn
-from thresher._lift.verdicts import Verdict, explain_steps
+from thresher._lift.verdicts import Verdict, explain_reducer, explain_steps
 
 __all__ = [
     "ReadOnly",
@@ -17,6 +17,7 @@ __all__ = [
     "Step",
     "StepKind",
     "Verdict",
+    "explain_reducer",
     "explain_steps",
     "interpret",
     "lift_reducer",

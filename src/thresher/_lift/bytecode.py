@@ -166,7 +166,8 @@ def _expand(name: str, number: int, raw: dis.Instruction, code: CodeType) -> lis
                 ("apply", (operator.not_, 1))
             ]
         case "LOAD_GLOBAL":
-            return [("load_global", raw.argval)] + (number & 1) * [null]
+            loads = [("load_global", raw.argval)] + (number & 1) * [null]
+            return loads if sys.version_info >= (3, 13) else loads[::-1]
         case "LOAD_ATTR" | "LOAD_METHOD":
             is_method = name == "LOAD_METHOD" or (sys.version_info >= (3, 12) and number & 1)
             return [("attribute", raw.argval)] + is_method * [null]

@@ -8,24 +8,43 @@ import gc
 import operator
 import os
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property, lru_cache
-from types import CellType, CodeType, FunctionType, ModuleType
+from functools import cached_property, lru_cache, partial
+from types import BuiltinFunctionType, CellType, CodeType, FunctionType, MethodDescriptorType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
-from thresher._lift.bytecode import Instruction, decode, is_in
+from thresher._lift.bytecode import LOOP_SLOTS, Instruction, decode, is_in
+from thresher._lift.steps import ReadOnly, Step
 from thresher._lift.values import Const, Unsupported, Value
 
 _MISSING = object()
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_THRESHER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 # With these, code can change a variable without naming it.
 _REFLECTION = {"globals", "vars", "setattr", "delattr", "exec", "eval", "__dict__", "__setattr__", "__globals__"}
 _PUSHES = {"const", "load", "load_global", "null"}
+# A container that holds more than this is data, and only its first items are looked at.
+_MOST_REFERENTS = 1000
 
 
-def is_library(code: CodeType) -> bool:
+def code_of(func: object) -> CodeType | None:
+    while type(func) in (partial, MethodType):
+        func = func.func if isinstance(func, partial) else func.__func__  # type: ignore[attr-defined]
+    return func.__code__ if type(func) is FunctionType else None
+
+
+def name_of(thing: Any) -> str:
+    named = FunctionType, BuiltinFunctionType, MethodType, MethodDescriptorType, type, ModuleType
+    return str((thing if issubclass(type(thing), named) else type(thing)).__name__)
+
+
+def _package_of(code: CodeType) -> str | None:
+    """The installed package that some code belongs to: "" for the standard library, and None for a user's file."""
     name = code.co_filename
-    return name.startswith((_STANDARD_LIBRARY, _PACKAGE, "<frozen")) or "site-packages" in name
+    if name.startswith(_THRESHER):
+        return "thresher"
+    if installed := name.partition(f"-packages{os.sep}")[2]:
+        return installed.partition(os.sep)[0]
+    return "" if name.startswith((_STANDARD_LIBRARY, "<frozen")) else None
 
 
 class _Uses(NamedTuple):
@@ -57,10 +76,14 @@ def _uses(code: CodeType) -> _Uses:
 
 
 def _is_lookup(following: list[Instruction]) -> bool:
-    """Whether all that becomes of the value just pushed is `in`, `get` or indexing."""
+    """Whether all that becomes of the value just pushed is `in`, `get`, indexing or a loop."""
     above = 0
     for name, arg, _ in following:
         if above == 0 and (name, arg) in (("apply", (is_in, 2)), ("attribute", "get")):
+            return True
+        if above == 0 and (name == "load_and_clear" or (name, arg) == ("call", 0)):
+            return True  # these start a comprehension
+        if name == "loop" and above == LOOP_SLOTS - 1:
             return True
         if above == 1 and (name, arg) == ("apply", (operator.getitem, 2)):
             return True
@@ -84,25 +107,22 @@ class _Changes(NamedTuple):
     objects: set[int]
 
 
-def _find_changes(roots: Iterable[object]) -> _Changes:
+def _find_changes(roots: Iterable[object], packages: set[str | None]) -> _Changes:
     """The names that the user's code within reach may assign, and the ids of the objects that it may change."""
     changes = _Changes(set(), set())
     seen: dict[int, object] = {}
     pending = list(roots)
     while pending:
         holder = pending.pop()
-        if id(holder) in seen or isinstance(holder, ModuleType):
+        if id(holder) in seen or issubclass(type(holder), ModuleType | ReadOnly):
             continue
         seen[id(holder)] = holder
         if type(holder) is not FunctionType:
-            held = gc.get_referents(holder)
-            if isinstance(holder, type):
-                held = [*vars(holder).values(), *holder.__bases__] if holder.__module__ != "builtins" else []
+            held = gc.get_referents(holder)[:_MOST_REFERENTS]
             changes.objects.update(id(item) for item in held if type(item) in (list, set, dict))
             pending += filter(gc.is_tracked, held)
             continue
-        library = is_library(holder.__code__)
-        uses = _Uses(*[frozenset()] * 4) if library else _uses(holder.__code__)
+        uses = _uses(holder.__code__) if _package_of(holder.__code__) in packages else _Uses(*[frozenset()] * 4)
         changes.names.update(uses.assigned, _REFLECTION & (uses.loaded | uses.attributes))
         for name, value in _variables(holder, uses):
             pending.append(value)
@@ -131,12 +151,15 @@ def _contents(cell: CellType) -> object:
 class Neighbours:
     """The functions that run in one pass over a partition, and so can disturb each other."""
 
-    def __init__(self, roots: Iterable[object]) -> None:
+    def __init__(self, roots: list[object]) -> None:
         self._roots = roots
+        codes = filter(None, (code_of(root.func if isinstance(root, Step) else root) for root in roots))
+        # The user's code is that in their own files, and in any installed package that a step comes from.
+        self.packages = {None, *map(_package_of, codes)} - {"", "thresher"}
 
     @cached_property
     def changes(self) -> _Changes:
-        return _find_changes(self._roots)
+        return _find_changes(self._roots, self.packages)
 
 
 class Captures:
@@ -157,16 +180,28 @@ class Captures:
     def cell(self, name: str, cell: CellType) -> Value:
         return self._read(name, lambda: _contents(cell))
 
-    def attribute(self, owner: object, name: str) -> Value:
-        """An attribute that is stored in a module or an object, rather than computed."""
-        cls = type(owner)
-        lookups = {vars(base).get("__getattribute__") for base in cls.__mro__}
-        is_computed = any(isinstance(lookup, FunctionType) for lookup in lookups) or isinstance(owner, type)
-        if is_computed or hasattr(cls, name) or name not in getattr(owner, "__dict__", ()):
-            raise Unsupported(f"the attribute {name} of {getattr(owner, '__name__', cls.__name__)}")
-        return self._read(name, lambda: vars(owner).get(name, _MISSING))
+    def may_inline(self, func: FunctionType) -> bool:
+        return _package_of(func.__code__) in {"thresher", *self._neighbours.packages}
 
-    def _read(self, name: str, look: Callable[[], object]) -> Value:
+    def attribute(self, owner: object, name: str) -> Value:
+        """A plain method, or an attribute that is stored in a module or an object rather than computed."""
+        cls = type(owner)
+
+        def inherited(key: str) -> object:
+            return next((vars(base)[key] for base in cls.__mro__ if key in vars(base)), _MISSING)
+
+        def stored() -> object:
+            return vars(owner).get(name, inherited(name))
+
+        shared = type(inherited(name))
+        is_computed = type(inherited("__getattribute__")) is FunctionType or issubclass(cls, type)
+        is_computed |= hasattr(shared, "__get__") and shared is not FunctionType
+        if is_computed or inherited("__dict__") is _MISSING or stored() is _MISSING:
+            raise Unsupported(f"the attribute {name} of {name_of(owner)}")
+        found = self._read(name, stored)
+        return Const(MethodType(found.value, owner)) if shared is FunctionType and name not in vars(owner) else found
+
+    def _read(self, name: str, look: Callable[[], object]) -> Const:
         names = self._neighbours.changes.names
         if name in names or not names.isdisjoint(_REFLECTION):
             raise Unsupported(f"{name}, which a function may assign to")

@@ -19,6 +19,7 @@ from thresher._lift.values import (
     TRUE,
     UNSET,
     Builder,
+    Carried,
     Closure,
     Const,
     Items,
@@ -30,6 +31,7 @@ from thresher._lift.values import (
     View,
     constant,
     elements,
+    is_hashable,
     is_plain,
 )
 
@@ -241,7 +243,9 @@ class Frame:
                 return t.call(next(slot for slot in state.pop(2) if slot is not UNSET), fixed)
             case "append" | "extend":
                 item, target = stack.pop(), stack[-arg]
-                t.call(t.attribute(target.of if isinstance(target, View) else target, name), [item])
+                if isinstance(target, View):
+                    target, item = target.of, _member(item)
+                t.call(t.attribute(target, name), [item])
             case "yield":
                 self._yield_all(Items(tuple, [stack.pop()]))
                 return NONE
@@ -261,8 +265,8 @@ class Frame:
                 return Items(tuple if name == "build_tuple" else slice, state.pop(arg))
             case "build_list" | "build_set":
                 self._builders.append(builder := Builder(t.scope, t.mask, self))
-                builder.pieces += map(t.piece, state.pop(arg))
-                return builder if name == "build_list" else t.set_of(builder)
+                builder.pieces += (t.piece(item if name == "build_list" else _member(item)) for item in state.pop(arg))
+                return builder if name == "build_list" else View(set, builder, t.scope)
             case "build_dict" | "build_keyed_dict":
                 if name == "build_dict":
                     both = state.pop(2 * arg)
@@ -309,21 +313,32 @@ class Frame:
             return state
 
         changed = {arg for name, arg, _ in self._instructions[head:stop] if name in ("store", "store_cell")}
-        totals = {name: Total(object()) for name in sorted(changed) if state.variables.get(name, UNSET) is not UNSET}
+        before = {name: value for name, value in state.variables.items() if name in changed and value is not UNSET}
+        carried = {
+            name: value if isinstance(value, Builder) else Total(Carried(value)) for name, value in before.items()
+        }
         scope, item = t.turns(walked)
         reasons = len(self._reasons)
         with t.at(scope, TRUE):
-            end = self._follow(_State(TRUE, [*state.stack, item], state.variables | totals), head, stop)
+            end = self._follow(_State(TRUE, [*state.stack, item], state.variables | carried), head, stop)
         # One unsupported turn would cost its whole row, so few rows would be left.
         if end is None or not all(isinstance(reason, Raises) for reason in self._reasons[reasons:]):
             raise foremost(self._reasons[reasons:])
-        for name, before in totals.items():
-            after = end.variables[name]
-            if isinstance(after, Total) and after.start is before.start:
-                state.variables[name] = add_terms(t, state.variables[name], after.terms)
-            else:
+        for name, first in carried.items():
+            last = end.variables[name]
+            if isinstance(first, Total) and isinstance(last, Total) and last.start is first.start:
+                state.variables[name] = add_terms(t, before[name], last.terms)
+            elif isinstance(first, Total) and not first.start.used:
                 state.variables[name] = UNSET
+            elif last is not first:
+                raise Unsupported(f"the variable {name}, which the loop changes other than by adding to it")
         return state
+
+
+def _member(item: Value) -> Value:
+    if not is_hashable(item):
+        raise Unsupported("a set of values that may not be hashable")
+    return item
 
 
 def _is_trivial(value: Value) -> bool:

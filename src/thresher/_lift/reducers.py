@@ -2,11 +2,12 @@
 
 import operator
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from thresher._core import Column
 from thresher._core import kernels as k
-from thresher._lift.captures import Captures, Neighbours
+from thresher._lift.captures import Captures, Neighbours, code_of
 from thresher._lift.tracer import Tracer
 from thresher._lift.values import Const, Items, Unknown, Unsupported, Value
 from thresher._shuffle.folds import Fold
@@ -31,15 +32,24 @@ _Path = tuple[int, ...]
 
 def lift_reducer(func: Callable[[Any, Any], Any]) -> Fold | None:
     """The fold that means the same as `func`, for all the values that the fold accepts, if there is one."""
-    t = Tracer(Column(()), Captures(Neighbours([func])), running=False)
-    matcher = _Matcher()
     try:
-        fold = matcher.fold(t.call(Const(func), matcher.arguments), ())
+        return trace_reducer(func)
     except Unsupported:
         return None
-    # Whatever else the function does might raise.
-    complete = not t.abandoned and all(operation in matcher.understood for operation in t.unknowns)
-    return fold if complete else None
+
+
+def trace_reducer(func: Callable[[Any, Any], Any]) -> Fold:
+    t = Tracer(Column(()), Captures(Neighbours([func])), running=False)
+    code = code_of(func)
+    t.filename = code.co_filename if code else ""
+    matcher = _Matcher()
+    result = t.call(Const(func), matcher.arguments)
+    with suppress(Unsupported):
+        fold = matcher.fold(result, ())
+        # Whatever else the function does might raise.
+        if not t.abandoned and matcher.understood.issuperset(t.unknowns):
+            return fold
+    raise t.gaps[0] if t.gaps else Unsupported("it is not made of +, min and max alone")
 
 
 class _Matcher:

@@ -6,15 +6,15 @@ Values pass between the steps as traced, so a dict, set or match that only a lat
 import operator
 from collections.abc import Callable, Sequence
 from functools import partial
-from types import CodeType
 from typing import NamedTuple
 
 from thresher import _core
 from thresher._core import Column
 from thresher._lift import shapes
-from thresher._lift.captures import Captures, Neighbours
+from thresher._lift.captures import Captures, Neighbours, code_of
 from thresher._lift.program import Program
 from thresher._lift.steps import Step, StepKind
+from thresher._lift.trace import SampleTooLarge
 from thresher._lift.tracer import Tracer
 from thresher._lift.values import (
     FALSE,
@@ -31,6 +31,7 @@ from thresher._lift.values import (
     Value,
     Var,
     View,
+    is_none,
 )
 
 # The types in JSON are taken from this many rows.
@@ -59,13 +60,6 @@ class _Point(NamedTuple):
     gap: Unsupported | None
 
 
-def code_of(func: object) -> CodeType | None:
-    while isinstance(func, partial):
-        func = func.func
-    code = getattr(func, "__code__", None)
-    return code if isinstance(code, CodeType) else None
-
-
 def lift(
     steps: Sequence[Step], records: Column | None, neighbours: Neighbours, *, limit: int, running: bool
 ) -> Segment:
@@ -74,7 +68,7 @@ def lift(
         try:
             rows = min(_TRACED_ROWS, _core.fitting(records, _TRACED_BYTES))
             return _lift(steps, records.slice(0, rows), neighbours, limit, running)
-        except OverflowError:
+        except SampleTooLarge:
             records = records.slice(0, 0)
     return _lift(steps, records, neighbours, limit, running)
 
@@ -116,7 +110,7 @@ def _lift(steps: Sequence[Step], sample: Column | None, neighbours: Neighbours, 
 def _may_share(result: Var) -> bool:
     """Whether the results may hold one mutable object in two places, which columns would turn into two objects."""
     mutable = sum(map(result.sample.shape.count, ("list", "any", "group")))
-    return mutable > 1 or (mutable == 1 and any(hasattr(scope, "layout") for scope in result.scope.lineage()))
+    return mutable > 1 or (mutable == 1 and any(scope.layout for scope in result.scope.lineage()))
 
 
 def _trace_step(t: Tracer, step: Step, record: Value) -> Value:
@@ -140,9 +134,11 @@ def _trace_step(t: Tracer, step: Step, record: Value) -> Value:
             return _flatten(t, call(record))
         case StepKind.FLAT_MAP_VALUES:
             return Items(tuple, [field(0), _flatten(t, call(field(1)))])
+        case StepKind.MAPPER:
+            return _flatten(t, t.call(Const(step.func), [field(0), field(1)]), none_is_empty=True)
 
 
-def _flatten(t: Tracer, iterable: Value) -> Value:
+def _flatten(t: Tracer, iterable: Value, *, none_is_empty: bool = False) -> Value:
     """Goes on with a row for each item. A loop that made the items is carried on with, so no list is built."""
     pieces: list[Piece] = []
 
@@ -157,7 +153,7 @@ def _flatten(t: Tracer, iterable: Value) -> Value:
             for piece in value.pieces:
                 with t.at(piece.scope, TRUE):
                     pieces.append(piece._replace(mask=t.both(piece.mask, mask)))
-        else:
+        elif not (none_is_empty and is_none(value)):
             shapes.for_each(t, value, lambda item: pieces.append(t.piece(item)))
         return NONE
 

@@ -9,6 +9,7 @@ from thresher._core import kernels as k
 from thresher._lift.trace import Trace
 from thresher._lift.values import (
     NONE,
+    SCALARS,
     TRUE,
     Builder,
     Const,
@@ -46,12 +47,19 @@ def pack(t: Trace, value: Value, *, loose: bool = False) -> Value:
         case Items() if value.cls is tuple:
             return t.emit(k.tuples, *[pack(t, field, loose=loose) for field in value.values])
         case Items() if value.cls is list:
+            constants = tuple(item.value for item in value.values if isinstance(item, Const))
+            if (
+                len(constants) == len(value.values)
+                and len(set(map(type, constants))) == 1
+                and type(constants[0]) in SCALARS
+            ):
+                return table_of(t, constants)
             return t.emit(k.lists_of, *_alike([pack(t, item, loose=loose) for item in value.values], loose))
         case Builder():
             return pack(t, read(t, value, loose=loose), loose=loose)
         case Either():
             return _pack_either(t, value, loose)
-    raise Unsupported(f"a result that holds a {describe(value)}".replace("a a ", "a "))
+    raise Unsupported(f"{describe(value)}, which no column can hold")
 
 
 def _pack_either(t: Trace, value: Either, loose: bool) -> Value:
@@ -145,12 +153,13 @@ def sequence(t: Trace, value: Value) -> Value:
             return t.emit(Column.with_flavor, value, "list")
         case Var() if cls is str:
             return t.emit(k.characters, value)
-        case Const() if cls in (tuple, frozenset, str, range):
-            if len(value.value) <= MOST_UNROLLED:
-                return Items(list, [Const(item) for item in value.value])
-            if cls is range:
-                return t.emit(k.ranges, *map(Const, (value.value.start, value.value.stop, value.value.step)))
-            return table_of(t, tuple(value.value))
+        case Const() if cls in (tuple, list, set, frozenset, dict, str, range):
+            items = t.captures.table(value)
+            if cls is range and items[MOST_UNROLLED:]:
+                return t.emit(k.ranges, *map(Const, (items.start, items.stop, items.step)))
+            if len(items) > MOST_UNROLLED:
+                return table_of(t, tuple(items))
+            return Items(list, [Const(item) for item in items])
         case Items() if cls is not slice:
             return Items(list, value.values)
         case Record():

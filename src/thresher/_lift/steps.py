@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from enum import Enum
 from typing import Any, NamedTuple
 
-_Function = Callable[[Any], Any]
+_Function = Callable[..., Any]
 
 
 class StepKind(Enum):
@@ -14,6 +14,7 @@ class StepKind(Enum):
     MAP_VALUES = "mapValues"
     FLAT_MAP_VALUES = "flatMapValues"
     KEY_BY = "keyBy"
+    MAPPER = "mapper"
 
 
 class Step(NamedTuple):
@@ -57,6 +58,11 @@ def _key_by(func: _Function, records: Iterable[Any]) -> Iterator[Any]:
         yield func(record), record
 
 
+def _mapper(func: _Function, records: Iterable[Any]) -> Iterator[Any]:
+    for record in records:
+        yield from func(record[0], record[1]) or ()
+
+
 _LOOPS = {
     StepKind.MAP: _map,
     StepKind.FILTER: _filter,
@@ -64,6 +70,7 @@ _LOOPS = {
     StepKind.MAP_VALUES: _map_values,
     StepKind.FLAT_MAP_VALUES: _flat_map_values,
     StepKind.KEY_BY: _key_by,
+    StepKind.MAPPER: _mapper,
 }
 
 

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from thresher import _core
 from thresher._core import Column
 from thresher._core import kernels as k
+from thresher._lift.captures import Captures
 from thresher._lift.values import (
     FALSE,
     NONE,
@@ -20,6 +21,7 @@ from thresher._lift.values import (
     Const,
     Either,
     Items,
+    Mismatch,
     Piece,
     Raises,
     Record,
@@ -37,6 +39,10 @@ from thresher._lift.values import (
 _MOST_OPERATIONS = 20_000
 
 
+class SampleTooLarge(Exception):
+    """The rows being traced give more than a batch may hold."""
+
+
 class Check(NamedTuple):
     """The rows of `mask` that `var`'s kernel misses are replayed. `step` is the one to blame."""
 
@@ -46,7 +52,8 @@ class Check(NamedTuple):
 
 
 class Trace:
-    def __init__(self, sample: Column) -> None:
+    def __init__(self, sample: Column, captures: Captures) -> None:
+        self.captures = captures
         self.scope = Scope(None)
         self.input = self.scope.anchor = Var(Column, (), self.scope, sample, 0)
         self.mask: Value = TRUE
@@ -98,12 +105,17 @@ class Trace:
         if key not in self._recorded:
             self.spend()
             args = [_literal(arg) if isinstance(arg, Value) and not isinstance(arg, Var) else arg for arg in operands]
-            sample = kernel(*[arg.sample if isinstance(arg, Var) else arg for arg in args])
+            try:
+                sample = kernel(*[arg.sample if isinstance(arg, Var) else arg for arg in args])
+            except (TypeError, ValueError):
+                raise Mismatch from None
+            except OverflowError:
+                raise SampleTooLarge from None
             # The operands are kept so that their ids stay theirs.
             self._recorded[key] = Var(kernel, args, scope, sample, len(self._recorded) + 1), operands
         return self._recorded[key][0]
 
-    def operands(self, var: Var) -> list[Any]:
+    def operands(self, var: Value) -> list[Any]:
         """What a kernel call was recorded with."""
         return next(operands for recorded, operands in self._recorded.values() if recorded is var)
 
@@ -155,6 +167,7 @@ class Trace:
         if any(isinstance(column, Unknown) for column in columns):
             return Unknown(kernel, columns)
         layout = self.scope.layout
+        assert layout
         return self._record(kernel, [layout, *map(self.here, columns)], layout.scope)
 
     def emptied(self, lists: Value) -> Value:

@@ -3,12 +3,12 @@
 import functools
 import operator
 from collections.abc import Sequence
-from types import BuiltinFunctionType, FunctionType, MethodDescriptorType, MethodType, ModuleType
+from types import BuiltinFunctionType, FunctionType, MethodDescriptorType, MethodType
 from typing import Any
 
 from thresher._core import Column
 from thresher._lift import operations, shapes
-from thresher._lift.captures import Captures, is_library
+from thresher._lift.captures import Captures, name_of
 from thresher._lift.frames import Frame
 from thresher._lift.operations.table import FUNCTIONS, METHOD_NAMES, METHODS, Operation
 from thresher._lift.steps import ReadOnly
@@ -40,8 +40,7 @@ _DEEPEST_CALLS = 12
 class Tracer(Trace):
     def __init__(self, sample: Column, captures: Captures, *, running: bool) -> None:
         """Unless the trace is for `running`, broadcasts are not loaded."""
-        super().__init__(sample)
-        self.captures = captures
+        super().__init__(sample, captures)
         # Lines are reported only from this file.
         self.filename = ""
         # The operations done on values of unknown type.
@@ -54,9 +53,6 @@ class Tracer(Trace):
 
     def truth(self, value: Value) -> Value:
         return value if isinstance(value, Unknown) else self.apply(bool, value)
-
-    def set_of(self, items: Value) -> Value:
-        return operations.sequences.set_of(self, items)
 
     def call(self, callee: Value, args: Sequence[Value], keywords: dict[str, Value] | None = None) -> Value:
         keywords = keywords or {}
@@ -81,7 +77,7 @@ class Tracer(Trace):
         cls = type(func)
         if id(func) in FUNCTIONS:
             return self._operate(FUNCTIONS[id(func)], args, keywords)
-        if cls is FunctionType and not (is_library(func.__code__) and not func.__module__.startswith("thresher.")):
+        if cls is FunctionType and self.captures.may_inline(func):
             defaults = [Const(value) for value in func.__defaults__ or ()]
             named = {name: Const(value) for name, value in (func.__kwdefaults__ or {}).items()}
             namespaces = func.__globals__, func.__builtins__
@@ -138,7 +134,7 @@ class Tracer(Trace):
             return self._unknown(operation.function, [*args, *keywords.items()])
         try:
             return operation.trace(self, args, keywords)
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, OverflowError):
             kind = Raises if any(map(is_none, args[:2])) else Unsupported
             raise kind(f"{operation.name} of {' and '.join(map(describe, everything)) or 'nothing'}") from None
 
@@ -168,7 +164,7 @@ class Tracer(Trace):
         if isinstance(owner, Items) and name in getattr(cls, "_fields", ()):
             return dict(zip(cls._fields, owner.values, strict=True))[name]
         if isinstance(owner, Const) and not is_none(owner):
-            if isinstance(owner.value, ReadOnly) and name == "value":
+            if issubclass(cls, ReadOnly) and name == "value":
                 return self.captures.read_only(owner.value.value) if self.running else Unknown()
             if cls is type and ((owner.value, name) in METHODS or (owner.value, name) == (str, "maketrans")):
                 return Const(getattr(owner.value, name))
@@ -215,9 +211,3 @@ def _is_unknown(value: Value) -> bool:
     if isinstance(value, Either):
         return any(map(_is_unknown, (value.mask, value.yes, value.no)))
     return isinstance(value, Unknown) or (isinstance(value, Items) and any(map(_is_unknown, value.values)))
-
-
-def name_of(func: object) -> str:
-    if isinstance(func, FunctionType | BuiltinFunctionType | MethodType | MethodDescriptorType | type | ModuleType):
-        return func.__name__
-    return type(func).__name__

@@ -29,6 +29,13 @@ class Raises(Unsupported):
     """The rows that get here fail in CPython too, so nothing is lost by not lifting them."""
 
 
+class Mismatch(Unsupported, TypeError):
+    """An operation is not for values of these types. Another entry in the table may be."""
+
+    def __init__(self) -> None:
+        super().__init__("an operation on values of these types")
+
+
 class Value:
     """Values are compared by identity."""
 
@@ -53,7 +60,7 @@ class Scope:
 
     anchor: Var  # any column with this many rows
     origins: Var  # for each row, the parent's row that it comes from; never decreasing
-    layout: Var  # of a loop: a list for each row of the parent, with an item for each turn
+    layout: Var | None = None  # of a loop: a list for each row of the parent, with an item for each turn
 
     def __init__(self, parent: Scope | None) -> None:
         self.parent = parent
@@ -112,10 +119,18 @@ class Builder(Value):
         self.pieces: list[Piece] = []
 
 
-class Total(Value):
-    """Within a loop, a variable's value from earlier turns, plus `terms`. All that can be done with it is to add."""
+class Carried:
+    """What a variable brings into a turn of a loop, given the value that it has before the first."""
 
-    def __init__(self, start: object, terms: tuple[Piece, ...] = ()) -> None:
+    def __init__(self, first: Value) -> None:
+        self.first: Value = first.start.first if isinstance(first, Total) else first
+        self.used = False
+
+
+class Total(Value):
+    """A carried value plus `terms`. All that can be done with it is to add more."""
+
+    def __init__(self, start: Carried, terms: tuple[Piece, ...] = ()) -> None:
         self.start, self.terms = start, terms
 
 
@@ -184,7 +199,9 @@ def describe(value: Value) -> str:
     if isinstance(value, Total):
         return "a variable that the loop changes"
     cls = type_of(value)
-    return "a value of mixed or other type" if cls is object else "None" if cls is type(None) else str(cls.__name__)
+    if cls in (object, type(None)):
+        return "a value of mixed or other type" if cls is object else "None"
+    return f"{'an' if cls.__name__[0] in 'aeiouAEIOU' else 'a'} {cls.__name__}"
 
 
 def is_plain(value: object) -> bool:
@@ -203,15 +220,27 @@ def constant(value: Value, *types: type) -> Any:
     if not isinstance(value, Const):
         raise Unsupported("an argument that has to be a constant")
     if type(value.value) not in types:
-        raise TypeError
+        raise Mismatch
     return value.value
 
 
 def require(value: Value, *types: type) -> Any:
-    """The value's type. A TypeError, here as from a kernel, means that no operation fits the arguments."""
+    """The value's type, which has to be one of these."""
     if (cls := type_of(value)) not in types:
-        raise TypeError
+        raise Mismatch
     return cls
+
+
+def is_hashable(value: Value) -> bool:
+    """Whether `hash` is sure to work, and to run none of the user's code."""
+    match value:
+        case Var():
+            return not any(word in value.sample.shape for word in ("list", "any", "group"))
+        case Either():
+            return is_hashable(value.yes) and is_hashable(value.no)
+        case Items():
+            return value.cls is tuple and all(map(is_hashable, value.values))
+    return isinstance(value, Unknown) or (isinstance(value, Const) and is_plain(value.value))
 
 
 def elements(value: Value) -> Sequence[Value] | None:

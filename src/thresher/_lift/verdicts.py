@@ -1,14 +1,17 @@
 """Saying which functions are lifted, and what stops the others."""
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple
 
 from thresher._core import Column
-from thresher._lift.captures import Neighbours
-from thresher._lift.segments import Segment, code_of, lift
+from thresher._lift.captures import Neighbours, code_of, name_of
+from thresher._lift.reducers import trace_reducer
+from thresher._lift.segments import Segment, lift
 from thresher._lift.steps import Step
-from thresher._lift.tracer import name_of
 from thresher._lift.values import Unsupported
+from thresher._shuffle.folds import FoldTable
+
+_DEPENDS = "if the types in its records allow"
 
 
 class Verdict(NamedTuple):
@@ -39,9 +42,11 @@ def first_of_tail(steps: Sequence[Step], first: int, neighbours: Neighbours) -> 
     """The earliest step, from `first` on, such that it and all after it lift if their records' types allow."""
     while first < len(steps):
         segment = _outline(steps[first:], None, neighbours)
-        if not segment.reasons:
+        # What a function does in a gap may be a side effect, which has to keep its place among the others.
+        with_gaps = [at + 1 for at, gap in enumerate(segment.gaps) if gap]
+        if not segment.reasons and not with_gaps:
             break
-        first += len(segment.gaps) + len(segment.reasons)
+        first += len(segment.gaps) + len(segment.reasons) if segment.reasons else with_gaps[-1]
     return first
 
 
@@ -50,20 +55,35 @@ def explain_steps(
 ) -> tuple[list[Verdict], Column | None]:
     """A verdict per step and the shape that comes out, given the shape that goes in. None is an unknown shape."""
     around = Neighbours([*steps, *neighbours])
-    verdicts: list[Verdict] = []
-    shape = None
-    while len(verdicts) < len(steps):
-        done = len(verdicts)
-        segment = _outline(steps[done:], None if done else sample, around)
-        for gap in segment.gaps:
-            func = steps[len(verdicts)].func
-            if done and segment.reasons:
-                verdicts.append(verdict(func, False, "it runs between functions that are not lifted"))
-            elif gap:
-                verdicts.append(verdict(func, True, f"but for the records that reach {_worded(gap)}"))
-            else:
-                verdicts.append(verdict(func, True, "" if segment.program else "if its records' types allow"))
-        for reason in segment.reasons:
-            verdicts.append(refusal(steps[len(verdicts)].func, reason))
-        shape = None if segment.reasons else segment.shape
-    return verdicts, shape
+    head = _outline(steps, sample, around)
+    verdicts = [_accepted(step.func, gap, head) for step, gap in zip(steps, head.gaps, strict=False)]
+    tail = first_of_tail(steps, len(verdicts) + 1, around)
+    reasons = list(head.reasons)
+    for at in range(len(verdicts), len(steps)):
+        func = steps[at].func
+        if at >= tail:
+            verdicts.append(verdict(func, True, _DEPENDS))
+            continue
+        if not reasons:
+            segment = _outline(steps[at:], None, around)
+            between = Unsupported("it follows a function that is not lifted, and what comes after is not all lifted")
+            reasons = [gap or between for gap in segment.gaps] + segment.reasons
+        verdicts.append(refusal(func, reasons.pop(0)))
+    return verdicts, None if head.reasons else head.shape
+
+
+def _accepted(func: object, gap: Unsupported | None, segment: Segment) -> Verdict:
+    if gap:
+        return verdict(func, True, f"but for the records that reach {_worded(gap)}")
+    return verdict(func, True, "" if segment.program else _DEPENDS)
+
+
+def explain_reducer(func: Callable[[Any, Any], Any], pairs: Column | None) -> Verdict:
+    """The verdict on a reducer, given the shape of its pairs if that is known."""
+    try:
+        fold = trace_reducer(func)
+    except Unsupported as reason:
+        return refusal(func, reason)
+    if pairs is not None and not FoldTable(fold).add(pairs):
+        return verdict(func, False, f"it has no kernel for pairs of {pairs.shape}")
+    return verdict(func, True, "")

@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 from thresher import _core
 from thresher._core import Column
 from thresher._core.shuffle import Joiner, collect_groups
-from thresher._lift import Verdict, lift_reducer
+from thresher._lift import Verdict, explain_reducer, lift_reducer
 from thresher._plan.dataset import Dataset
 from thresher._plan.operator import Operator, Part
 from thresher._plan.snapshot import Snapshot
@@ -17,7 +17,7 @@ from thresher._plan.transform import Pass
 from thresher._records import Chunks, columns
 from thresher._shuffle import combining, grouping
 from thresher._shuffle.exchange import Order
-from thresher._shuffle.folds import Fold, FoldTable
+from thresher._shuffle.folds import Fold
 from thresher._shuffle.partitioners import Partitioner
 from thresher._shuffle.sorting import Sorter
 
@@ -119,23 +119,13 @@ class _Combine(Operator):
 
     def explain(self, shapes: Sequence[Column | None]) -> tuple[list[Verdict], Column | None]:
         create, func, _ = self._combiner.original
-        fold = None if create else _fold_of(func, lift=True)
         shape = pair_shape(shapes[0])
         if func is keep_first:
             return [], shape
+        verdict = explain_reducer(func, shape)
         if create:
-            reason = "it starts from a zero value or a createCombiner"
-        elif fold is None:
-            reason = "it is not made of +, min and max alone"
-        elif shape is not None and not FoldTable(fold).add(shape):
-            reason = f"it has no kernel for pairs of {shape.shape}"
-        else:
-            reason = ""
-        code = getattr(func, "__code__", None)
-        site = f"{code.co_filename}:{code.co_firstlineno}" if code else ""
-        return [
-            Verdict(getattr(func, "__name__", type(func).__name__), site, not reason, reason)
-        ], None if reason else shape
+            verdict = verdict._replace(lifted=False, reason="it starts from a zero value or a createCombiner")
+        return [verdict], shape if verdict.lifted else None
 
 
 class _Sort(Operator):

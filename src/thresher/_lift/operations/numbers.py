@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from thresher._core import kernels as k
 from thresher._lift.operations.table import borrow, fold, function
-from thresher._lift.values import NUMBERS, TEXTS, Const, Items, Total, Value, constant, require, type_of
+from thresher._lift.values import NUMBERS, TEXTS, Const, Items, Total, Unknown, Value, constant, require, type_of
 
 if TYPE_CHECKING:
     from thresher._lift.tracer import Tracer
@@ -79,8 +79,11 @@ _unary(round, None, k.nearest)
 def _add_term(t: Tracer, a: Value, b: Value, /) -> Value:
     if isinstance(b, Total) and type_of(a) in NUMBERS:
         a, b = b, a
-    if not isinstance(a, Total) or isinstance(b, Total):
+    if not isinstance(a, Total):
         raise TypeError
+    if not any(isinstance(value, Unknown) for value in (a.start.first, b)):
+        require(b, *([str] if require(a.start.first, int, float, str) is str else NUMBERS))
+    a.start.used = True
     return Total(a.start, (*a.terms, t.piece(b)))
 
 

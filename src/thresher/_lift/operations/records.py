@@ -16,7 +16,6 @@ from thresher._lift.bytecode import is_in
 from thresher._lift.operations.table import borrow, function, method
 from thresher._lift.values import (
     NONE,
-    SCALARS,
     Const,
     Document,
     Items,
@@ -28,6 +27,7 @@ from thresher._lift.values import (
     Var,
     View,
     constant,
+    is_hashable,
     is_plain,
     require,
     type_of,
@@ -56,6 +56,11 @@ def named_tuple(cls: Any, args: Sequence[Value], keywords: dict[str, Value]) -> 
     return Items(cls, [*args, *(keywords[name] for name in rest)])
 
 
+@function(operator.itemgetter)
+def _item_getter(t: Tracer, first: Value, /, *rest: Value) -> Value:
+    return Const(operator.itemgetter(*[constant(key, int, str) for key in (first, *rest)]))
+
+
 @function(dict)
 def _dict(t: Tracer, /, **fields: Value) -> Value:
     return Record(fields)
@@ -78,9 +83,7 @@ def _find(t: Tracer, table: Value, key: Value) -> _Found:
 
 
 def _find_in(t: Tracer, table: Any, key: Value) -> _Found:
-    require(key, *SCALARS, type(None), tuple)
-    column = shapes.pack(t, key)
-    if not isinstance(column, Var) or any(word in column.sample.shape for word in ("list", "any", "group")):
+    if not is_hashable(key) or not isinstance(column := shapes.pack(t, key), Var):
         raise TypeError
     small = len(table) <= _LARGEST_COPIED
     if (small or type(table) in (list, tuple)) and not is_plain(tuple(table)):

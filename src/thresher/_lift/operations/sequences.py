@@ -35,6 +35,7 @@ from thresher._lift.values import (
     View,
     constant,
     elements,
+    is_hashable,
     is_none,
     require,
     type_of,
@@ -151,14 +152,10 @@ def _set(t: Tracer, items: Value, /) -> Value:
     # A set that is made from a set or dict is laid out differently.
     if type_of(items) in (set, frozenset, dict):
         raise TypeError
-    return set_of(t, shapes.as_lists(t, items))
-
-
-def set_of(t: Tracer, items: Value) -> Value:
-    """Items that cannot be hashed raise even if the set is never used, so they are looked for at once."""
-    if isinstance(items, Var) and any(word in items.sample.children[0].shape for word in ("list", "any", "group")):
+    lists = shapes.as_lists(t, items)
+    if not is_hashable(t.turns(lists)[1]):
         raise Unsupported("a set of values that may not be hashable")
-    return View(set, items, t.scope)
+    return View(set, lists, t.scope)
 
 
 @function(range)

@@ -50,7 +50,8 @@ def concatenate(t: Tracer, parts: list[Value]) -> Value:
     """`a + b + c` copies its text once, not twice."""
     flat: list[Any] = []
     for part in _like(*parts):
-        flat += t.operands(part) if isinstance(part, Var) and part.kernel is k.concat_text else [part]
+        joined = isinstance(part, Var) and part.kernel is k.concat_text and len(part.args) < 32
+        flat += t.operands(part) if joined else [part]
     flat = [part for part in flat if not isinstance(part, Const) or part.value] or flat[:1]
     return fold(lambda *texts: texts[0][:0].join(texts), *flat) or t.emit(k.concat_text, *flat)
 
