@@ -5,6 +5,7 @@ import lzma
 import random
 import re
 import zlib
+from itertools import pairwise
 
 import pytest
 from hypothesis import given
@@ -77,6 +78,17 @@ def test_split_rules_follow_the_dialect(tmp_path):
     assert partitions(hadoop) == [["3", "4", "5", "6", "7"], ["1", "2"], ["8"], []]
     assert text_source(tmp_path / "d.gz", DEFAULTS, min_partitions=9).num_partitions == 1
     assert partitions(text_source(tmp_path, DEFAULTS, cut=files.packed(DEFAULTS, 1))) == [["9"] * 99 + list("34567812")]
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 7, 500])
+def test_equal_shares_keep_every_line_in_order(tmp_path, count):
+    lines = [f"{number:03}" for number in range(90)]
+    texts = ["".join(f"{line}\n" for line in lines[start:stop]) for start, stop in pairwise([0, 1, 1, 50, 53, 90])]
+    make_files(tmp_path, {"0": texts[0], "1": texts[1], "2": texts[2], "3.gz": gzip.compress(texts[3].encode())})
+    make_files(tmp_path, {"4": texts[4]})
+    found = partitions(text_source(tmp_path, DEFAULTS, cut=files.equal_shares(DEFAULTS, count)))
+    assert [line for part in found for line in part] == lines
+    assert len(found) <= count and max(map(len, found)) <= 90 / count + 8
 
 
 def test_line_rules_follow_the_dialect(tmp_path):

@@ -100,6 +100,11 @@ def packed(settings: Settings, cores: int, dialect: Dialect = SPARK) -> Cut:
     return partial(splits.packed, settings=settings, cores=cores, can_split=can_split)
 
 
+def equal_shares(settings: Settings, count: int) -> Cut:
+    can_split = partial(reading.can_split, settings=settings, dialect=SPARK)
+    return partial(splits.equal_shares, settings=settings, count=count, can_split=can_split)
+
+
 def every_n_lines(settings: Settings, count: int, dialect: Dialect) -> Cut:
     """The splits of Hadoop's `NLineInputFormat`. The driver reads the files to find them."""
     if count < 1:

@@ -9,6 +9,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import repeat
 from typing import Any, NamedTuple
 
 from thresher._core import Column
@@ -264,7 +265,7 @@ class _DictReader(FileReader):
                 rows = [[row[index] for index in indexes] for row in rows]
             if re.search(rb"'\s*[-+=@]", join(lines)):
                 rows = [list(map(tables.unescape_formula, row)) for row in rows]
-            dicts = (dict(zip(keys, row, strict=False)) for row in rows)
+            dicts = map(dict, map(zip, repeat(keys), rows))
             yield tracking(dicts, starts, runtime) if runtime.guard else dicts
 
 

@@ -121,6 +121,21 @@ def packed(
         yield SplitGroup(tuple(group))
 
 
+def equal_shares(
+    files: Sequence[InputFile], settings: Settings, count: int, can_split: Callable[[str], bool]
+) -> list[SplitGroup]:
+    """Up to `count` partitions of one size, in the input's order, however many files there are."""
+    share = -(-sum(file.size for file in files) // count)
+    groups: dict[int, list[FileSplit]] = {}
+    before = 0
+    for file in (file for file in files if file.size):
+        cuts = range(share - before % share, file.size, share) if can_split(file.path) else ()
+        for split in cut_file(file, [0, *cuts], settings):
+            groups.setdefault((before + split.start + split.length // 2) // share, []).append(split)
+        before += file.size
+    return [SplitGroup(tuple(group)) for group in groups.values()]
+
+
 def combined(splits: Iterable[FileSplit], size: int) -> Iterator[SplitGroup]:
     """Hadoop's `CombineFileInputFormat`: a group ends as soon as it has `size` bytes."""
     group: list[FileSplit] = []

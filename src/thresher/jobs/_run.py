@@ -19,12 +19,13 @@ from thresher._lift import SplitOn
 from thresher._mapreduce.partitioners import HadoopPartitioner
 from thresher._mapreduce.streams import spool
 from thresher._plan import keyed
-from thresher._plan.files import text_source
+from thresher._plan.files import equal_shares, text_source
 from thresher._plan.runtime import Runtime
 from thresher._plan.transform import Pass, transform
 from thresher._records import Chunks, records
-from thresher._storage import SPARK, list_files, open_input, redact
+from thresher._storage import SPARK, is_local, list_files, open_input, redact
 from thresher._storage.commit import PartFile
+from thresher._storage.listing import locate_all
 from thresher.errors import UsageError
 
 if TYPE_CHECKING:
@@ -36,6 +37,8 @@ Counters: TypeAlias = dict[str, int]
 
 # Less than this is not worth a task, or a part file, of its own.
 _SMALLEST_SPLIT = 1 << 20
+# The larger a map task, the more it combines, and the more is lost with it.
+_LARGEST_SPLIT = 128 << 20
 _SAMPLE_LINES = 100
 
 # Java's StringTokenizer, which Hadoop's word count uses, cuts at these and at no other space.
@@ -73,9 +76,13 @@ class Run(ExitStack):
         return self
 
     def lines(self, input: Input, partitions: int | None = None) -> RDD[str]:
-        """As `sc.textFile`, but a small input is not split unless that is asked for."""
+        """As `sc.textFile`. Unless `partitions` is given, local files are dealt out in a few equal shares."""
         paths = self._paths(input)
-        return RDD(self.sc, text_source(paths, self._settings, min_partitions=partitions or self._partitions(paths)))
+        # A remote file keeps its own splits, which follow its blocks.
+        shared = not partitions and all(map(is_local, locate_all(paths)))
+        count = partitions or self._partitions(paths)
+        cut = equal_shares(self._settings, count) if shared else None
+        return RDD(self.sc, text_source(paths, self._settings, min_partitions=count, cut=cut))
 
     def files(self, input: Input) -> list[str]:
         return [redact(file.path) for file in list_files(self._paths(input), self._settings)]
@@ -163,7 +170,9 @@ class Run(ExitStack):
 
     def _partitions(self, paths: Sequence[Output]) -> int:
         size = sum(file.size for file in list_files(paths, self._settings, SPARK))
-        return max(1, min(self.sc.defaultParallelism, size // _SMALLEST_SPLIT))
+        cores = self.sc.defaultParallelism
+        rounds = -(-size // (cores * _LARGEST_SPLIT))
+        return max(1, min(rounds * cores, size // _SMALLEST_SPLIT))
 
     def _new_scratch(self) -> str:
         scratch = Scratch(self._settings)
