@@ -4,13 +4,18 @@ import functools
 import heapq
 import math
 import random
+import sys
 from operator import add
 
+import cloudpickle
 import pytest
 
 from thresher import Row, SparkSession, StatCounter
+from thresher._lift.combiners import is_map_and_reduce
 from thresher._rdd.line_rows import taking_line
 from thresher.errors import JobFailed
+
+cloudpickle.register_pickle_by_value(sys.modules[__name__])  # workers cannot import a test
 
 draw = random.Random(0)
 SIZE = 20_000  # several batches
@@ -115,3 +120,49 @@ def test_rows_of_text(sc, tmp_path):
     assert rows.cache().map(lambda r: r[0]).collect() == ["a b", "", "c"]
     with pytest.raises(JobFailed, match="invalid literal"):
         filled.map(lambda r: int(r.value)).collect()
+
+
+def add_pairs(a, b):
+    return a[0] + b[0], a[1] + b[1]
+
+
+def unpacking(so_far, value):
+    total, count = so_far
+    return total + value, count + 1
+
+
+# A zero value, the two functions, and whether they are a map and a reducer.
+AGGREGATES = {
+    "sum": (0, add, add, True),
+    "sum and count": ((0, 0), lambda a, v: (a[0] + v, a[1] + 1), add_pairs, True),
+    "float sums": ((0.0, 0), lambda a, v: (a[0] + v * v, a[1] + abs(v)), add_pairs, True),
+    "unpacked": ((0, 0), unpacking, add_pairs, True),
+    "largest": (-math.inf, max, max, True),
+    "largest, at least 990": (990, lambda a, v: max(a, v), max, True),
+    "from one": (1, add, add, False),
+    "from a count of one": ((0, 1), lambda a, v: (a[0] + v, a[1] + 1), add_pairs, False),
+    "crossed": ((0, 0), lambda a, v: (a[1] + v, a[0] + 1), add_pairs, False),
+    "another merge": (0, add, max, False),
+    "doubling": (0, lambda a, v: (a + a) % 7 + v, add, False),
+    "made a float": (0, lambda a, v: a + (0.0 + v), add, True),
+    "an unused result": (0, lambda a, v: (1 / (v + 0.25), a + v)[1], add, False),
+}
+
+
+@pytest.mark.parametrize("name", AGGREGATES)
+@pytest.mark.parametrize("values", [INTS, FLOATS, NUMBERS["with NaN"], [-0.0, True, 2**63, 0.5]], ids=range(4))
+def test_aggregates(sc, name, values):
+    zero, merge_value, merge, splits = AGGREGATES[name]
+    assert is_map_and_reduce(functools.partial(merge_value, zero), merge_value, merge) == splits
+    rdd = sc.parallelize(values, 1) + sc.parallelize(values[:3], 1)
+    first, second = (functools.reduce(merge_value, part, zero) for part in (values, values[:3]))
+    by_key = rdd.keyBy(lambda _: "key").aggregateByKey(zero, merge_value, merge)
+    assert repr(by_key.collect()) == repr([("key", merge(first, second))])
+    expected = functools.reduce(merge, [first, second, zero], zero)
+    assert repr((rdd + sc.parallelize([], 1)).aggregate(zero, merge_value, merge)) == repr(expected)
+
+
+def test_a_start_is_neutral_only_where_the_first_value_is_made():
+    assert not is_map_and_reduce(lambda v: v, lambda a, v: a + (0.0 + v), add)
+    assert not is_map_and_reduce(lambda v: v, lambda a, v: max(a, max(5, v)), max)
+    assert is_map_and_reduce(lambda v: (v, 1), lambda a, v: (a[0] + v, a[1] + 1), add_pairs)

@@ -83,9 +83,9 @@ class Stage:
 
     @cached_property
     def program(self) -> bytes:
-        """The operators and the sink, for `run_task`."""
+        """The operators and the sink, for `run_task`. A task of a wide union unpickles only the few that it runs."""
         operators = [ReadCache() if self.reads_cache(d) else d.operator for d in self.datasets]
-        return pickle.dumps((operators, self._sink), pickle.HIGHEST_PROTOCOL)
+        return pickle.dumps(([pickle.dumps(operator) for operator in operators], self._sink), pickle.HIGHEST_PROTOCOL)
 
     def reads_cache(self, dataset: Dataset) -> bool:
         return dataset in self.boundaries and self.boundaries[dataset].shuffled is None
@@ -112,9 +112,9 @@ class Stage:
 
 def run_task(program: bytes, recipe: Recipe, selections: Mapping[int, Selection], runtime: Runtime) -> Any:
     """Computes a task in this process. `selections` has an entry for each of `recipe.reads`."""
-    operators: list[Operator]
     sink: Snapshot[Sink]
-    operators, sink = pickle.loads(program)
+    pickled, sink = pickle.loads(program)
+    operators: dict[int, Operator] = {n: pickle.loads(pickled[n]) for n in {node.operator for node in recipe.nodes}}
     _core.set_pool_limit(min(runtime.workspace.limit, _MAX_POOL_BYTES))
 
     def compute(position: int) -> Chunks:

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from thresher._lift import Step, StepKind
 from thresher._plan.keyed import Combiner, combine_within
 from thresher._rdd import sinks
-from thresher._rdd.keyed import Keyed
+from thresher._rdd.keyed import Keyed, starting_from
 from thresher._rdd.lineage import check_function
 from thresher._rdd.passes import KeyWith, OnlyWhereKeyBelongs
 from thresher._shuffle.partitioners import FunctionPartitioner, portable_hash
@@ -178,12 +178,19 @@ class Actions(Keyed[T_co]):
 
     def _aggregate(self, name: str, zero: U, add: Callable[[U, Any], U], merge: Callable[[U, U], U]) -> U:
         check_function(name, add)
-        value: U = sinks.fold_left(merge, zero, self._run(name, partial(sinks.fold, zero, add)))
+        value: U = sinks.fold_left(merge, zero, self._folded(name, zero, add, merge)._collect(name))
         return value
+
+    def _folded(self, name: str, zero: U, add: Callable[[U, Any], U], merge: Callable[[U, U], U]) -> RDD[U]:
+        """The value of each partition."""
+        create = starting_from(zero, add)
+        if add is not merge and self._is_map_and_reduce(Combiner(create, add, merge)):
+            return self._then(name, Step(StepKind.MAP, create))._then(name, sinks.Reduce(merge, [zero]))
+        return self._then(name, sinks.Aggregate(zero, add))
 
     def treeReduce(self: Actions[T], f: Callable[[T, T], T], depth: int = 2) -> T:
         """`reduce` that merges the partitions' values in `depth` rounds, all but the last in the workers."""
-        return self.mapPartitions(partial(_reduce_partition, f))._merge_as_tree("treeReduce", f, depth)
+        return self._then("treeReduce", sinks.Reduce(f, []))._merge_as_tree("treeReduce", f, depth)
 
     def treeAggregate(
         self, zeroValue: U, seqOp: Callable[[U, T_co], U], combOp: Callable[[U, U], U], depth: int = 2
@@ -191,8 +198,7 @@ class Actions(Keyed[T_co]):
         """`aggregate` that merges the partitions' values in `depth` rounds, all but the last in the workers."""
         if not self.getNumPartitions():
             return zeroValue
-        values = self.mapPartitions(lambda records: [sinks.fold_left(seqOp, zeroValue, records)])
-        return values._merge_as_tree("treeAggregate", combOp, depth)
+        return self._folded("treeAggregate", zeroValue, seqOp, combOp)._merge_as_tree("treeAggregate", combOp, depth)
 
     def _merge_as_tree(self, name: str, func: Callable[[U, U], U], depth: int) -> U:
         if depth < 1:
@@ -244,11 +250,6 @@ def _some(name: str, partitions: Iterable[list[T]]) -> list[T]:
     if not (values := list(chain.from_iterable(partitions))):
         raise ValueError(f"{name} needs at least one record, and this is an empty RDD")
     return values
-
-
-def _reduce_partition(func: Callable[[Any, Any], Any], records: Iterator[Any]) -> Iterator[Any]:
-    for first in records:
-        yield sinks.fold_left(func, first, records)
 
 
 def _key_by_partition(width: int, partition: int, records: Iterator[Any]) -> Iterator[tuple[int, Any]]:

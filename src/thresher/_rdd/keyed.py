@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-from thresher._lift import StepKind
+from thresher._lift import Step, StepKind
 from thresher._plan import keyed
 from thresher._plan.dataset import Dataset
 from thresher._plan.keyed import Combiner
@@ -88,7 +88,19 @@ class Keyed(Narrow[T_co]):
     def _combine(self, name: str, combiner: Combiner, partitions: int | None, func: PartitionFunc) -> RDD[Any]:
         check_function(name, combiner.merge_value)
         check_function(name, combiner.merge_combiners)
-        return self._of(keyed.combine_by_key(self._snapshot(), combiner, self._hashing(partitions, func), name=name))
+        pairs = self._whole
+        if combiner.create and self._is_map_and_reduce(combiner):
+            pairs = self._then(name, Step(StepKind.MAP_VALUES, combiner.create), placed=True)
+            combiner = Combiner.reducing(combiner.merge_combiners)
+        return self._of(keyed.combine_by_key(pairs._snapshot(), combiner, self._hashing(partitions, func), name=name))
+
+    def _is_map_and_reduce(self, combiner: Combiner) -> bool:
+        """Whether it is better run as `create` of every value and then `merge_combiners`, which run unboxed."""
+        from thresher._lift.combiners import is_map_and_reduce
+
+        create, merge_value, merge_combiners = combiner
+        lifting = self.ctx._driver.settings.lift
+        return lifting and create is not None and is_map_and_reduce(create, merge_value, merge_combiners)
 
     def reduceByKey(
         self: Keyed[tuple[K, V]],
@@ -124,7 +136,7 @@ class Keyed(Narrow[T_co]):
         partitionFunc: Callable[[K], int] = portable_hash,
     ) -> RDD[tuple[K, U]]:
         """`combineByKey` in which each key of each partition starts from its own copy of `zeroValue`."""
-        combiner = Combiner(_starting_from(zeroValue, seqFunc), seqFunc, combFunc)
+        combiner = Combiner(starting_from(zeroValue, seqFunc), seqFunc, combFunc)
         return self._combine("aggregateByKey", combiner, numPartitions, partitionFunc)
 
     def foldByKey(
@@ -135,7 +147,7 @@ class Keyed(Narrow[T_co]):
         partitionFunc: Callable[[K], int] = portable_hash,
     ) -> RDD[tuple[K, V]]:
         """`aggregateByKey` with one function for both uses."""
-        combiner = Combiner(_starting_from(zeroValue, func), func, func)
+        combiner = Combiner(starting_from(zeroValue, func), func, func)
         return self._combine("foldByKey", combiner, numPartitions, partitionFunc)
 
     def distinct(self, numPartitions: int | None = None) -> RDD[T_co]:
@@ -333,7 +345,7 @@ def _on_both_sides(entry: Any) -> bool:
     return len(entry[1][0]) > 0 and len(entry[1][1]) > 0
 
 
-def _starting_from(zero: Any, func: Callable[[Any, Any], Any]) -> Callable[[Any], Any]:
+def starting_from(zero: Any, func: Callable[[Any, Any], Any]) -> Callable[[Any], Any]:
     if type(zero) in _IMMUTABLE or (type(zero) is tuple and all(type(item) in _IMMUTABLE for item in zero)):
         return partial(func, zero)
     from copy import deepcopy

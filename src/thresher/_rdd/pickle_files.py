@@ -81,7 +81,7 @@ def _blocks(split: FileSplit, runtime: Runtime) -> Iterator[list[Any]]:
             raise InputError(f"{split} goes on after its end; pickle files cannot be joined end to end")
 
 
-def _spark_blocks(file: io.BufferedReader, split: FileSplit) -> Iterator[list[Any]]:
+def _spark_blocks(file: io.BufferedReader[Any], split: FileSplit) -> Iterator[list[Any]]:
     try:
         yield from spark_pickles.read_batches(file, partial(_read, file, split=split))
     except spark_pickles.NotPickles:

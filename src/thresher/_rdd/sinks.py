@@ -13,7 +13,7 @@ from thresher._core import Column
 from thresher._core.shuffle import sort_order
 from thresher._lift import Step, StepKind, lift_reducer, run_steps
 from thresher._plan.runtime import Runtime
-from thresher._plan.transform import apply_steps
+from thresher._plan.transform import Pass, apply_steps
 from thresher._records import Chunk, Chunks, columns, pickling, records
 from thresher._records.report import Report
 from thresher._shuffle.folds import Fold, FoldTable
@@ -92,6 +92,26 @@ def reduce(func: _Binary, chunks: Chunks, runtime: Runtime) -> list[Any]:
     return []
 
 
+class Aggregate(Pass):
+    """Each partition as the one record that `fold` makes of it."""
+
+    def __init__(self, zero: Any, func: _Binary) -> None:
+        self._zero, self._func = zero, func
+
+    def run(self, chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
+        yield [fold(self._zero, self._func, chunks, runtime)]
+
+
+class Reduce(Pass):
+    """Each partition as the one record that `reduce` makes of it, or if it is empty as the records of `otherwise`."""
+
+    def __init__(self, func: _Binary, otherwise: list[Any]) -> None:
+        self._func, self._otherwise = func, otherwise
+
+    def run(self, chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
+        yield reduce(self._func, chunks, runtime) or self._otherwise
+
+
 def total(chunks: Chunks, runtime: Runtime) -> Any:
     """The built-in `sum`."""
     value = 0
@@ -111,30 +131,27 @@ def best(
     """
     choose = functools.partial(heapq.nlargest if largest else heapq.nsmallest, limit, key=operator.itemgetter(0))
     kept: list[tuple[Any, Any]] = []
-    weeding: list[Step] = []
-    for chunk in apply_steps([Step(StepKind.KEY_BY, key or _itself)], chunks, runtime.partition, runtime):
-        weeded = run_steps(weeding, iter([chunk]), Report()) if weeding and isinstance(chunk, Column) else [chunk]
-        for contenders in weeded:
-            if not isinstance(contenders, Column):
-                # A short run is only set aside, so that many of them do not cost a heap each.
-                rest = iter(contenders)
-                first = list(islice(rest, limit))
-                kept += first
-                if len(first) == limit:
-                    kept = choose(chain(kept, rest))
-            elif len(contenders) > limit and (order := sort_order(contenders.children[0], largest)):
-                kept += contenders.gather(order.slice(0, limit))
-            else:
-                kept += contenders
+    worst: Any = None
+    beats_worst = (lambda pair: worst < pair[0]) if largest else (lambda pair: pair[0] < worst)
+    contenders = pairs = apply_steps([Step(StepKind.KEY_BY, key or _itself)], chunks, runtime.partition, runtime)
+    while (chunk := next(contenders, None)) is not None:
+        if not isinstance(chunk, Column):
+            # A short run is only set aside, so that many of them do not cost a heap each.
+            rest = iter(chunk)
+            kept += (first := list(islice(rest, limit)))
+            if len(first) == limit:
+                kept = choose(chain(kept, rest))
+        elif len(chunk) > limit and (order := sort_order(chunk.children[0], largest)):
+            kept += chunk.gather(order.slice(0, limit))
+        else:
+            kept += chunk
         if len(kept) >= 2 * limit:
             kept = choose(kept)
-            weeding = [Step(StepKind.FILTER, _beating(kept[-1][0], largest))] if runtime.settings.lift else []
+            worst = kept[-1][0]
+            if contenders is pairs and runtime.settings.lift:
+                contenders = run_steps([Step(StepKind.FILTER, beats_worst)], pairs, Report())
     return choose(kept)
 
 
 def _itself(record: Any) -> Any:
     return record
-
-
-def _beating(worst: Any, largest: bool) -> Callable[[Any], Any]:
-    return (lambda pair: worst < pair[0]) if largest else (lambda pair: pair[0] < worst)
