@@ -4,6 +4,7 @@ import gzip
 import os
 import shutil
 import signal
+import threading
 import time
 from itertools import groupby
 
@@ -16,9 +17,11 @@ from thresher import Job, Step
 from thresher._core import Column
 from thresher._mapreduce import job
 from thresher._mapreduce.groups import Groups, groups_in
-from thresher._mapreduce.passes import ReducePass
+from thresher._mapreduce.passes import MapPass, ReducePass
 from thresher._mapreduce.phases import Phase
 from thresher._mapreduce.simulation import pretended
+from thresher._records import records
+from thresher._settings import Settings
 from thresher.errors import InputError, JobFailed, OutputExistsError, UsageError
 
 TWO_SLOTS = {"spark.master": "local[2]"}
@@ -160,6 +163,18 @@ def test_side_files(run, write, tmp_path):
     assert run(filtering, "d", "a", "b", "c").pairs == [("d", 0), ("c", 6)]
 
 
+def test_a_plain_mapper_is_lifted_and_gives_the_same_pairs():
+    def mapped(lift):
+        runtime = pretended()
+        runtime.settings = Settings({"thresher.lift": lift})
+        lines = iter([Column([(0, "to be or"), (9, "not to be")])])
+        pairs = list(records(MapPass(Phase(word_count().mapper)).run(lines, 0, runtime)))
+        return pairs, runtime.report.counters["lifted_records"]
+
+    pairs = [(word, 1) for word in ("to", "be", "or", "not", "to", "be")]
+    assert (mapped("true"), mapped("false")) == ((pairs, 2), (pairs, 0))
+
+
 def test_a_stop_iteration_is_an_error_and_not_the_end(run):
     with pytest.raises((RuntimeError, JobFailed), match="StopIteration"):
         run(make(mapper=lambda self, offset, line: [(next(iter(line)), 1)]), "a", "", "b")
@@ -270,6 +285,10 @@ def test_mistakes_are_named(write, tmp_path):
         make().run(write())
     with pytest.raises(UsageError, match="input_format must be one of"):
         word_count(input_format="csv").run(write())
+    with pytest.raises(UsageError, match=r"cannot be sent to the workers.*lock"):
+        word_count(lock=threading.Lock()).run(write())
+    with pytest.raises(JobFailed, match=r"A mapper must yield \(key, value\) pairs"):
+        make(mapper=lambda self, offset, line: (line, 1)).run(write("returned"))
     with pytest.raises(InputError, match="absent"):
         word_count().run(tmp_path / "absent")
     with pytest.raises(OutputExistsError):

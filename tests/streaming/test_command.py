@@ -89,7 +89,8 @@ def test_a_failure_shows_the_status_stderr_and_split(streaming, tmp_path):
         ("-D novalue", "", "-D takes NAME=VALUE"),
         ("-D thresher.memroy=1g", "", "did you mean thresher.memory"),
         ("-files absent.py", "", "absent.py"),
-        ("", "-mapper no-such-program", "`no-such-program` could not be started"),
+        ("", "-reducer no-such-program", "`no-such-program` could not be started"),
+        ("", "-mapper 'cat | sort'", "it runs without a shell"),
         ("-D mapred.task.timeout=200", "-mapper 'sleep 60'", "timed out after 0.2 s"),
     ],
 )

@@ -50,10 +50,19 @@ def test_being_killed_is_a_failure_even_when_statuses_are_ignored(script):
         run(script, check=False)
 
 
-def test_windows_line_endings_in_a_script_are_named(tmp_path):
-    (script := tmp_path / "script").write_bytes(b"#!/bin/sh\r\ncat\r\n")
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (b"#!/bin/sh\r\ncat\r\n", "Windows line endings"),
+        (b"#!/usr/bin/env sh\r\ncat\r\n", "Windows line endings"),
+        (b"\xef\xbb\xbf#!/usr/bin/env python3\nprint(1)\n", "byte order mark"),
+        (b"#!/absent/python\n", "interpreter on its #! line"),
+    ],
+)
+def test_what_keeps_a_script_from_running_is_named(tmp_path, text, cause):
+    (script := tmp_path / "script").write_bytes(text)
     script.chmod(0o700)
-    with pytest.raises(CommandFailed, match="Windows line endings"):
+    with pytest.raises(CommandFailed, match=cause):
         list(pipe_bytes(Command([str(script)]), [], Report()))
 
 

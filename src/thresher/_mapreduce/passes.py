@@ -1,5 +1,6 @@
 """The passes over a partition that Jobs and Streaming share."""
 
+import traceback
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from inspect import isgeneratorfunction
@@ -14,8 +15,8 @@ from thresher._mapreduce.groups import Groups, groups_in
 from thresher._mapreduce.phases import Emitter, Pair, Phase
 from thresher._plan.runtime import Runtime
 from thresher._plan.transform import Pass, apply_steps
-from thresher._records import Chunks, columns
-from thresher._records.chunks import batches
+from thresher._records import Chunk, Chunks, columns
+from thresher._records.chunks import as_pair, batches
 from thresher._records.report import Report
 
 Reshape = Callable[[Column], Column]
@@ -28,9 +29,7 @@ class MapPass(Pass):
         self._phase = phase
 
     def run(self, chunks: Chunks, partition: int, runtime: Runtime) -> Iterator[Column]:
-        return counted(
-            columns(self._mapped(chunks, partition, runtime), pairs=True), runtime.report, "map_output_records"
-        )
+        return counted(_pairs(self._mapped(chunks, partition, runtime), "mapper"), runtime.report, "map_output_records")
 
     def _mapped(self, chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
         mapper, init, final = self._phase
@@ -63,8 +62,18 @@ class ReducePass(Pass):
         groups = Groups(map(groups_in, chain.from_iterable(map(batches, given))))
         # A combiner sees only some of a key's values, so setting those aside would leave a wrong total.
         pairs = self._phase.reduce(groups, runtime.guard if self._role == "reduce" else None)
-        yield from counted(columns([pairs], pairs=True), report, f"{self._role}_output_records")
+        yield from counted(_pairs([pairs], f"{self._role}r"), report, f"{self._role}_output_records")
         report.counters[f"{self._role}_input_groups"] += groups.count
+
+
+def _pairs(chunks: Iterable[Chunk], role: str) -> Iterator[Column]:
+    try:
+        yield from columns(chunks, pairs=True)
+    except (TypeError, ValueError) as error:
+        *_, (innermost, _) = traceback.walk_tb(error.__traceback__)
+        if innermost.f_code is as_pair.__code__:
+            error.add_note(f"A {role} must yield (key, value) pairs, or return a list of them.")
+        raise
 
 
 def on_column(func: Callable[[Any], Any], lift: bool, keys: Column) -> Column:

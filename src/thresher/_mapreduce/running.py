@@ -1,5 +1,6 @@
 """Running a `Job` on the engine."""
 
+import pickle
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -48,8 +49,14 @@ def run(job: Job, inputs: Path | Sequence[Path], output: Path | None, conf: Mapp
     with start_driver(settings) as driver:
         add_side_files(driver, job.files, job.archives)
         dataset = _read(job, inputs, properties, driver, map_only=not any(step.reducers for step in steps))
-        for step in steps:
-            dataset = _plan(step, dataset, settings.lift)
+        try:
+            for step in steps:
+                dataset = _plan(step, dataset, settings.lift)
+        except pickle.PicklingError as error:
+            raise UsageError(
+                f"{type(job).__name__} cannot be sent to the workers ({error}); "
+                "make locks, files and connections in mapper_init or reducer_init"
+            ) from None
         pairs = []
         if output is None:
             done = driver.run(dataset, _collect, name=settings.app_name)
@@ -82,7 +89,7 @@ def _plan(step: Round, dataset: Dataset, lift: bool) -> Dataset:
     dataset = keyed.shuffle(
         dataset,
         ColumnPartitioner(step.reducers, "custom" if step.partitioner else HadoopPartitioner.name, place),
-        name="shuffle",
+        name="map",
         order="ascending",
         combiner=combiner if any(step.combine) else None,
     )

@@ -51,6 +51,8 @@ class Command(NamedTuple):
 class CommandFailed(Exception):
     """A command could not start, or ended badly. The message holds the end of its stderr."""
 
+    __module__ = "thresher"  # as a failed job's report shows it
+
     def __init__(self, message: str, status: int | None = None) -> None:
         super().__init__(message)
         self.status = status  # negative for a signal; None if the command did not end by itself
@@ -98,14 +100,30 @@ def _start(command: Command, group: int) -> Process:
     except OSError as error:
         if error.errno == errno.ENOEXEC:  # a script with no `#!` line, which Java and the shells give to sh
             return start(["/bin/sh", "-c", 'exec "$@"', "sh", *command.argv])
-        reason = error.strerror
-        if (
-            error.errno == errno.ENOENT
-            and os.path.isfile(os.path.join(command.cwd or "", command.argv[0]))
-            and "/" in command.argv[0]
-        ):
-            reason = "the interpreter on its #! line was not found (Windows line endings have that effect)"
-        raise CommandFailed(f"{command} could not be started: {reason}") from None
+        missing = error.errno == errno.ENOENT and _first_line(command).startswith(b"#!")
+        reason = "the interpreter on its #! line was not found" if missing else error.strerror
+        raise CommandFailed(f"{command} could not be started: {reason}{_hint(command)}") from None
+
+
+def _first_line(command: Command) -> bytes:
+    """Of the program, if it is named by a path."""
+    with suppress(OSError):
+        if "/" in command.argv[0]:
+            with open(os.path.join(command.cwd or "", command.argv[0]), "rb") as program:
+                return program.readline(256)
+    return b""
+
+
+def _hint(command: Command) -> str:
+    """A likely cause of failure that the command's own words would not make plain."""
+    first = _first_line(command)
+    if first.startswith(b"\xef\xbb\xbf#!"):
+        return " (a byte order mark hides its #! line)"
+    if first.startswith(b"#!") and first.endswith(b"\r\n"):
+        return " (it has Windows line endings)"
+    if {"|", "<", ">", "&&", ";"}.intersection(command.argv):
+        return ' (it runs without a shell; a pipeline needs sh -c "...")'
+    return ""
 
 
 class _Exchange:
@@ -233,7 +251,7 @@ class _Log:
                 stderr.write(text)
 
     def failure(self, what: str, status: int | None = None) -> CommandFailed:
-        message = f"{self._command} {what}"
+        message = f"{self._command} {what}{_hint(self._command)}"
         if lines := (self._tail + self._unfinished)[-_TAIL_BYTES:].decode(errors="replace").splitlines():
             message += ". The end of its stderr:\n" + "\n".join(f"    {line}" for line in lines)
         return CommandFailed(message, status)

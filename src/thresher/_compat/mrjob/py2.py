@@ -4,7 +4,17 @@ from io import StringIO
 from typing import Any
 from urllib.parse import ParseResult, urljoin, urlparse
 
-__all__ = ["PY2", "ParseResult", "StringIO", "integer_types", "string_types", "to_unicode", "urljoin", "urlparse", "xrange"]
+__all__ = [
+    "PY2",
+    "ParseResult",
+    "StringIO",
+    "integer_types",
+    "string_types",
+    "to_unicode",
+    "urljoin",
+    "urlparse",
+    "xrange",
+]
 
 PY2 = False
 integer_types = (int,)

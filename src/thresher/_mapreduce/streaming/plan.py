@@ -162,7 +162,7 @@ class _Planner:
     def _shuffle(self, pairs: Dataset) -> Dataset:
         name, place = self._placement()
         combiner = self._combiner()
-        shuffle = partial(keyed.shuffle, name="shuffle", order="ascending")
+        shuffle = partial(keyed.shuffle, name="map", order="ascending")
         if not (order := self._order()):
             return shuffle(pairs, ColumnPartitioner(self._reducers, name, place), combiner=combiner)
         # The shuffle sorts by (sort key, partition), and the whole pair rides along as the value. Keys that tie

@@ -13,7 +13,7 @@ from thresher._core import Column, hadoop
 from thresher._driver.saving import side_folder
 from thresher._mapreduce.environment import task_variables, working_folder
 from thresher._mapreduce.properties import Properties
-from thresher._plan.pipes import Command, running
+from thresher._plan.pipes import Command, CommandFailed, running
 from thresher._plan.runtime import Runtime
 from thresher._records.report import Report
 from thresher._storage import cut_lines
@@ -101,8 +101,14 @@ class Program:
         # Reading starts first, because that is when a map learns of its input file.
         first = list(islice(batches, 1))
         blocks = map(self._framing.write, chain(first, batches))
-        with self._prepared(runtime) as command, running(command._replace(echo=echo), blocks, report) as readinto:
-            yield from map(self._framing.read, cut_lines(readinto, runtime.settings, f"the output of {command}"))
+        try:
+            with self._prepared(runtime) as command, running(command._replace(echo=echo), blocks, report) as readinto:
+                yield from map(self._framing.read, cut_lines(readinto, runtime.settings, f"the output of {command}"))
+        except CommandFailed as error:
+            message = str(error)
+            if self._role == "mapper" and (split := runtime.split):
+                message += f"\nIts input split was {split}, bytes {split.start} to {split.start + split.length}"
+            raise CommandFailed(message, error.status) from None
 
     @contextmanager
     def _prepared(self, runtime: Runtime) -> Iterator[Command]:

@@ -10,7 +10,6 @@ from thresher._mapreduce.counters import counted
 from thresher._mapreduce.passes import Reshape
 from thresher._mapreduce.streaming.narrowing import run_skipping
 from thresher._mapreduce.streaming.programs import Program
-from thresher._plan.pipes import CommandFailed
 from thresher._plan.runtime import Runtime
 from thresher._plan.transform import Pass
 from thresher._records import Chunks, columns, records
@@ -30,12 +29,7 @@ class Mapper(Pass):
             output = run_skipping(self._program, tagged, runtime, partial(_set_record_aside, runtime))
         else:
             output = self._program.run(map(self._to_records, columns(chunks)), runtime, runtime.report)
-        try:
-            yield from counted(output, runtime.report, "map_output_records")
-        except CommandFailed as error:
-            split = runtime.split
-            where = f"{split}, bytes {split.start} to {split.start + split.length}"
-            raise CommandFailed(f"{error}\nIts input split was {where}", error.status) from None
+        return counted(output, runtime.report, "map_output_records")
 
 
 def _set_record_aside(runtime: Runtime, tagged: Column, error: str) -> None:
