@@ -13,28 +13,30 @@ import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from race import OUT, Entrant, run_once
 from run import HERE, THRESHER, digest_of
 
+from thresher import SparkConf, SparkContext
+
 sys.path.append(str(HERE.parent / "tests"))
 from support.ray_cluster import RayCluster
 
-_FETCHED_BYTES = 512 << 20
+_FETCHED_BYTES = 256 << 20
+_PIECE_BYTES = 64 << 10
 
 
 def timed(program: Path, data: Path, master: str, environment: Mapping[str, str]) -> tuple[float, float, str]:
-    """Seconds from start to exit, seconds from when both slots are up until the last job ends, and the answer."""
+    """Seconds from start to exit, seconds from the first attempt to the end of the last job, and the answer."""
     with tempfile.TemporaryDirectory() as history:
         command = [THRESHER, "submit", "--master", master, "--conf", f"thresher.history.dir={history}"]
         whole, answer = run_once(Entrant([*command, program, data, OUT], environment), digest_of(program))
         events = [json.loads(line) for log in Path(history).glob("*.jsonl") for line in log.read_text().splitlines()]
-    slots_up = [event["time"] for event in events if event["event"] == "worker_joined"][1]
     started = min(event["time"] for event in events if event["event"] == "attempt_started")
     ended = max(event["time"] for event in events if event["event"] == "job_ended")
-    return whole, ended - min(slots_up, started), answer
+    return whole, ended - started, answer
 
 
 def workload(program: Path, data: Path, cluster: RayCluster, runs: int) -> dict[str, float]:
@@ -51,32 +53,26 @@ def workload(program: Path, data: Path, cluster: RayCluster, runs: int) -> dict[
     return {name: round(statistics.median(seconds), 3) for name, seconds in times.items()}
 
 
-def fetch_rates(master: str, runs: int) -> dict[str, float]:
-    """Megabytes a second at which one reducer reads a shuffle that lies wholly on the other node."""
-    from thresher import SparkConf, SparkContext
-    from thresher._task import site
+def fetch_rates(data: Path, master: str, runs: int) -> dict[str, int]:
+    """Megabytes a second at which a reducer reads a shuffle that lies wholly on the other node."""
+
+    def pieces(kind: str) -> Iterator[tuple[int, bytes]]:
+        logs = next(data.glob("events/*")).read_bytes()
+        for number in range(2 * _FETCHED_BYTES // _PIECE_BYTES):
+            start = number * _PIECE_BYTES % (len(logs) - _PIECE_BYTES)
+            yield number % 2, os.urandom(_PIECE_BYTES) if kind == "random" else logs[start : start + _PIECE_BYTES]
+
+    def rate(pairs: Iterator[tuple[int, bytes]]) -> list[float]:
+        start = time.perf_counter()
+        return [sum(len(piece) for _, piece in pairs) / 1e6 / (time.perf_counter() - start)]
 
     rates = {}
-    conf = SparkConf().setMaster(master).set("spark.locality.wait", "0")
-    with SparkContext(conf=conf) as sc:
-
-        def read(pairs):  # type: ignore[no-untyped-def]
-            start = time.perf_counter()
-            size = sum(len(value) for _, value in pairs)
-            return [(site.current.node, size / 1e6 / (time.perf_counter() - start))]
-
-        def make(kind: str):  # type: ignore[no-untyped-def]
-            lines = b"".join(b"%d,customer %d,shipped\n" % (n * 7919 % 100_003, n % 977) for n in range(5000))
-            values = (
-                os.urandom(1 << 16) if kind == "random" else lines[: 1 << 16] for _ in range(_FETCHED_BYTES >> 16)
-            )
-            return ((number % 2, value) for number, value in enumerate(values))
-
-        for kind in "random", "text":
-            # One map, and two reducers at once: one is beside the map's file, and the other has to fetch.
-            shuffled = sc.parallelize([kind], 1).flatMap(make).partitionBy(2)
-            found = [dict(shuffled.mapPartitions(read).collect()) for _ in range(runs + 1)]
-            rates[kind] = round(statistics.median(min(by_node.values()) for by_node in found if len(by_node) == 2))
+    with SparkContext(conf=SparkConf().setMaster(master).set("spark.locality.wait", "0")) as sc:
+        for kind in "random", "logs":
+            # One map, and two reducers at once. The slower is the one that is not beside the map's file.
+            reducers = sc.parallelize([kind], 1).flatMap(pieces).partitionBy(2).mapPartitions(rate)
+            reducers.count()
+            rates[kind] = round(statistics.median(min(reducers.collect()) for _ in range(runs)))
     return rates
 
 
@@ -99,7 +95,7 @@ def main() -> None:
         if "fetch" in jobs:
             os.environ.clear()
             os.environ.update(cluster.environment)
-            print(json.dumps({"fetch MB/s": fetch_rates(cluster.master, options.runs)}))
+            print(json.dumps({"fetch MB/s": fetch_rates(options.data.resolve(), cluster.master, options.runs)}))
 
 
 if __name__ == "__main__":

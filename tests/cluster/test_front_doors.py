@@ -1,5 +1,6 @@
 """Every front door gives the same bytes on Ray as locally, with its code and side files on a disk that no node has."""
 
+import json
 import random
 import subprocess
 import sys
@@ -126,8 +127,26 @@ def test_from_hdfs_to_s3(cluster, hdfs, s3, tmp_path):  # noqa: F811
     assert done.returncode == 0, done.stderr
     assert s3.read_folder(target) == contents(tmp_path / "expected")
     assert s3.unfinished_uploads(target) == []
+    (log,) = (tmp_path / "state").rglob("*.jsonl")
+    assert any(json.loads(line).get("counters", {}).get("local_tasks") for line in log.read_text().splitlines())
     logs = [*(tmp_path / "state").rglob("*"), *cluster.folder.glob("ray/session_latest/logs/**/*")]
     assert not [path for path in logs if path.is_file() and s3.secret_key.encode() in path.read_bytes()]
+
+
+def test_a_programs_own_connection_to_ray_is_used_and_left_open(cluster):
+    program = f"""
+import ray
+from thresher import SparkContext
+with SparkContext({cluster.master!r}) as sc:
+    print(sc.range(4).sum())
+print(ray.is_initialized())
+ray.init({cluster.address!r})
+with SparkContext("ray") as sc:
+    print(sc.range(5).sum())
+print(ray.is_initialized())
+"""
+    done = subprocess.run([sys.executable, "-c", program], env=cluster.environment, capture_output=True, text=True)
+    assert done.stdout.split() == ["6", "False", "10", "True"], done.stderr
 
 
 def test_a_wrong_token_is_named(cluster):

@@ -140,6 +140,22 @@ class TestOneProgram:
         session.run(lambda sc: sc.range(3, numSlices=3).foreach(lambda _: meet(again, 3)))
         wait_until(lambda: len(cluster.leftovers()) == 3)
 
+    @pytest.mark.parametrize("harm", ["deleted", "damaged"])
+    def test_map_outputs_harmed_on_one_node_are_made_again(self, cluster, session, tmp_path, harm):
+        def job(sc):
+            pairs = sc.range(3, numSlices=3).map(lambda n: meet(tmp_path, 3) or (0, str(n) * 100_000))
+            sc.kept = pairs.partitionBy(1).values()
+            return sc.kept.collect()
+
+        expected = session.run(job)
+        remote = {attempt["node"] for attempt in session.attempts()} - {session.attempts()[-1]["node"]}
+        for node in remote:
+            for path in cluster.disks[cluster.node_named(node)].glob("thresher-*/*"):
+                if path.is_file() and 100_000 < path.stat().st_size < 110_000:
+                    path.unlink() if harm == "deleted" else path.write_bytes(path.read_bytes()[::-1])
+        assert session.run(lambda sc: sc.kept.collect()) == expected == [str(n) * 100_000 for n in range(3)]
+        assert "fetch_failed" in {attempt["outcome"] for attempt in session.attempts()}
+
     def test_a_broadcast_is_on_each_node_once_until_it_is_destroyed(self, cluster, session, tmp_path):
         def copies():
             return [path for folder in cluster.leftovers() for path in folder.glob("shared-*")]
@@ -277,3 +293,21 @@ def test_a_frozen_node_is_given_up_and_a_killed_driver_leaves_nothing(cluster, p
         wait_until(lambda: not cluster.leftovers() and not list(private.glob("thresher-*")))
         wait_until(lambda: (load := cluster.load())["used"] == load["waiting"] == 0)
         wait_until(lambda: not any(worker.is_running() and worker.status() != "zombie" for worker in workers))
+
+
+def test_a_cluster_without_workers_is_asked_for_one(cluster, tmp_path):
+    (tmp_path / "in").write_text("a\nb\n")
+    for node in list(cluster.disks):
+        cluster.kill_node(node)
+    with Session(cluster.master, cluster.environment) as session:
+        session.start(lambda sc: sc.textFile(str(tmp_path / "in")).collect())
+        wait_until(lambda: cluster.load()["waiting"])
+        cluster.add_node(cores=2)
+        assert session.finish() == ["a", "b"]
+
+        def wait_for_each_other(number):
+            mark(tmp_path, f"task-{number}")
+            wait_until(lambda: len(marked(tmp_path, "task-*")) == 2)
+
+        session.run(lambda sc: sc.range(2, numSlices=2).foreach(wait_for_each_other))
+    cluster.kill_node(*cluster.disks)

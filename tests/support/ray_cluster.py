@@ -85,11 +85,12 @@ class RayCluster:
     def __exit__(self, *_):
         self.stop()
 
-    def add_node(self, **environment):
+    def add_node(self, cores=1, **environment):
         """Gives the node's id."""
         disk = tempfile.mkdtemp(prefix="disk-", dir=self.folder)
         environment = {"TMPDIR": str(self.scratch), **environment}
-        node = self._ask("add_node", disk, str(self.scratch), str(self.private), self._object_store_memory, environment)
+        options = {"num_cpus": cores, "object_store_memory": self._object_store_memory, "env_vars": environment}
+        node = self._ask("add_node", disk, str(self.scratch), str(self.private), options)
         self.disks[node] = Path(disk)
         return node
 
@@ -147,7 +148,7 @@ class _Host:
         self._add(num_cpus=0, object_store_memory=object_store_memory, _system_config=checks)
         return self._cluster.address
 
-    def add_node(self, disk, scratch, private, object_store_memory, environment):
+    def add_node(self, disk, scratch, private, options):
         # Each namespace is a copy of the one before, in which these mounts cover the previous node's.
         if ctypes.CDLL(None, use_errno=True).unshare(_CLONE_FS | _CLONE_NEWNS):
             raise OSError(ctypes.get_errno(), "cannot make a mount namespace")
@@ -157,7 +158,7 @@ class _Host:
         else:
             subprocess.run(["mount", "-t", "tmpfs", "none", private], check=True)
         subprocess.run(["mount", "--bind", disk, scratch], check=True)
-        node = self._add(num_cpus=1, object_store_memory=object_store_memory, env_vars=environment)
+        node = self._add(**options)
         self._nodes[node.node_id] = node
         return node.node_id
 

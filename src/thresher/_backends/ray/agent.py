@@ -26,14 +26,15 @@ class Agent:
     """Ray calls it on several threads. Only its own touches the workers."""
 
     def __init__(self, node: str, cores: int, values: Mapping[str, str]) -> None:
-        settings = Settings(values)
+        settings = Settings({**values, "spark.master": f"local[{cores}]"})
         self._node = node
         self._scratch = machine.Scratch(settings)
         folder = self._scratch.path
         self._janitor = Janitor(folder)
         os.makedirs(os.path.join(files_folder(folder), MODULES))
-        site = partial(open_site, node, folder, memory := machine.task_memory(settings, cores))
-        self._workers = LocalBackend(Settings({"thresher.memory": str(memory)}), folder, site)
+        self._workers = LocalBackend(
+            settings, folder, partial(open_site, node, folder, machine.task_memory(settings, cores))
+        )
         self._workers.slots = 0
         self.courier = Courier(folder, settings.silence_timeout or None, self._deliver)
         self._inbox: dict[int, Sequence[Command]] = {}

@@ -17,6 +17,8 @@ from thresher.errors import ThresherError
 
 # So many agents in a row may die on a node before any of them has finished an attempt.
 _FAILED_AGENTS = 3
+# Seconds before a dead agent is replaced, in which a survey will show whether its node has died too.
+_REST = 2
 # Seconds to wait for an agent to confirm a kill, and for a slot before saying that there is none.
 _KILL_PATIENCE = 3
 _SLOT_PATIENCE = 15
@@ -31,6 +33,7 @@ class Node:
         self.joined = False  # the scheduler knows of it
         self.refusal: str | None = None
         self.failed_agents = 0
+        self.rests_until = 0.0
         self.groups: list[Any] = []  # its reservations
         self.slots: dict[int, _Slot] = {}  # by the agent's numbers
         self.called_at = 0.0
@@ -97,7 +100,8 @@ class Nodes:
         """Starts an agent on every node, and gives them all. Until they have started, it gives None."""
         usable = [node for node in self.by_name.values() if not node.refusal]
         for node in usable:
-            node.link, node.called_at = node.link or self._start_agent(node.machine), time.monotonic()
+            node.called_at = time.monotonic()
+            self._ensure_agent(node)
         if self._calling != (calling := at_least_one and not usable):
             self._calling = calling
             self._ask_for_processors()
@@ -140,7 +144,7 @@ class Nodes:
                 self._refuse(node, reason)
             case Broken(reason):
                 self._lose_agent(node)
-                node.failed_agents += 1
+                node.failed_agents, node.rests_until = node.failed_agents + 1, time.monotonic() + _REST
                 if node.failed_agents >= _FAILED_AGENTS:
                     self._refuse(node, f"its agent keeps dying: {reason}")
             case list():
@@ -174,9 +178,12 @@ class Nodes:
         """Gives the node a worker for each of its reservations."""
         if node.refusal:
             self._ask_for_processors()
-        elif node.link:
-            self.send(node, Resize(len(node.groups)))
         else:
+            self._ensure_agent(node)
+            self.send(node, Resize(len(node.groups)))
+
+    def _ensure_agent(self, node: Node) -> None:
+        if not node.link and time.monotonic() >= node.rests_until:
             node.link = self._start_agent(node.machine)
 
     def _review(self, now: float) -> None:
