@@ -67,7 +67,7 @@ def test_a_failure_shows_the_status_stderr_and_split(streaming, tmp_path):
     script(tmp_path, "echo no good >&2; exit 7")
     done = streaming("-mapper ./job.sh")
     assert done.returncode == 1
-    for expected in ("the mapper `./job.sh` exited with status 7", "    no good", "in.txt, bytes 0 to 12"):
+    for expected in ("the mapper `./job.sh` exited with status 7", "    no good", "bytes 0 to 12", "in.txt"):
         assert expected in done.stderr
     assert "Traceback" not in done.stderr
 

@@ -3,7 +3,6 @@
 import traceback
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from inspect import isgeneratorfunction
 from itertools import chain
 from typing import Any, Literal
 
@@ -12,7 +11,7 @@ from thresher._core import Column
 from thresher._lift import Step, StepKind, interpret, run_steps
 from thresher._mapreduce.counters import counted
 from thresher._mapreduce.groups import Groups, groups_in
-from thresher._mapreduce.phases import Emitter, Pair, Phase
+from thresher._mapreduce.phases import Phase
 from thresher._plan.runtime import Runtime
 from thresher._plan.transform import Pass, apply_steps
 from thresher._records import Chunk, Chunks, columns
@@ -23,7 +22,7 @@ Reshape = Callable[[Column], Column]
 
 
 class MapPass(Pass):
-    """A mapper is a `flatMap` between two hooks, so it is lifted where one would be."""
+    """A mapper is a per-record step between two hooks, so it is lifted and guarded as an RDD's functions are."""
 
     def __init__(self, phase: Phase) -> None:
         self._phase = phase
@@ -34,16 +33,8 @@ class MapPass(Pass):
     def _mapped(self, chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
         mapper, init, final = self._phase
         yield (init and init()) or ()
-        yield from apply_steps(
-            [Step(StepKind.FLAT_MAP, _on_pairs(mapper))] if mapper else [], chunks, partition, runtime
-        )
+        yield from apply_steps([Step(StepKind.MAPPER, mapper)] if mapper else [], chunks, partition, runtime)
         yield (final and final()) or ()
-
-
-def _on_pairs(mapper: Emitter) -> Callable[[Pair], Iterable[Pair] | None]:
-    if isgeneratorfunction(mapper):
-        return lambda record: mapper(record[0], record[1])
-    return lambda record: mapper(record[0], record[1]) or ()
 
 
 class ReducePass(Pass):

@@ -20,34 +20,32 @@ from thresher._plan.pipes import CommandFailed
 from thresher._plan.runtime import Runtime
 from thresher._records import pickling, records
 from thresher._records.report import Report
+from thresher._shuffle.spills import SpillFile
 
 
 class _Spool:
     """Columns in a scratch file, which can be read again by row number."""
 
     def __init__(self, runtime: Runtime) -> None:
-        self._file = tempfile.TemporaryFile(dir=runtime.workspace.folder)  # noqa: SIM115
-        self._rows, self._offsets = [0], [0]
+        self._file = SpillFile(runtime.workspace)
+        self._blocks: list[tuple[int, int, int]] = []
+        self._rows = [0]
 
     def extend(self, batches: Iterable[Column]) -> None:
         for batch in batches:
-            self._offsets.append(self._offsets[-1] + self._file.write(pickling.pack(batch)))
+            self._blocks.append(self._file.write(batch))
             self._rows.append(self._rows[-1] + len(batch))
-        self._file.flush()
 
     def __len__(self) -> int:
         return self._rows[-1]
 
     def read(self, rows: range) -> Iterator[Column]:
         for index in range(bisect_right(self._rows, rows.start) - 1, len(self._rows) - 1):
-            first, offset = self._rows[index], self._offsets[index]
+            first = self._rows[index]
             if max(first, rows.start) >= rows.stop:
                 return
-            batch = pickling.unpack(os.pread(self._file.fileno(), self._offsets[index + 1] - offset, offset))
+            batch = self._file.read(*self._blocks[index])
             yield batch.slice(max(rows.start - first, 0), min(rows.stop - first, len(batch)))
-
-    def close(self) -> None:
-        self._file.close()
 
 
 def run_skipping(
@@ -58,25 +56,25 @@ def run_skipping(
     `tagged` has pairs of a tag and a record, and neighbours with one tag stand or fall together: a mapper's tags
     are positions, and a reducer's are keys. `set_aside` gets the first pair of each bad run, and the error.
     """
-    with closing(_Spool(runtime)) as given, closing(_Spool(runtime)) as output:
-        given.extend(tagged)
-        search, everything, report = _Search(program, given, runtime), range(len(given)), Report()
-        try:
-            output.extend(program.run(search.records([everything]), runtime, report))
-        except CommandFailed:
-            if not everything or search.failure(range(0)):
-                raise  # it fails with no input at all, so no record is to blame
-            good, start = [], 0
-            for bad, reason in search.culprits(everything):
-                set_aside(next(given.read(bad)).slice(0, 1), reason)
-                good.append(range(start, bad.start))
-                start = bad.stop
-            shutil.rmtree(side_folder(runtime))
-            yield from program.run(search.records([*good, range(start, len(given))]), runtime, runtime.report)
-        else:
-            runtime.report.user_counters.update(report.user_counters)
-            runtime.report.notes += report.notes
-            yield from output.read(range(len(output)))
+    given, output = _Spool(runtime), _Spool(runtime)
+    given.extend(tagged)
+    search, everything, report = _Search(program, given, runtime), range(len(given)), Report()
+    try:
+        output.extend(program.run(search.records([everything]), runtime, report))
+    except CommandFailed:
+        if not everything or search.failure(range(0)):
+            raise  # it fails with no input at all, so no record is to blame
+        good, start = [], 0
+        for bad, reason in search.culprits(everything):
+            set_aside(next(given.read(bad)).slice(0, 1), reason)
+            good.append(range(start, bad.start))
+            start = bad.stop
+        shutil.rmtree(side_folder(runtime))
+        yield from program.run(search.records([*good, range(start, len(given))]), runtime, runtime.report)
+    else:
+        runtime.report.user_counters.update(report.user_counters)
+        runtime.report.notes += report.notes
+        yield from output.read(range(len(output)))
 
 
 class _Search:

@@ -107,7 +107,7 @@ class Program:
         except CommandFailed as error:
             message = str(error)
             if self._role == "mapper" and (split := runtime.split):
-                message += f"\nIts input split was {split}, bytes {split.start} to {split.start + split.length}"
+                message += f"\nIts input split was bytes {split.start} to {split.start + split.length}"  # the file is named next
             raise CommandFailed(message, error.status) from None
 
     @contextmanager
