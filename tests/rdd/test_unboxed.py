@@ -98,7 +98,7 @@ def test_a_function_that_wants_only_the_line_is_given_it(func):
         lambda r: (r[0], len(r)),
         lambda r: r.value(),
         lambda r: r.asDict(),
-        lambda r: ("ab" if r[0] else r)[0],
+        lambda r: ("ab" if r[0] else r)[0].strip().upper().lower(),
         lambda r: (lambda: r[0])(),
         lambda r: locals()["r"],
         lambda *r: r[0],

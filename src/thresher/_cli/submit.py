@@ -21,11 +21,12 @@ _SETTING_FLAGS = {
     "--py-files": ("spark.submit.pyFiles", "LIST", ".py, .zip or .egg files that the script and its tasks can import"),
     "--files": ("spark.files", "LIST", "files for SparkFiles.get; PATH#NAME renames one"),
     "--archives": ("spark.archives", "LIST", "archives to unpack for SparkFiles.get; PATH#NAME names the folder"),
+    "--total-executor-cores": ("spark.cores.max", "N", "the most cores to take on a Ray cluster"),
 }
 # Those that size or configure a JVM or a cluster manager.
 _IGNORED_FLAGS = (
     *("--driver-memory", "--driver-cores", "--executor-memory", "--executor-cores", "--num-executors"),
-    *("--total-executor-cores", "--deploy-mode", "--queue", "--proxy-user", "--principal", "--keytab", "--class"),
+    *("--deploy-mode", "--queue", "--proxy-user", "--principal", "--keytab", "--class"),
     *("--jars", "--packages", "--exclude-packages", "--repositories"),
     *("--driver-java-options", "--driver-class-path", "--driver-library-path"),
 )
@@ -131,7 +132,9 @@ def _import_roots() -> list[str]:
 
     roots = []
     for path in filter(None, command_line_defaults.get("spark.submit.pyFiles", "").split(",")):
-        path = os.path.abspath(path.removeprefix("file://"))
+        if "://" in (path := path.removeprefix("file://")):
+            continue  # the context fetches it
+        path = os.path.abspath(path)
         if not os.path.exists(path):
             raise InputError(f"--py-files names {path}, which does not exist")
         roots.append(os.path.dirname(path) if path.endswith(".py") else path)

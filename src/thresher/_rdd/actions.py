@@ -79,7 +79,7 @@ class Actions(Keyed[T_co]):
             # Half as many again as the yield so far suggests, but never more than four times what has been read.
             guess = int(1.5 * wanted * scanned / len(taken)) - scanned if taken else 4 * scanned
             stop = min(scanned + max(1, min(guess, 4 * scanned)), dataset.num_partitions)
-            sink = partial(sinks.take, operator.index(wanted) - len(taken))
+            sink = partial(sinks.take, min(operator.index(wanted) - len(taken), sys.maxsize))
             taken += sinks.collected(self.ctx._run(dataset, sink, range(scanned, stop), name))
             scanned = stop
         return taken[:wanted]

@@ -253,15 +253,16 @@ class Keyed(Narrow[T_co]):
         self: Keyed[tuple[K, V]], other: RDD[tuple[K, Any]], numPartitions: int | None = None
     ) -> RDD[tuple[K, V]]:
         """The pairs whose key is not in `other`."""
-        return self._cogroup("subtractByKey", [other], numPartitions).flatMapValues(_left_if_alone)
+        return self._cogroup("subtractByKey", [other], numPartitions)._then("subtractByKey", _LEFT_ALONE, placed=True)
 
     def subtract(self, other: RDD[Any], numPartitions: int | None = None) -> RDD[T_co]:
         """The records that are not in `other`, duplicates included."""
-        return self._match("subtract", other, numPartitions).flatMapValues(_left_if_alone).keys()
+        return self._match("subtract", other, numPartitions)._then("subtract", _LEFT_ALONE)._then("subtract", Fields(0))
 
     def intersection(self, other: RDD[Any]) -> RDD[T_co]:
         """The records that are in both RDDs, once each."""
-        return self._match("intersection", other, None).filter(_on_both_sides).keys()
+        name = "intersection"
+        return self._match(name, other, None)._then(name, _ON_BOTH_SIDES)._then(name, Fields(0))
 
     def _match(self, name: str, other: RDD[Any], partitions: int | None) -> RDD[Any]:
         self._check_combinable(name, other)
@@ -291,6 +292,7 @@ class Keyed(Narrow[T_co]):
         self, keyfunc: Callable[[T_co], Any], ascending: bool = True, numPartitions: int | None = None
     ) -> RDD[T_co]:
         """The records in a stable order of `keyfunc` of each, across all partitions."""
+        check_function("sortBy", keyfunc)
         return self._sort_by("sortBy", keyfunc, ascending, self._partitions(numPartitions), by_key=False)
 
     def _sort_by(
@@ -298,11 +300,11 @@ class Keyed(Narrow[T_co]):
     ) -> RDD[Any]:
         if partitions == 1 == self.getNumPartitions():
             return self._sort_partitions(name, func, ascending, placed=by_key)
-        ordered = _sorted(self.keyBy(func)._snapshot(), name, ascending, partitions)
+        ordered = _sorted(self._then(name, Step(StepKind.KEY_BY, func))._snapshot(), name, ascending, partitions)
         return self._of(ordered)._then(name, Fields(1), placed=by_key and partitions > 1)
 
     def _sort_partitions(self, name: str, func: Callable[[Any], Any], ascending: bool, placed: bool) -> RDD[Any]:
-        pairs = self._each(StepKind.KEY_BY, func, placed=placed)._snapshot()
+        pairs = self._then(name, Step(StepKind.KEY_BY, func), placed=placed)._snapshot()
         return self._of(keyed.sort_within(pairs, _order(ascending), name=name))._then(name, Fields(1), placed=placed)
 
     def repartitionAndSortWithinPartitions(
@@ -343,6 +345,10 @@ def _left_if_alone(groups: Any) -> Any:
 
 def _on_both_sides(entry: Any) -> bool:
     return len(entry[1][0]) > 0 and len(entry[1][1]) > 0
+
+
+_LEFT_ALONE = Step(StepKind.FLAT_MAP_VALUES, _left_if_alone)
+_ON_BOTH_SIDES = Step(StepKind.FILTER, _on_both_sides)
 
 
 def starting_from(zero: Any, func: Callable[[Any, Any], Any]) -> Callable[[Any], Any]:
