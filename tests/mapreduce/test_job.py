@@ -235,8 +235,8 @@ def test_values_stream_past_the_memory_budget(write):
         assert iter(values) is values
         yield key, all(value == n for n, value in enumerate(values))
 
-    hot = make(mapper=lambda self, offset, line: (("hot", int(line) + n) for n in range(1000)), reducer=reducer)
-    result = hot.run(write(*range(0, 1_000_000, 1000)), conf={"thresher.memory": "4m"})
+    hot = make(mapper=lambda self, offset, line: (("hot", int(line) + n) for n in range(10)), reducer=reducer)
+    result = hot.run(write(*range(0, 1_000_000, 10)), conf={"thresher.memory": "4m"})
     assert result.pairs == [("hot", True)]
     framework = result.counters["Map-Reduce Framework"]
     assert framework["Reduce input records"] == 1_000_000

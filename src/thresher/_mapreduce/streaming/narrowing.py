@@ -5,12 +5,9 @@ left. Then it runs once more over all the others, and only that run counts. A ba
 passes over the input, and less when there are many.
 """
 
-import os
 import shutil
-import tempfile
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing
 from itertools import chain, groupby
 
 from thresher._core import Column
@@ -18,7 +15,7 @@ from thresher._driver.saving import side_folder
 from thresher._mapreduce.streaming.programs import Program
 from thresher._plan.pipes import CommandFailed
 from thresher._plan.runtime import Runtime
-from thresher._records import pickling, records
+from thresher._records import records
 from thresher._records.report import Report
 from thresher._shuffle.spills import SpillFile
 

@@ -107,7 +107,8 @@ class Program:
         except CommandFailed as error:
             message = str(error)
             if self._role == "mapper" and (split := runtime.split):
-                message += f"\nIts input split was bytes {split.start} to {split.start + split.length}"  # the file is named next
+                # The report of a failed task goes on to name the file.
+                message += f"\nIts input split was bytes {split.start} to {split.start + split.length}"
             raise CommandFailed(message, error.status) from None
 
     @contextmanager
