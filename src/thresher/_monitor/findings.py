@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from thresher._monitor.model import App, Attempt, Job, Stage
-from thresher._monitor.units import counted, duration, place, size
+from thresher._monitor.units import at, counted, duration, size, users_site
 
 # Work with fewer records than this, that also takes fewer seconds than this, is not worth anyone's attention.
 _MANY_RECORDS = 20_000
@@ -45,7 +45,7 @@ def diagnose(app: App, job: Job, now: float) -> list[Finding]:
         merged[key] = first._replace(seconds=first.seconds + finding.seconds)
     least = (now - job.start["time"] - _FEW_SECONDS) * _LEAST_SHARE
     ranked = sorted(merged.values(), key=lambda each: -each.seconds)
-    return [finding for finding in ranked if finding.seconds >= least][:_MOST_FINDINGS]
+    return [each._replace(site=users_site(each.site)) for each in ranked if each.seconds >= least][:_MOST_FINDINGS]
 
 
 def _tasks(stage: Stage) -> list[Attempt]:
@@ -62,7 +62,7 @@ def _read(counters: Mapping[str, int]) -> int:
 
 
 def _named(operation: Mapping[str, Any]) -> str:
-    return f"{operation['name']} at {place(operation['site'])}"
+    return at(operation["name"], operation["site"])
 
 
 def _first(app: App, stage: Stage, dependency: str | None) -> Mapping[str, Any]:
@@ -136,9 +136,9 @@ def _unsplittable(app: App, stage: Stage, now: float) -> Iterator[Finding]:
     if nbytes < 1.5 * share or (_read(attempt.counters) < _MANY_RECORDS and attempt.seconds(now) < _NOTICEABLE):
         return
     source = _first(app, stage, None)
-    why = "is a gzip file, which" if path.lower().endswith(".gz") else "is compressed or encoded in a way that"
+    why = "a gzip file, which" if path.lower().endswith(".gz") else "whose compression or encoding"
     text = (
-        f"{path} ({size(nbytes)}), read at {place(source['site'])}, {why} cannot be split. One task spent "
+        f"{at('The input', source['site'])} includes {path} ({size(nbytes)}), {why} cannot be split. One task spent "
         f"{duration(attempt.seconds(now))} on all of it, with {counted(slots, 'core')} at hand."
     )
     advice = "Unpack it, or cut it into several files. If the work after reading is heavy, repartition first."
@@ -181,9 +181,10 @@ def _not_lifted(app: App, stage: Stage, now: float) -> Iterator[Finding]:
         refused += [(function, dataset["site"]) for function in dataset["functions"] if not function["lifted"]]
     sentences: dict[tuple[str, str], str] = {}
     for function, fallback in refused:
-        name, site = function["function"], function["site"] or fallback
+        name, site = function["function"], users_site(function["site"]) or users_site(fallback)
         name = "The lambda" if name == "<lambda>" else f"The function {name}"
-        sentences.setdefault((site, name), f"{name} at {place(site)} could not be lifted: {function['reason']}.")
+        if site:
+            sentences.setdefault((site, name), f"{at(name, site)} could not be lifted: {function['reason']}.")
     if sentences:
         text = " ".join(list(sentences.values())[:3])
         if len(sentences) > 3:
@@ -251,5 +252,5 @@ def _again(
         f"The result of {_named(operation)} was computed for {first}, and then again for {_named(stage.outline)}, "
         f"which cost up to {duration(seconds)}."
     )
-    advice = f"Add .cache() to it at {place(operation['site'])}."
+    advice = f"{at('Add .cache() to it', operation['site'])}."
     yield Finding("recomputed", stage.id, operation["site"], "A dataset is computed twice", text, advice, seconds)

@@ -4,7 +4,7 @@ import textwrap
 import time
 from collections.abc import Iterator, Sequence
 
-from thresher._monitor.units import counted, duration, place, printable, size
+from thresher._monitor.units import at, counted, duration, printable, size
 from thresher._monitor.views import Json
 
 _MOST_SHOWN = 10
@@ -19,7 +19,7 @@ def job_list(jobs: Sequence[Json]) -> str:
             job["state"],
             duration(job["duration"]),
             f"{job['tasks_done']:,}/{job['tasks']:,}",
-            f"{job['app_name']}: {job['name']} at {place(job['site'])}",
+            at(": ".join(dict.fromkeys((job["app_name"], job["name"]))), job["site"]),
         )
         for job in jobs
     ]
@@ -40,7 +40,7 @@ def job_report(job: Json, logs: Sequence[Json]) -> str:
         "Task logs": _attempts(logs, "log"),
     }
     lines = [
-        _line(f"{job['name']} at {job['site']}"),
+        _line(at(job["name"], job["site"])),
         _line(f"job {job['id']} of {job['app_name']}, on {job['master']}, started {_clock(job['started'])}"),
         f"{job['state']}, {duration(job['duration'])}, {job['tasks_done']:,} of {counted(job['tasks'], 'task')} done",
     ]
@@ -92,7 +92,7 @@ def _stages(stages: Sequence[Json]) -> list[str]:
         names = "input_bytes", "shuffle_read_bytes", "shuffle_write_bytes", "spilled_bytes"
         return (
             str(stage["id"]),
-            f"{stage['name']} at {place(stage['site'])}",
+            at(stage["name"], stage["site"]),
             ", ".join(f"{parent['stage']} {parent['dependency']}" for parent in stage["parents"]) or "-",
             stage["state"],
             f"{stage['tasks_done']:,}/{stage['tasks']:,}",
@@ -119,8 +119,8 @@ def _stages(stages: Sequence[Json]) -> list[str]:
 
 def _functions(stages: Sequence[Json]) -> Iterator[str]:
     lines = (
-        f"{function['function']} at {place(function['site'] or operation['site'])}: "
-        + ("lifted" if function["lifted"] else f"not lifted, {function['reason']}")
+        at(function["function"], function["site"] or operation["site"])
+        + (": lifted" if function["lifted"] else f": not lifted, {function['reason']}")
         for stage in stages
         for operation in stage["operations"]
         for function in operation["functions"]

@@ -104,7 +104,7 @@ def rows(jobs: list[Job], now: float) -> list[Row]:
 
 
 def _row(job: Job, stage: Stage, now: float) -> Row:
-    label = f"Stage {stage.id} {stage.outline['name']} {units.place(stage.outline['site'])}"
+    label = units.at(f"Stage {stage.id} {stage.outline['name']}", stage.outline["site"])
     label = " ".join(units.printable(label).split())
     tasks = f"{stage.done:,}/{stage.tasks:,}" + (f" ({stage.failures:,} failed)" if stage.failures else "")
     if stage.began is None:

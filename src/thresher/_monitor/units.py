@@ -4,6 +4,7 @@ import os
 import re
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_OWN_SITE = re.compile(r"^<frozen |/thresher(/(_\w+|jobs)/[\w/]+\.py)?:\d+$")
 
 
 def size(nbytes: float) -> str:
@@ -36,9 +37,14 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def place(site: str) -> str:
-    """`job.py:12` for `/home/me/job.py:12`."""
-    return os.path.basename(site)
+def users_site(site: str) -> str:
+    """Empty unless the `file:line` is in the user's program. A command such as `thresher wordcount` has none."""
+    return "" if _OWN_SITE.search(site) else site
+
+
+def at(name: str, site: str) -> str:
+    """`map at job.py:12`, given `/home/me/job.py:12`."""
+    return f"{name} at {os.path.basename(site)}" if users_site(site) else name
 
 
 def printable(text: str) -> str:

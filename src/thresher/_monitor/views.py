@@ -35,7 +35,7 @@ def summary(app: App, job: Job) -> Json:
         "number": job.id,
         "name": job.name,
         "app_name": app.start["name"],
-        "site": job.start["site"],
+        "site": units.users_site(job.start["site"]),
         "state": app.state(job),
         "started": float(job.start["time"]),
         "duration": max(app.until(job, time.time()) - job.start["time"], 0.0),
@@ -139,7 +139,7 @@ def _stage(app: App, job: Job, stage: Stage, now: float) -> Json:
     return {
         "id": stage.id,
         "name": outline["name"],
-        "site": outline["site"],
+        "site": units.users_site(outline["site"]),
         "kind": outline["kind"],
         "state": _stage_state(app, job, stage),
         "parents": [
@@ -177,8 +177,9 @@ def _stage_state(app: App, job: Job, stage: Stage) -> str:
 def _operation(app: App, dataset: Mapping[str, Any]) -> Json:
     off = {} if app.lifts else {"lifted": False, "reason": "thresher.lift is false"}
     return {
-        **{field: dataset[field] for field in ("id", "name", "site", "dependency", "why", "reads", "cached")},
-        "functions": [{**function, **off} for function in dataset["functions"]],
+        **{field: dataset[field] for field in ("id", "name", "dependency", "why", "reads", "cached")},
+        "site": units.users_site(dataset["site"]),
+        "functions": [{**each, "site": units.users_site(each["site"]), **off} for each in dataset["functions"]],
     }
 
 

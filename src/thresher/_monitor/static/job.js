@@ -54,7 +54,7 @@ function heading(job) {
   const facts = [site(job.site), `started ${clock(job.started)}`, `${job.master}, ${counted(job.slots, "core")}`];
   return [
     h("div.title", h("h1", job.name), badge(job.state)),
-    h("p.facts", { title: `The driver's machine is ${job.host}` }, facts.map((fact) => h("span", fact))),
+    h("p.facts", { title: `The driver's machine is ${job.host}` }, facts.filter(Boolean).map((fact) => h("span", fact))),
   ];
 }
 
