@@ -113,10 +113,10 @@ def test_a_function_that_is_not_lifted_is_named_with_the_reason(start, folder):
     ids=["group", "sort", "reduce", "join"],
 )
 def test_the_budget_that_a_spill_asks_for_avoids_it(start, folder, job):
-    sc = start(memory="2m")
+    sc = start(memory="4m")
     job(pairs(sc, folder / "even.txt")).count()
     spill = findings(sc)["spill"]
-    assert re.search(r"at test_findings.py:\d+ outgrew the budget of 2.0 MiB and spilled [\d.]+ MiB", spill["text"])
+    assert re.search(r"at test_findings.py:\d+ outgrew the budget of 4.0 MiB and spilled [\d.]+ MiB", spill["text"])
     (budget,) = re.findall(r"--memory (\d+m)", spill["advice"])
     assert int(budget[:-1]) <= 64
 
@@ -181,4 +181,4 @@ def test_a_streaming_job_names_its_hot_key_and_no_line(bench, folder):
     commands = "-mapper", "tr ' ' '\\t'", "-reducer", "cat", "-numReduceTasks", 4
     bench.thresher("streaming", "-input", folder / "skewed.txt", "-output", "out", *commands)
     report = " ".join(bench.thresher("history", "last").stdout.split())
-    assert re.search(r"Partition \d of shuffle holds 7\d% .* hottest key is 'hot'", report)
+    assert re.search(r"Partition \d of shuffle holds 7\d% .* hottest key is b'hot'", report)

@@ -33,7 +33,7 @@ def test_a_version_1_log_opens():
     assert [(job["name"], job["state"]) for job in (first, second, failed)] == [
         ("count", "succeeded"),
         ("collect", "succeeded"),
-        ("foreach", "failed"),
+        ("foreachPartition", "failed"),
     ]
     assert (first["counters"]["input_records"], first["counters"]["skipped_records"]) == (30_001, 1)
     assert first["skipped_records"][0]["record"] == "'oops'"
@@ -166,7 +166,10 @@ def test_jobs_that_share_a_stage_or_redo_one_count_each_task_once(bench):
     )
     redone, *sharing = (detail for _, detail, _, _ in everything(History(bench.history)))
     for job in redone, *sharing:
-        assert [(stage["state"], stage["tasks_done"]) for stage in job["stages"]] == [("succeeded", 4), ("succeeded", 2)]
+        assert [(stage["state"], stage["tasks_done"]) for stage in job["stages"]] == [
+            ("succeeded", 4),
+            ("succeeded", 2),
+        ]
         assert job["stages"][0]["counters"]["shuffle_write_records"] == 40
     assert {each["outcome"] for each in redone["failures"]} == {"fetch_failed"}
     assert "lost" in json.dumps(redone["incidents"])

@@ -51,7 +51,10 @@ def test_attempts_are_filtered_sorted_and_paged(served):
     base = f"{served[1]}/api/jobs/{JOB}"
     everything = get(f"{base}/attempts")["attempts"]
     slowest = sorted(everything, key=lambda each: -each["duration"])
-    assert get(f"{base}/attempts?order=slowest&offset=1&limit=2") == {"total": len(everything), "attempts": slowest[1:3]}
+    assert get(f"{base}/attempts?order=slowest&offset=1&limit=2") == {
+        "total": len(everything),
+        "attempts": slowest[1:3],
+    }
     (lost,) = get(f"{base}/attempts?only=failures")["attempts"]
     assert lost["outcome"] == "lost" and get(f"{base}/attempts/{lost['id']}") == lost
     lanes = get(f"{base}/timeline")["workers"]
