@@ -36,7 +36,7 @@ def main() -> None:
             base = statistics.median(pair[False] for pair in pairs)
             cost = statistics.median(pair[True] - pair[False] for pair in pairs)
             print(
-                f"{program.stem}: {base * 1000:.0f} ms without the log, {cost * 1000:+.1f} ms ({cost / base:+.1%}) with it"
+                f"{program.stem}: {base * 1000:.0f} ms, and {cost * 1000:+.1f} ms ({cost / base:+.1%}) with the log"
             )
 
 

@@ -19,6 +19,8 @@ SUFFIX = ".jsonl"
 
 # Seconds between writes, and so the most that a crash loses.
 _INTERVAL = 0.25
+# Events cost twice as much if they pile up: they leave the processor's cache, and set off the garbage collector.
+_BATCH = 128
 # Running attempts' figures are logged less often as a job ages, so that a job of days does not fill the disk.
 _PROGRESS_SHARE_OF_AGE, _LONGEST_PROGRESS_GAP = 0.02, 30.0
 # Written before the program goes on, so that it can look itself up.
@@ -28,7 +30,7 @@ _open_files: set[int] = set()
 
 
 class EventLog:
-    """A listener. It only queues most events, for a thread of its own to encode and write in batches."""
+    """A listener. It writes events in batches, and a thread of its own writes those that have waited too long."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
@@ -48,6 +50,8 @@ class EventLog:
         self._queue.append(event)
         if event["event"] in _URGENT:
             self._hear_urgent(event)
+        elif len(self._queue) >= _BATCH:
+            self._write()
 
     def _hear_progress(self, event: AttemptProgressed) -> None:
         self._progress[event["attempt"]] = event
