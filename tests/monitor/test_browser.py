@@ -48,7 +48,7 @@ def point_at(page, url, choose):
     for lane, worker in enumerate(timeline["workers"]):
         for attempt in (dict(zip(timeline["columns"], row, strict=True)) for row in worker["attempts"]):
             if choose(attempt):
-                x = (attempt["start"] + attempt["end"]) / 2 / timeline["duration"] * box["width"]
+                x = (attempt["start_us"] + attempt["end_us"]) / 2e6 / timeline["duration"] * box["width"]
                 y = 24 + 30 * lane + 15
                 page.mouse.move(box["x"] + x, box["y"] + y)
                 pixel = "(canvas, [x, y]) => [...canvas.getContext('2d').getImageData(x, y, 1, 1).data]"

@@ -1,238 +1,247 @@
 """Why a job is slow, in plain sentences. Each rule looks at one stage, and is silent unless it has something to fix."""
 
 import math
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, NamedTuple, TypeAlias
 
 from thresher._monitor.model import App, Attempt, Job, Stage
 from thresher._monitor.units import at, counted, duration, size, users_site
 
-# Work with fewer records than this, that also takes fewer seconds than this, is not worth anyone's attention.
+# Work on fewer records than this, that also takes fewer seconds than this, is not worth anyone's attention.
 _MANY_RECORDS = 20_000
 _NOTICEABLE = 0.5
 # How many times its peers' a task's input or time has to be.
 _UNEVEN = 3
+_LEAST_STRAGGLE = 2.0
 # In a job of more than a few seconds, a finding has to concern this share of the rest.
 _FEW_SECONDS, _LEAST_SHARE = 5.0, 0.05
 _MOST_FINDINGS = 10
+_MOST_NAMED = 3
 # Past this an operator spills whatever the budget.
 _LARGEST_USEFUL_BUDGET = 12 << 30
-# How many earlier stages are searched for work that has been done before.
-_LOOK_BACK = 200
+# How many earlier jobs are searched for work that has been done before.
+_LOOK_BACK = 100
+
+# Anything with a name and a site: a stage's outline, or one of its datasets or steps.
+_Operation: TypeAlias = Mapping[str, Any]
 
 
 class Finding(NamedTuple):
     kind: str
     stage: int
-    site: str  # file:line in the user's program
+    site: str  # file:line in the user's program, if there is one
     title: str
     text: str
     advice: str
     seconds: float  # of the work that it concerns, which orders the findings
 
 
+class _Work:
+    """What one job did of one stage."""
+
+    def __init__(self, app: App, job: Job, stage: Stage, now: float) -> None:
+        self.app, self.job, self.stage, self.now = app, job, stage, now
+        self.datasets = app.descriptions.get(stage.id, [])
+
+    @cached_property
+    def tasks(self) -> list[Attempt]:
+        """One attempt for each task that has begun."""
+        return list(({each.partition: each for each in self.stage.leaders()} | self.stage.winners).values())
+
+    @cached_property
+    def times(self) -> list[float]:
+        return [each.seconds(self.now) for each in self.tasks]
+
+    @property
+    def covers_most(self) -> bool:
+        """Unlike a `take`."""
+        return 2 * len(self.stage.winners) > self.stage.outline["partitions"]
+
+    def reader(self, dependency: str | None) -> _Operation:
+        """The operation that reads a shuffle ("wide") or a source (None); or else the stage itself."""
+        return next((each for each in self.datasets if each["dependency"] == dependency), self.stage.outline)
+
+    def took(self, attempt: Attempt) -> str:
+        return f"{'took' if attempt.ended else 'has taken'} {duration(attempt.seconds(self.now))}"
+
+    def finding(self, kind: str, site: str, title: str, text: str, advice: str, seconds: float) -> Finding:
+        return Finding(kind, self.stage.id, users_site(site), title, text, advice, seconds)
+
+
 def diagnose(app: App, job: Job, now: float) -> list[Finding]:
     """The weightiest first. A loop that repeats a line gets one finding for it."""
-    found: list[Finding] = []
-    for stage in job.stages.values():
-        if stage.attempts:
-            uneven = [*_unsplittable(app, stage, now)] or [*_skew(app, stage, now)] or [*_straggler(stage, now)]
-            found += [*uneven, *_spill(app, stage, now), *_not_lifted(app, stage, now), *_retries(stage, now)]
-    found += _recomputed(app, job, now)
-    merged: dict[tuple[str, str, str], Finding] = {}
-    for finding in sorted(found, key=lambda each: -each.seconds):
-        first = merged.setdefault(key := (finding.kind, finding.site, finding.title), finding._replace(seconds=0.0))
-        merged[key] = first._replace(seconds=first.seconds + finding.seconds)
+    found: list[Finding | None] = []
+    earlier = [other for other in app.jobs.values() if other.id < job.id][-_LOOK_BACK:]
+    computed: dict[object, _Work] = {}
+    for work in (_Work(app, each, stage, now) for each in (*earlier, job) for stage in each.stages.values()):
+        if work.job is job and work.tasks:
+            found.append(_unsplittable(work) or _skew(work) or _straggler(work))
+            found += _spill(work), _not_lifted(work), _retries(work), _recomputed(work, computed)
+        if work.covers_most:
+            computed.update(dict.fromkeys(_computes(work), work))
+    merged: dict[tuple[str, str], Finding] = {}
+    for finding in sorted(filter(None, found), key=lambda each: -each.seconds):
+        first = merged.get(key := (finding.kind, finding.site))
+        merged[key] = first._replace(seconds=first.seconds + finding.seconds) if first else finding
     least = (now - job.start["time"] - _FEW_SECONDS) * _LEAST_SHARE
-    ranked = sorted(merged.values(), key=lambda each: -each.seconds)
-    return [each._replace(site=users_site(each.site)) for each in ranked if each.seconds >= least][:_MOST_FINDINGS]
+    weighty = [finding for finding in merged.values() if finding.seconds >= least]
+    return sorted(weighty, key=lambda each: -each.seconds)[:_MOST_FINDINGS]
 
 
-def _tasks(stage: Stage) -> list[Attempt]:
-    """One attempt for each task that has begun."""
-    return list(({each.start["partition"]: each for each in stage.leaders()} | stage.winners).values())
-
-
-def _seconds(stage: Stage, now: float) -> float:
-    return sum(each.seconds(now) for each in _tasks(stage))
+def _trivial(records: int, seconds: float) -> bool:
+    return records < _MANY_RECORDS and seconds < _NOTICEABLE
 
 
 def _read(counters: Mapping[str, int]) -> int:
     return counters.get("input_records", 0) + counters.get("shuffle_read_records", 0)
 
 
-def _named(operation: Mapping[str, Any]) -> str:
+def _named(operation: _Operation) -> str:
     return at(operation["name"], operation["site"])
 
 
-def _first(app: App, stage: Stage, dependency: str | None) -> Mapping[str, Any]:
-    """The stage's operation that reads a shuffle ("wide") or a source (None); or else the stage itself."""
-    datasets = app.descriptions.get(stage.id, [])
-    return next((dataset for dataset in datasets if dataset["dependency"] == dependency), stage.outline)
-
-
-def _skew(app: App, stage: Stage, now: float) -> Iterator[Finding]:
+def _skew(work: _Work) -> Finding | None:
     def records(attempt: Attempt) -> int:
         return attempt.counters.get("shuffle_read_records", 0)
 
-    tasks = _tasks(stage)
-    largest = max(tasks, key=records, default=None)
+    stage = work.stage
+    if not stage.totals.get("shuffle_read_records") and not stage.active:
+        return None
+    largest = max(work.tasks, key=records)
     others = [each for each in stage.winners.values() if each is not largest]
-    if not largest or not others or 2 * (len(others) + 1) < stage.tasks:
-        return
+    if not others or 2 * (len(others) + 1) < stage.tasks:
+        return None
     most, usual = records(largest), sum(map(records, others)) / len(others)
-    excess = largest.seconds(now) - sum(each.seconds(now) for each in others) / len(others)
-    if not most or most < _UNEVEN * usual or (most < _MANY_RECORDS and excess < _NOTICEABLE):
-        return
-    shuffle = _first(app, stage, "wide")
+    seconds = largest.seconds(work.now)
+    excess = seconds - sum(each.seconds(work.now) for each in others) / len(others)
+    if most <= _UNEVEN * usual or _trivial(most, excess):
+        return None
+    shuffle, share = work.reader("wide"), most / sum(map(records, work.tasks))
     text = (
-        f"Partition {largest.start['partition']} of {_named(shuffle)} holds {most / sum(map(records, tasks)):.0%} "
-        f"of the records: {most:,}, against an average of {usual:,.0f} in the other {len(others):,}. "
-        f"Its task {'took' if largest.end else 'has taken'} {duration(largest.seconds(now))}."
+        f"Partition {largest.partition} of {_named(shuffle)} holds {share:.0%} of the records: {most:,}, against "
+        f"{usual:,.0f} in {'the others on average' if others[1:] else 'the other'}. Its task {work.took(largest)}."
     )
-    notes = largest.notes("hot_keys")
-    hot = sorted((pair for note in notes for pair in note["keys"]), key=lambda pair: -pair[1])
-    if keys := [f"{key} (about {share:.0%})" for key, share in dict(reversed(hot)).items()][::-1][:3]:
+    hot: dict[str, float] = {}
+    for key, part in (pair for each, note in stage.notes("hot_keys") if each is largest for pair in note["keys"]):
+        hot[key] = max(part, hot.get(key, 0))  # a join samples each side apart
+    keys = [f"{key} (about {hot[key]:.0%})" for key in sorted(hot, key=lambda key: -hot[key])[:_MOST_NAMED]]
+    if keys:
         text += f" Its hottest {'keys are' if keys[1:] else 'key is'} {', '.join(keys)}."
     advice = (
         "Combine values before the shuffle (reduceByKey, or a combiner), or filter out or salt the hot keys."
-        if keys or not largest.end
+        if keys or not largest.ended
         else "Spread the keys more evenly: use more partitions or another partitioner, or salt the common keys."
     )
-    yield Finding("skew", stage.id, shuffle["site"], "One partition is skewed", text, advice, largest.seconds(now))
+    return work.finding("skew", shuffle["site"], "One partition is skewed", text, advice, seconds)
 
 
-def _straggler(stage: Stage, now: float) -> Iterator[Finding]:
-    tasks = sorted(_tasks(stage), key=lambda each: each.seconds(now))
-    if len(stage.winners) < 3:
-        return
-    slowest, usual = tasks[-1], tasks[len(tasks) // 2]
-    excess = slowest.seconds(now) - usual.seconds(now)
-    elapsed = (stage.ended or now) - (stage.began or now)
-    if slowest.seconds(now) < _UNEVEN * usual.seconds(now) or excess < max(4 * _NOTICEABLE, elapsed / 2):
-        return
+def _straggler(work: _Work) -> Finding | None:
+    stage, longest = work.stage, max(work.times)
+    least = max(_LEAST_STRAGGLE, ((stage.ended or work.now) - (stage.began or work.now)) / 2)
+    if len(stage.winners) < 3 or longest < least:
+        return None
+    median = sorted(work.times)[len(work.times) // 2]
+    if longest < _UNEVEN * median or longest - median < least:
+        return None
+    slowest, usual = (work.tasks[work.times.index(seconds)] for seconds in (longest, median))
     text = (
-        f"Task {slowest.start['partition']} of {_named(stage.outline)} {'took' if slowest.end else 'has taken'} "
-        f"{duration(slowest.seconds(now))}, where the median is {duration(usual.seconds(now))}."
+        f"Task {slowest.partition} of {_named(stage.outline)} {work.took(slowest)}, "
+        f"where the median is {duration(median)}."
     )
     if _read(slowest.counters) > _UNEVEN * _read(usual.counters):
         text += f" It read {counted(_read(slowest.counters), 'record')}, against {_read(usual.counters):,}."
         advice = "Ask for more partitions, so that the largest input is divided."
     else:
         advice = "Look in that partition for costly records. If its machine was slow, spark.speculation starts backups."
-    yield Finding("straggler", stage.id, stage.outline["site"], "One task holds up its stage", text, advice, excess)
+    title = "One task holds up its stage"
+    return work.finding("straggler", stage.outline["site"], title, text, advice, longest - median)
 
 
-def _unsplittable(app: App, stage: Stage, now: float) -> Iterator[Finding]:
+def _unsplittable(work: _Work) -> Finding | None:
     """Only a file that is well over one core's share of the input leaves the others idle."""
-    slots = max(app.start["slots"], 1)
-    files = [
-        (note["size"], note["path"], each) for each in stage.winners.values() for note in each.notes("unsplittable")
-    ]
-    if not files or len(_tasks(stage)) < stage.tasks:
-        return
-    nbytes, path, attempt = max(files, key=lambda file: file[0])
-    share = sum(each.start["split_bytes"] for each in _tasks(stage)) / slots
-    if nbytes < 1.5 * share or (_read(attempt.counters) < _MANY_RECORDS and attempt.seconds(now) < _NOTICEABLE):
-        return
-    source = _first(app, stage, None)
-    why = "a gzip file, which" if path.lower().endswith(".gz") else "whose compression or encoding"
+    files, slots = work.stage.notes("unsplittable"), max(work.app.start["slots"], 1)
+    if not files or len(work.tasks) < work.stage.tasks:
+        return None
+    attempt, file = max(files, key=lambda pair: pair[1]["size"])
+    share, seconds = sum(each.split_bytes for each in work.tasks) / slots, attempt.seconds(work.now)
+    was_read = 2 * attempt.counters.get("input_bytes", 0) > file["size"]
+    if file["size"] < 1.5 * share or not was_read or _trivial(_read(attempt.counters), seconds):
+        return None
+    site = work.reader(None)["site"]
+    why = "a gzip file, which" if file["path"].lower().endswith(".gz") else "whose compression or encoding"
     text = (
-        f"{at('The input', source['site'])} includes {path} ({size(nbytes)}), {why} cannot be split. One task spent "
-        f"{duration(attempt.seconds(now))} on all of it, with {counted(slots, 'core')} at hand."
+        f"{at('The input', site)} includes {file['path']} ({size(file['size'])}), {why} cannot be split. "
+        f"One task spent {duration(seconds)} on all of it, with {counted(slots, 'core')} at hand."
     )
     advice = "Unpack it, or cut it into several files. If the work after reading is heavy, repartition first."
-    yield Finding(
-        "unsplittable", stage.id, source["site"], "A file cannot be split", text, advice, attempt.seconds(now)
-    )
+    return work.finding("unsplittable", site, "A file cannot be split", text, advice, seconds)
 
 
-def _spill(app: App, stage: Stage, now: float) -> Iterator[Finding]:
-    needs = {each: max(note["needed"] for note in notes) for each in _tasks(stage) if (notes := each.notes("spill"))}
-    if not needs:
-        return
-    worst = max(needs, key=needs.__getitem__)
-    budget = app.workers.get(worst.start["worker"], {}).get("memory", 0)
-    enough = 1 << max(20, math.ceil(math.log2(max(needs[worst] * 1.05, budget + 1))))
-    flag = f"{enough >> 30}g" if enough >= 1 << 30 else f"{enough >> 20}m"
-    spiller = _first(app, stage, "wide") if worst.counters.get("shuffle_read_records") else stage.outline
+def _spill(work: _Work) -> Finding | None:
+    stage = work.stage
+    if not (notes := stage.notes("spill")):
+        return None
+    worst, needed = max(((each, note["needed"]) for each, note in notes), key=lambda pair: pair[1])
+    spillers = {each for each, _ in notes}
+    budget = work.app.workers.get(worst.worker, {}).get("memory", 1)
+    cause = work.reader("wide") if worst.counters.get("shuffle_read_records") else stage.outline
     text = (
-        f"{len(needs):,} of {counted(stage.tasks, 'task')} of {_named(spiller)} outgrew the budget of {size(budget)} "
-        f"and spilled {size(stage.counters().get('spilled_bytes', 0))} to disk."
+        f"{len(spillers):,} of {counted(stage.tasks, 'task')} of {_named(cause)} outgrew the budget of "
+        f"{size(budget)} and spilled {size(stage.totals.get('spilled_bytes', 0))} to disk."
     )
-    advice = f"--memory {flag} would avoid that, if the machine has as much for each core. More partitions need less."
-    if needs[worst] > _LARGEST_USEFUL_BUDGET:
-        advice = (
-            f"No budget would hold the largest. Use {math.ceil(needs[worst] / (budget or 1)):,} times the partitions."
-        )
-    seconds = sum(each.seconds(now) for each in needs)
-    yield Finding("spill", stage.id, spiller["site"], "Records spilled to disk", text, advice, seconds)
+    if needed > _LARGEST_USEFUL_BUDGET:
+        advice = f"No budget would hold the largest. Use {math.ceil(needed / budget):,} times as many partitions."
+    else:
+        enough = 1 << max(20, math.ceil(math.log2(max(needed * 1.05, budget + 1))))
+        flag = f"{enough >> 30}g" if enough >> 30 else f"{enough >> 20}m"
+        advice = f"--memory {flag} would avoid that, if there is as much for each core. More partitions need less."
+    seconds = sum(each.seconds(work.now) for each in spillers)
+    return work.finding("spill", cause["site"], "Records spilled to disk", text, advice, seconds)
 
 
-def _not_lifted(app: App, stage: Stage, now: float) -> Iterator[Finding]:
-    if not app.lifts:
-        return
-    seconds = _seconds(stage, now)
-    if _read(stage.counters()) < _MANY_RECORDS and seconds < _NOTICEABLE * 2:
-        return
+def _not_lifted(work: _Work) -> Finding | None:
+    if not work.app.lifts or _trivial(_read(work.stage.counters()), sum(work.times)):
+        return None
     # What tasks found out comes first, as it is about the real records.
-    refused = [(note, stage.outline["site"]) for each in stage.winners.values() for note in each.notes("not_lifted")]
-    for dataset in app.descriptions.get(stage.id, []):
-        refused += [(function, dataset["site"]) for function in dataset["functions"] if not function["lifted"]]
+    refused = [(note, work.stage.outline["site"]) for _, note in work.stage.notes("not_lifted")]
+    refused += [(each, owner["site"]) for owner in work.datasets for each in owner["functions"] if not each["lifted"]]
     sentences: dict[tuple[str, str], str] = {}
-    for function, fallback in refused:
-        name, site = function["function"], users_site(function["site"]) or users_site(fallback)
-        name = "The lambda" if name == "<lambda>" else f"The function {name}"
-        if site:
+    for function, used_at in refused:
+        name = "The lambda" if function["function"] == "<lambda>" else f"The function {function['function']}"
+        if site := users_site(function["site"]) or users_site(used_at):
             sentences.setdefault((site, name), f"{at(name, site)} could not be lifted: {function['reason']}.")
-    if sentences:
-        text = " ".join(list(sentences.values())[:3])
-        if len(sentences) > 3:
-            text += f" Nor could {len(sentences) - 3:,} more."
-        text += f" So Python calls {'them' if len(sentences) > 1 else 'it'} once for each record."
-        advice = (
-            "Keep per-record functions to plain operations on strings, numbers and tuples; explain() shows which lift."
-        )
-        yield Finding(
-            "not_lifted", stage.id, next(iter(sentences))[0], "A function is not lifted", text, advice, seconds
-        )
+    if not sentences:
+        return None
+    text = " ".join(list(sentences.values())[:_MOST_NAMED])
+    if len(sentences) > _MOST_NAMED:
+        text += f" Nor could {len(sentences) - _MOST_NAMED:,} more."
+    text += f" So Python calls {'them' if len(sentences) > 1 else 'it'} once for each record."
+    advice = "Plain operations on strings, numbers and tuples run natively. rdd.explain() shows what is lifted."
+    site, _ = next(iter(sentences))
+    return work.finding("not_lifted", site, "A function is not lifted", text, advice, sum(work.times))
 
 
-def _retries(stage: Stage, now: float) -> Iterator[Finding]:
+def _retries(work: _Work) -> Finding | None:
+    stage = work.stage
     if not stage.failures:
-        return
-    failed = [each for each in stage.attempts if each.end and each.end["outcome"] in ("failed", "lost", "fetch_failed")]
-    retried = {each.start["partition"]: each.start["attempt"] for each in stage.attempts if not each.start["backup"]}
-    failed = [each for each in failed if retried.get(each.start["partition"], 0) > each.start["attempt"]]
-    if (seconds := sum(each.seconds(now) for each in failed)) >= _NOTICEABLE:
-        text = (
-            f"{counted(len(failed), 'attempt')} of {_named(stage.outline)} failed or "
-            f"{'were' if failed[1:] else 'was'} lost, and {duration(seconds)} of work had to be done again."
-        )
-        advice = "Each failure gives its cause. If workers run out of memory, lower --memory or use fewer cores."
-        yield Finding("retries", stage.id, stage.outline["site"], "Work was done again", text, advice, seconds)
+        return None
+    latest = {each.partition: each.id for each in stage.attempts if not each.backup}
+    redone = [each for each in stage.attempts if each.failed and latest.get(each.partition, 0) > each.id]
+    if (seconds := sum(each.seconds(work.now) for each in redone)) < _NOTICEABLE:
+        return None
+    text = (
+        f"{counted(len(redone), 'attempt')} of {_named(stage.outline)} failed or "
+        f"{'were' if redone[1:] else 'was'} lost, and {duration(seconds)} of work had to be done again."
+    )
+    advice = "Each failure gives its cause. If workers run out of memory, lower --memory or use fewer cores."
+    return work.finding("retries", stage.outline["site"], "Work was done again", text, advice, seconds)
 
 
-def _recomputed(app: App, job: Job, now: float) -> Iterator[Finding]:
-    """Blames the last operation that two stages both ran over much the same partitions."""
-    jobs = [other for other in app.jobs.values() if other.id <= job.id]
-    stages = {stage.id: (other, stage) for other in jobs for stage in other.stages.values() if stage.winners}
-    seen: dict[tuple[str, int], tuple[Job, Stage]] = {}
-    for owner, stage in list(stages.values())[-_LOOK_BACK:]:
-        operations = _operations(app, stage)
-        shared = next((key for key in reversed(operations) if key in seen), None)
-        # A stage that caches the very dataset is the remedy at work.
-        cures = stage.outline["kind"] == "cache" and shared == next(reversed(operations), None)
-        if owner is job and shared and not cures:
-            yield from _again(operations[shared], *seen[shared], job, stage, now)
-        if len(stage.winners) * 2 > stage.outline["partitions"]:
-            seen.update(dict.fromkeys(operations, (owner, stage)))
-
-
-def _operations(app: App, stage: Stage) -> dict[tuple[str, int], Mapping[str, Any]]:
-    """What the stage computes, in order. Reading a source or a shuffle costs no more than reading a cache would."""
-    operations: dict[tuple[str, int], Mapping[str, Any]] = {}
-    for dataset in app.descriptions.get(stage.id, []):
+def _computes(work: _Work) -> dict[object, _Operation]:
+    """In order. Reading a source or a shuffle is left out, as it costs no more than reading a cache would."""
+    operations: dict[object, _Operation] = {}
+    for dataset in work.datasets:
         if dataset["steps"]:
             operations |= {("step", step): {"name": name, "site": site} for step, name, site in dataset["steps"]}
         elif dataset["dependency"] == "narrow" and not dataset["cached"]:
@@ -240,17 +249,21 @@ def _operations(app: App, stage: Stage) -> dict[tuple[str, int], Mapping[str, An
     return operations
 
 
-def _again(
-    operation: Mapping[str, Any], earlier_job: Job, earlier: Stage, job: Job, stage: Stage, now: float
-) -> Iterator[Finding]:
-    seconds = min(_seconds(earlier, now), _seconds(stage, now))
-    records = min(each.totals.get("input_records", 0) for each in (earlier, stage))
-    if len(stage.winners) * 2 <= stage.outline["partitions"] or (records < _MANY_RECORDS and seconds < _NOTICEABLE):
-        return
-    first = _named(earlier.outline) + ("" if earlier_job is job else f" (job {earlier_job.id})")
+def _recomputed(work: _Work, computed: Mapping[object, _Work]) -> Finding | None:
+    """Blames the last of the stage's operations that another stage has run already."""
+    operations, outline = _computes(work), work.stage.outline
+    shared = next((key for key in reversed(operations) if key in computed), None)
+    if not shared or not work.covers_most or (outline["kind"] == "cache" and shared == list(operations)[-1]):
+        return None
+    operation, earlier = operations[shared], computed[shared]
+    seconds = min(sum(each.times) for each in (earlier, work))
+    records = min(each.stage.totals.get("input_records", 0) for each in (earlier, work))
+    if earlier.stage.id == work.stage.id or _trivial(records, seconds) or not users_site(operation["site"]):
+        return None
+    first = _named(earlier.stage.outline) + ("" if earlier.job is work.job else f" (job {earlier.job.id})")
     text = (
-        f"The result of {_named(operation)} was computed for {first}, and then again for {_named(stage.outline)}, "
+        f"The result of {_named(operation)} was computed for {first}, and then again for {_named(outline)}, "
         f"which cost up to {duration(seconds)}."
     )
     advice = f"{at('Add .cache() to it', operation['site'])}."
-    yield Finding("recomputed", stage.id, operation["site"], "A dataset is computed twice", text, advice, seconds)
+    return work.finding("recomputed", operation["site"], "A dataset is computed twice", text, advice, seconds)

@@ -16,11 +16,11 @@ from thresher._monitor.log import SUFFIX, is_live, list_logs
 from thresher._monitor.model import App, Job
 from thresher.errors import InputError
 
-_BLOCK_BYTES = 4 << 20
+_BLOCK_BYTES = 1 << 17  # so that a block's events stay in the processor's cache
 # Besides those of running drivers.
 _KEPT_RUNS = 4
 # Nearly all of a large log, and none of what a list of ended jobs shows.
-_DETAIL_LINES = re.compile(rb'\n\{"event": ?"(?:attempt_|stage_described)[^\n]*')
+_DETAIL_LINES = re.compile(rb'^\{"event": ?"(?:attempt_|stage_described).*\n', re.MULTILINE)
 _LAST_LINE = re.compile(rb'"event": ?"app_ended"[^\n]*\n\Z')
 # What valid JSON raises if it is not the event that it should be.
 _DAMAGE = (LookupError, TypeError, AttributeError, ValueError)
@@ -83,7 +83,7 @@ class Reader:
 
 def _parsed(block: bytes) -> list[Any]:
     """None stands for a line that is not JSON."""
-    lines = [line for line in block.removeprefix(codecs.BOM_UTF8).splitlines() if line]
+    lines = list(filter(bytes.strip, block.removeprefix(codecs.BOM_UTF8).split(b"\n")))
     # One call for the block is twice as fast as one for each line.
     if (events := _loads(b"[%b]" % b",".join(lines))) is not None and len(events) == len(lines):
         return list(events)

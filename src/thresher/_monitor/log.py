@@ -7,11 +7,10 @@ import fcntl
 import os
 import sys
 import threading
-from collections import deque
 from contextlib import suppress
 from itertools import repeat
 
-from thresher._core import mrjob
+from thresher._core import hadoop, mrjob
 from thresher._events import AttemptProgressed, Event
 from thresher._settings import Settings
 
@@ -36,7 +35,7 @@ class EventLog:
         self._settings = settings
         self._folder = settings.history_folder
         self._file: int | None = None
-        self._queue: deque[Event] = deque()
+        self._queue: list[Event] = []
         self._writing = threading.Lock()
         self._ended = threading.Event()
         self._thread = threading.Thread(target=self._keep_up, name="thresher-log", daemon=True)
@@ -89,7 +88,8 @@ class EventLog:
 
     def _write(self) -> None:
         with self._writing:
-            events = [self._queue.popleft() for _ in range(len(self._queue))]
+            events = self._queue[:]
+            del self._queue[: len(events)]  # the driver may have added more
             data = _encoded(events) if events and self._file is not None else b""
             try:
                 while data and self._file is not None:
@@ -116,7 +116,7 @@ class EventLog:
 def _encoded(events: list[Event]) -> bytes:
     """By the core's JSON writer: importing `json` alone would take most of what a small job can spare for its log."""
     lines = mrjob.write_lines(zip(repeat(None), events), _encoded_slowly, True, False, sys.maxsize, sys.maxsize)
-    return b"\n".join([*lines, b""])
+    return hadoop.join_lines([lines], b"")
 
 
 def _encoded_slowly(pair: tuple[None, Event]) -> bytes:

@@ -3,28 +3,45 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
 
 from thresher._events import AppStarted, AttemptEnded, AttemptStarted, Event, JobEnded, JobStarted, StageOutline
 
 # A task that has read all its input may have much left to do.
 _MOST_BEFORE_THE_END = 0.95
+_attempt_fields = itemgetter(
+    "attempt", "stage", "partition", "number", "backup", "worker", "node", "locality", "split_bytes", "time"
+)
 
 
+@dataclass(slots=True, eq=False)
 class Attempt:
-    __slots__ = ("counters", "end", "start", "status")
+    """A job can have very many, so this holds on to no event unless it has to."""
 
-    def __init__(self, start: AttemptStarted) -> None:
-        self.start = start
-        self.end: AttemptEnded | None = None
-        self.counters: Mapping[str, int] = {}  # the latest
-        self.status = ""
+    id: int
+    stage: int
+    partition: int
+    number: int
+    backup: bool
+    worker: int
+    node: str
+    locality: str
+    split_bytes: int
+    began: float
+    counters: Mapping[str, int]  # the latest
+    status: str = ""
+    ended: float | None = None
+    outcome: str | None = None
+    report: AttemptEnded | None = None  # only if there is more to tell than the above
+
+    @property
+    def failed(self) -> bool:
+        return self.outcome in ("failed", "lost", "fetch_failed")
 
     def seconds(self, now: float) -> float:
-        return max((self.end["time"] if self.end else now) - self.start["time"], 0.0)
-
-    def notes(self, kind: str) -> list[dict[str, Any]]:
-        return [note for note in self.end["notes"] if note["kind"] == kind] if self.end else []
+        return (self.ended or now) - self.began
 
 
 class Stage:
@@ -53,7 +70,7 @@ class Stage:
         return min(len(self.winners) - (len(self.lost) if self.ended is None else 0), self.tasks)
 
     def win(self, attempt: Attempt) -> None:
-        partition, totals = attempt.start["partition"], self.totals
+        partition, totals = attempt.partition, self.totals
         if earlier := self.winners.get(partition):
             self.lost.discard(partition)
             for name, value in earlier.counters.items():
@@ -62,15 +79,20 @@ class Stage:
         for name, value in attempt.counters.items():
             totals[name] = totals.get(name, 0) + value
 
+    def notes(self, kind: str) -> list[tuple[Attempt, dict[str, Any]]]:
+        """Those of the winners."""
+        reports = ((each, each.report) for each in self.winners.values() if each.report)
+        return [(each, note) for each, report in reports for note in report["notes"] if note["kind"] == kind]
+
     def leaders(self) -> Iterable[Attempt]:
         """The oldest running attempt of each task."""
-        return {attempt.start["partition"]: attempt for attempt in reversed(self.active.values())}.values()
+        return {attempt.partition: attempt for attempt in reversed(self.active.values())}.values()
 
     def counters(self) -> dict[str, int]:
         """So far, with each task counted once."""
         counters = dict(self.totals)
         for attempt in self.leaders():
-            if attempt.start["partition"] not in self.winners:
+            if attempt.partition not in self.winners:
                 for name, value in attempt.counters.items():
                     counters[name] = counters.get(name, 0) + value
         return counters
@@ -99,7 +121,7 @@ class Job:
         written = sum(parent.totals.get("shuffle_write_records", 0) for parent in parents)
         done = float(stage.done)
         for attempt in stage.leaders():
-            if size := attempt.start["split_bytes"]:
+            if size := attempt.split_bytes:
                 done += min(attempt.counters.get("input_bytes", 0) / size, _MOST_BEFORE_THE_END)
             elif written:
                 read = attempt.counters.get("shuffle_read_records", 0)
@@ -189,7 +211,7 @@ class App:
         stage.tasks = max(stage.tasks, outline["tasks"], 1)
 
     def _start_attempt(self, event: AttemptStarted) -> None:
-        attempt, stages = Attempt(event), self._waiting_for(event["stage"])
+        attempt, stages = Attempt(*_attempt_fields(event), {}), self._waiting_for(event["stage"])
         for stage in stages:
             if stage.began is None:
                 stage.began = event["time"]
@@ -199,11 +221,13 @@ class App:
 
     def _end_attempt(self, event: AttemptEnded) -> None:
         attempt, stages = self._attempts.pop(event["attempt"])
-        attempt.end, attempt.status = event, event["status"]
+        attempt.ended, attempt.outcome, attempt.status = event["time"], event["outcome"], event["status"]
+        if event["error"] or event["log"] or event["notes"] or event["skipped"] or event["user_counters"]:
+            attempt.report = event
         attempt.counters = event["counters"] or attempt.counters
         for stage in stages:
             del stage.active[event["attempt"]]
             if event["outcome"] == "succeeded":
                 stage.win(attempt)
-            elif event["outcome"] != "killed":
+            elif attempt.failed:
                 stage.failures += 1

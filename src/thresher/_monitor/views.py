@@ -4,7 +4,7 @@ Users' programs read this, so fields may be added but not changed. Times are sec
 """
 
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
@@ -15,7 +15,6 @@ Json: TypeAlias = dict[str, Any]
 
 STATES = ("running", "succeeded", "failed", "cancelled", "dead")
 OUTCOMES = ("succeeded", "running", "failed", "lost", "killed", "fetch_failed", "dead")
-FAILURES = ("failed", "lost", "fetch_failed")
 # Of failures, skipped records and incidents. `attempts` pages through the rest.
 _MOST_LISTED = 100
 
@@ -49,12 +48,12 @@ def summary(app: App, job: Job) -> Json:
 def detail(app: App, job: Job) -> Json:
     now = app.until(job, time.time())
     stages = [_stage(app, job, stage, now) for stage in job.stages.values()]
-    winners = [each.end for stage in job.stages.values() for each in stage.winners.values() if each.end]
+    reports = [each.report for stage in job.stages.values() for each in stage.winners.values() if each.report]
     user_counters: Counter[tuple[str, str]] = Counter()
-    for end in winners:
-        for group, name, value in end["user_counters"]:
+    for report in reports:
+        for group, name, value in report["user_counters"]:
             user_counters[group, name] += value
-    failed = [each for stage in job.stages.values() if stage.failures for each in stage.attempts if _failed(each)]
+    failed = [each for stage in job.stages.values() if stage.failures for each in stage.attempts if each.failed]
     return {
         **summary(app, job),
         "master": app.start["master"],
@@ -69,7 +68,7 @@ def detail(app: App, job: Job) -> Json:
         ],
         "locality": _summed(stage["locality"] for stage in stages),
         "failures": [_attempt(app, each, now) for each in failed[:_MOST_LISTED]],
-        "skipped_records": [record for end in winners for record in end["skipped"]][:_MOST_LISTED],
+        "skipped_records": [record for report in reports for record in report["skipped"]][:_MOST_LISTED],
         "incidents": [{"time": event["time"], "text": text} for event in job.incidents if (text := _incident(event))][
             :_MOST_LISTED
         ],
@@ -79,28 +78,18 @@ def detail(app: App, job: Job) -> Json:
 
 
 def timeline(app: App, job: Job) -> Json:
-    """Every attempt, by worker, as rows of `columns`. Times are seconds from the job's start."""
+    """Every attempt, by worker, as rows of `columns`. Times count from the job's start, in rows as microseconds."""
     began, now = job.start["time"], app.until(job, time.time())
     unfinished = _unfinished(app)
-    lanes: dict[int, list[Any]] = {}
-    for attempt in job.attempts():
-        start, end = attempt.start, attempt.end
-        lanes.setdefault(start["worker"], []).append(
-            (
-                start["attempt"],
-                start["stage"],
-                start["partition"],
-                start["number"],
-                start["backup"],
-                int((start["time"] - began) * 1e5) / 1e5,
-                int(((end["time"] if end else now) - began) * 1e5) / 1e5,
-                end["outcome"] if end else unfinished,
-            )
-        )
+    lanes: defaultdict[int, list[Any]] = defaultdict(list)
+    for each in job.attempts():
+        start, end = int((each.began - began) * 1e6), int(((each.ended or now) - began) * 1e6)
+        row = each.id, each.stage, each.partition, each.number, each.backup, start, end, each.outcome or unfinished
+        lanes[each.worker].append(row)
     losses = {event["worker"]: event for event in job.incidents if event["event"] == "worker_lost"}
     return {
         "duration": max(now - began, 0.0),
-        "columns": ["id", "stage", "partition", "number", "backup", "start", "end", "outcome"],
+        "columns": ["id", "stage", "partition", "number", "backup", "start_us", "end_us", "outcome"],
         "workers": [
             {
                 "id": worker,
@@ -117,18 +106,19 @@ def timeline(app: App, job: Job) -> Json:
 def attempts(app: App, job: Job, *, stage: int | None, only: str | None, order: str, offset: int, limit: int) -> Json:
     """One page of them. `only` is an outcome, "failures" or "logs"; `order` is "started" or "slowest"."""
     now = app.until(job, time.time())
-    chosen = [each for each in job.attempts() if stage in (None, each.start["stage"])]
+    chosen = job.attempts() if stage is None else job.stages[stage].attempts[:] if stage in job.stages else []
     if only == "logs":
-        chosen = [each for each in chosen if each.end and each.end["log"]]
+        chosen = [each for each in chosen if each.report and each.report["log"]]
+    elif only == "failures":
+        chosen = [each for each in chosen if each.failed]
     elif only:
-        outcomes = FAILURES if only == "failures" else (only,)
-        chosen = [each for each in chosen if (each.end["outcome"] if each.end else _unfinished(app)) in outcomes]
-    chosen.sort(key=lambda each: -each.seconds(now) if order == "slowest" else each.start["attempt"])
+        chosen = [each for each in chosen if (each.outcome or _unfinished(app)) == only]
+    chosen.sort(key=lambda each: -each.seconds(now) if order == "slowest" else each.id)
     return {"total": len(chosen), "attempts": [_attempt(app, each, now) for each in chosen[offset : offset + limit]]}
 
 
 def attempt(app: App, job: Job, number: int) -> Json | None:
-    found = next((each for each in job.attempts() if each.start["attempt"] == number), None)
+    found = next((each for each in job.attempts() if each.id == number), None)
     return _attempt(app, found, app.until(job, time.time())) if found else None
 
 
@@ -156,10 +146,10 @@ def _stage(app: App, job: Job, stage: Stage, now: float) -> Json:
         "seconds_left": job.seconds_left(stage, now) if app.live else None,
         "attempts": len(stage.attempts),
         "failed_attempts": stage.failures,
-        "backup_attempts": sum(each.start["backup"] for each in stage.attempts),
+        "backup_attempts": sum(each.backup for each in stage.attempts),
         "task_seconds": {"median": seconds[len(seconds) // 2], "max": seconds[-1]} if seconds else None,
         "counters": stage.counters(),
-        "locality": Counter(each.start["locality"] for each in stage.winners.values()),
+        "locality": Counter(each.locality for each in stage.winners.values()),
         "operations": [_operation(app, dataset) for dataset in datasets],
     }
 
@@ -184,33 +174,29 @@ def _operation(app: App, dataset: Mapping[str, Any]) -> Json:
 
 
 def _attempt(app: App, attempt: Attempt, now: float) -> Json:
-    start, end = attempt.start, attempt.end
+    report = attempt.report
     return {
-        "id": start["attempt"],
-        "stage": start["stage"],
-        "partition": start["partition"],
-        "number": start["number"],
-        "backup": start["backup"],
-        "worker": start["worker"],
-        "node": start["node"],
-        "locality": start["locality"],
-        "outcome": end["outcome"] if end else _unfinished(app),
-        "started": start["time"],
+        "id": attempt.id,
+        "stage": attempt.stage,
+        "partition": attempt.partition,
+        "number": attempt.number,
+        "backup": attempt.backup,
+        "worker": attempt.worker,
+        "node": attempt.node,
+        "locality": attempt.locality,
+        "outcome": attempt.outcome or _unfinished(app),
+        "started": attempt.began,
         "duration": attempt.seconds(now),
         "counters": attempt.counters,
         "status": attempt.status,
-        "error": end["error"] if end else None,
-        "log": end["log"] if end else "",
-        "skipped_records": end["skipped"] if end else [],
+        "error": report["error"] if report else None,
+        "log": report["log"] if report else "",
+        "skipped_records": report["skipped"] if report else [],
     }
 
 
 def _unfinished(app: App) -> str:
     return "running" if app.live else "dead"
-
-
-def _failed(attempt: Attempt) -> bool:
-    return attempt.end is not None and attempt.end["outcome"] in FAILURES
 
 
 def _incident(event: Mapping[str, Any]) -> str | None:

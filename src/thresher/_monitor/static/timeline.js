@@ -87,7 +87,7 @@ export function timeline(open) {
 
   element.show = (data) => {
     const named = ([id, stage, partition, number, backup, start, end, outcome]) =>
-      ({ id, stage, partition, number, backup, start, end, outcome });
+      ({ id, stage, partition, number, backup, start: start / 1e6, end: end / 1e6, outcome });
     workers = data.workers.map((worker) => ({ ...worker, attempts: worker.attempts.map(named) }));
     total = data.duration;
     const several = new Set(workers.map((worker) => worker.node)).size > 1;
