@@ -1,4 +1,6 @@
 // `repr` of numbers, strings, and tuples and lists of them, and floats with a fixed number of decimals.
+#include "kernels/repr.hpp"
+
 #include <charconv>
 #include <cmath>
 
@@ -7,15 +9,7 @@
 #include "kernels/utf8.hpp"
 
 namespace thresher::kernels {
-namespace {
 
-void write_int(int64_t value, TextBuilder& out) {
-    constexpr size_t longest = 20;
-    char* to = out.extend(longest);
-    out.retract(to + longest - std::to_chars(to, to + longest, value).ptr);
-}
-
-// The shortest digits that read back the same, with an exponent only below 1e-4 and from 1e16 up.
 void write_float(double value, TextBuilder& out) {
     if (std::isnan(value)) return out.append("nan");
     if (std::isinf(value)) return out.append(value < 0 ? "-inf" : "inf");
@@ -24,6 +18,14 @@ void write_float(double value, TextBuilder& out) {
     auto format = plain ? std::chars_format::fixed : std::chars_format::scientific;
     out.append(Text(digits, std::to_chars(digits, std::end(digits), value, format).ptr));
     if (plain && value == std::trunc(value)) out.append(".0");
+}
+
+namespace {
+
+void write_int(int64_t value, TextBuilder& out) {
+    constexpr size_t longest = 20;
+    char* to = out.extend(longest);
+    out.retract(to + longest - std::to_chars(to, to + longest, value).ptr);
 }
 
 void write_escape(char32_t code, TextBuilder& out) {

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "kernels/repr.hpp"
+
 namespace thresher::json {
 namespace {
 
@@ -71,7 +73,7 @@ bool write_int(PyObject* value, TextBuilder& out) {
 
 bool write_float(PyObject* value, TextBuilder& out) {
     if (!std::isfinite(PyFloat_AS_DOUBLE(value))) return false;
-    out.append(nb::repr(value).c_str());
+    kernels::write_float(PyFloat_AS_DOUBLE(value), out);
     return true;
 }
 

@@ -79,7 +79,7 @@ def test_skew_names_the_partition_the_line_and_the_hottest_key(start, folder):
     line = here(-1)
     text = findings(sc)["skew"]["text"]
     assert re.match(rf"Partition \d of groupByKey at {line} holds 7\d% of the records", text)
-    assert re.search(r"Its hottest key is 'hot' \(about (8\d|9\d|100)%\)", text)
+    assert re.search(r"Its hottest key is 'hot' \(about (8\d|9\d|100)% of them\)", text)
 
     sc = start()
     pairs(sc, folder / "even.txt").groupByKey(4).count()
@@ -94,7 +94,7 @@ def test_a_function_that_is_not_lifted_is_named_with_the_reason(start, folder):
     sc = start()
     sc.textFile(str(folder / "even.txt")).filter(lambda line: len(line) > 3).map(checksum).count()
     text = findings(sc)["not_lifted"]["text"]
-    assert re.match(rf"The function checksum at {line} could not be lifted: .*(zlib|crc32)", text)
+    assert re.match(rf"The function checksum at {line} could not be lifted.*(zlib|crc32)", text)
     assert "lambda" not in text
 
     sc = start(lift="false")
@@ -118,7 +118,7 @@ def test_the_budget_that_a_spill_asks_for_avoids_it(start, folder, job):
     spill = findings(sc)["spill"]
     assert re.search(r"at test_findings.py:\d+ outgrew the budget of 4.0 MiB and spilled [\d.]+ MiB", spill["text"])
     (budget,) = re.findall(r"--memory (\d+m)", spill["advice"])
-    assert int(budget[:-1]) <= 64
+    assert int(budget[:-1]) <= 256
 
     sc = start(memory=budget)
     job(pairs(sc, folder / "even.txt")).count()

@@ -44,6 +44,7 @@ def test_a_version_1_log_opens():
         ("succeeded", [{"stage": 3, "dependency": "wide"}]),
     ]
     assert [(each["outcome"], each["partition"]) for each in second["failures"]] == [("lost", 1)]
+    assert (failed["stages"][-1]["state"], failed["stages"][-1]["tasks"]) == ("failed", 2)
     assert 'File "/home/user/sample.py"' in failed["error"]
 
 

@@ -1,6 +1,7 @@
 """Why a job is slow, in plain sentences. Each rule looks at one stage, and is silent unless it has something to fix."""
 
 import math
+import re
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
@@ -77,7 +78,7 @@ def diagnose(app: App, job: Job, now: float) -> list[Finding]:
     for work in (_Work(app, each, stage, now) for each in (*earlier, job) for stage in each.stages.values()):
         if work.job is job and work.tasks:
             found.append(_unsplittable(work) or _skew(work) or _straggler(work))
-            found += _spill(work), _not_lifted(work), _retries(work), _recomputed(work, computed)
+            found += _spill(work), *_not_lifted(work), _retries(work), _recomputed(work, computed)
         if work.covers_most:
             computed.update(dict.fromkeys(_computes(work), work))
     merged: dict[tuple[str, str], Finding] = {}
@@ -125,7 +126,7 @@ def _skew(work: _Work) -> Finding | None:
     hot: dict[str, float] = {}
     for key, part in (pair for each, note in stage.notes("hot_keys") if each is largest for pair in note["keys"]):
         hot[key] = max(part, hot.get(key, 0))  # a join samples each side apart
-    keys = [f"{key} (about {hot[key]:.0%})" for key in sorted(hot, key=lambda key: -hot[key])[:_MOST_NAMED]]
+    keys = [f"{key} (about {hot[key]:.0%} of them)" for key in sorted(hot, key=lambda key: -hot[key])[:_MOST_NAMED]]
     if keys:
         text += f" Its hottest {'keys are' if keys[1:] else 'key is'} {', '.join(keys)}."
     advice = (
@@ -200,26 +201,28 @@ def _spill(work: _Work) -> Finding | None:
     return work.finding("spill", cause["site"], "Records spilled to disk", text, advice, seconds)
 
 
-def _not_lifted(work: _Work) -> Finding | None:
-    if not work.app.lifts or _trivial(_read(work.stage.counters()), sum(work.times)):
-        return None
+def _not_lifted(work: _Work) -> list[Finding]:
+    if not work.app.lifts or _trivial(_read(work.stage.counters()), seconds := sum(work.times)):
+        return []
     # What tasks found out comes first, as it is about the real records.
     refused = [(note, work.stage.outline["site"]) for _, note in work.stage.notes("not_lifted")]
     refused += [(each, owner["site"]) for owner in work.datasets for each in owner["functions"] if not each["lifted"]]
-    sentences: dict[tuple[str, str], str] = {}
+    functions: dict[str, Mapping[str, Any]] = {}
     for function, used_at in refused:
-        name = "The lambda" if function["function"] == "<lambda>" else f"The function {function['function']}"
         if site := users_site(function["site"]) or users_site(used_at):
-            sentences.setdefault((site, name), f"{at(name, site)} could not be lifted: {function['reason']}.")
-    if not sentences:
-        return None
-    text = " ".join(list(sentences.values())[:_MOST_NAMED])
-    if len(sentences) > _MOST_NAMED:
-        text += f" Nor could {len(sentences) - _MOST_NAMED:,} more."
-    text += f" So Python calls {'them' if len(sentences) > 1 else 'it'} once for each record."
+            functions.setdefault(site, function)
     advice = "Plain operations on strings, numbers and tuples run natively. rdd.explain() shows what is lifted."
-    site, _ = next(iter(sentences))
-    return work.finding("not_lifted", site, "A function is not lifted", text, advice, sum(work.times))
+    return [
+        work.finding("not_lifted", site, "A function is not lifted", _refusal(function, site), advice, seconds)
+        for site, function in list(functions.items())[:_MOST_NAMED]
+    ]
+
+
+def _refusal(function: Mapping[str, Any], site: str) -> str:
+    name = "The lambda" if function["function"] == "<lambda>" else f"The function {function['function']}"
+    construct = re.fullmatch(r"(line \d+): (.*)", function["reason"])
+    why = f" because of {construct[2]}, on {construct[1]}" if construct else f": {function['reason']}"
+    return f"{at(name, site)} could not be lifted{why}. So Python calls it once for each record."
 
 
 def _retries(work: _Work) -> Finding | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from operator import itemgetter
 from typing import Any
 
@@ -30,7 +30,7 @@ class Attempt:
     locality: str
     split_bytes: int
     began: float
-    counters: Mapping[str, int]  # the latest
+    counters: Mapping[str, int] = field(default_factory=dict)  # the latest
     status: str = ""
     ended: float | None = None
     outcome: str | None = None
@@ -180,7 +180,6 @@ class App:
         elif event["event"] == "stage_ended":
             for stage in self._waiting_for(event["stage"]):
                 stage.ended = event["time"]
-                stage.tasks = len(stage.winners) or stage.tasks
         elif event["event"] == "stage_described":
             self.descriptions[event["stage"]] = event["description"]["datasets"]
         elif event["event"] == "worker_joined":
@@ -211,7 +210,7 @@ class App:
         stage.tasks = max(stage.tasks, outline["tasks"], 1)
 
     def _start_attempt(self, event: AttemptStarted) -> None:
-        attempt, stages = Attempt(*_attempt_fields(event), {}), self._waiting_for(event["stage"])
+        attempt, stages = Attempt(*_attempt_fields(event)), self._waiting_for(event["stage"])
         for stage in stages:
             if stage.began is None:
                 stage.began = event["time"]

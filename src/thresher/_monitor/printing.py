@@ -120,7 +120,8 @@ def _stages(stages: Sequence[Json]) -> list[str]:
 def _functions(stages: Sequence[Json]) -> Iterator[str]:
     lines = (
         at(function["function"], function["site"] or operation["site"])
-        + (": lifted" if function["lifted"] else f": not lifted, {function['reason']}")
+        + (": lifted" if function["lifted"] else ": not lifted")
+        + (function["reason"] and f", {function['reason']}")
         for stage in stages
         for operation in stage["operations"]
         for function in operation["functions"]

@@ -4,7 +4,7 @@ import os
 import re
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_OWN_SITE = re.compile(r"^<frozen |/thresher(/(_\w+|jobs)/[\w/]+\.py)?:\d+$")
+_OWN_SITE = re.compile(r"^the command line$|/thresher/(_\w+|jobs)/[\w/]+\.py:\d+$")
 
 
 def size(nbytes: float) -> str:

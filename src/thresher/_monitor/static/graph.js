@@ -14,7 +14,8 @@ export function stageGraph() {
 
   const key = (kind, text) => h("span", h(`i.line.${kind}`), text);
   const legend = h("div.legend", key("wide", "wide: a shuffle"), key("narrow", "narrow"), h("span", mark(true), "lifted"), h("span", mark(false), "Python"));
-  const element = h("section", { hidden: "" }, h("div.heading", h("h2", "Stages"), legend), h("div.scroll", canvas));
+  const total = h("small");
+  const element = h("section", { hidden: "" }, h("div.heading", h("h2", "Stages", total), legend), h("div.scroll", canvas));
   const drawEdges = () => fill(edges, stages.flatMap((stage) => stage.parents.map((parent) => edge(parent, stage))));
   new ResizeObserver(drawEdges).observe(canvas);
 
@@ -35,6 +36,7 @@ export function stageGraph() {
 
   element.show = (latest) => {
     stages = latest;
+    total.textContent = stages.length > 3 ? `${count(stages.length)} in all` : "";
     for (const { id } of stages) if (!cards.has(id)) cards.set(id, region("article.stage.card", card));
     const columns = layers(stages);
     if (arranged !== JSON.stringify(columns)) {
@@ -67,9 +69,9 @@ function arrowAcross(from, to, rank) {
   const [x0, y0] = [from.offsetLeft + from.offsetWidth, from.offsetTop + 22];
   const [x1, y1] = [to.offsetLeft - 3, to.offsetTop + Math.min(22 + 20 * rank, to.offsetHeight - 12)];
   const head = `M${x1 - 7} ${y1 - 6}l7 6l-7 6`;
-  if (x1 - x0 < from.offsetWidth) return `M${x0} ${y0}C${x0 + 28} ${y0} ${x1 - 34} ${y1} ${x1} ${y1}${head}`;
+  if (x1 - x0 < from.offsetWidth) return `M${x0} ${y0}C${x0 + 26} ${y0} ${x1 - 38} ${y1} ${x1 - 12} ${y1}H${x1}${head}`;
   // Over the tops of the cards in between.
-  return `M${x0} ${y0}C${x0 + 24} ${y0} ${x0 + 8} 4 ${x0 + 36} 4H${x1 - 44}C${x1 - 16} 4 ${x1 - 34} ${y1} ${x1} ${y1}${head}`;
+  return `M${x0} ${y0}C${x0 + 24} ${y0} ${x0 + 8} 4 ${x0 + 36} 4H${x1 - 44}C${x1 - 22} 4 ${x1 - 34} ${y1} ${x1 - 12} ${y1}H${x1}${head}`;
 }
 
 function arrowDown(from, to) {
@@ -115,7 +117,7 @@ function operation(each) {
   const functions = each.functions.map((one) =>
     h(
       "div.function",
-      { "data-lifted": String(one.lifted), title: one.lifted ? "Runs as native kernels" : `Not lifted: ${one.reason}` },
+      { "data-lifted": String(one.lifted), title: [one.lifted ? "Lifted" : "Not lifted", one.reason].filter(Boolean).join(", ") },
       mark(one.lifted),
       h("span", one.function),
       site(one.site),

@@ -32,6 +32,8 @@ export function jobPage(main) {
   return async (id) => {
     path = `jobs/${encodeURIComponent(id)}`;
     const job = await get(path);
+    // Asked for now, so that the server works on them while the rest is drawn.
+    const rest = Promise.all([get(`${path}/timeline`).then(lanes.show), attempts.show(path, job.stages)]);
     const { name, site, state, started, master, slots, host } = job;
     if (header.hidden) setTrail(name, ["Jobs", "/jobs"], [job.app_name, runLink(job.run)], [`Job ${job.number}`]);
     header.show({ name, site, state, started, master, slots, host });
@@ -44,7 +46,7 @@ export function jobPage(main) {
     skipped.show({ records: job.skipped_records, total: job.counters.skipped_records });
     counters.show({ engine: job.counters, user: job.user_counters, locality: job.locality });
     settings.show(job.settings);
-    await Promise.all([get(`${path}/timeline`).then(lanes.show), attempts.show(path, job.stages)]);
+    await rest;
     const undescribed = job.stages.some((stage) => stage.attempts && !stage.operations.length);
     return state === "running" || (undescribed && looks++ < LOOKS_AFTER_THE_END);
   };

@@ -148,7 +148,7 @@ function drawLane(pen, colour, worker, x, width, top, height) {
 
 function drawAttempt(pen, colour, attempt, left, right, top, height) {
   const { outcome } = attempt;
-  const width = Math.max(Math.ceil(right) - left - (right - left > 3), 1);
+  const width = right - left > 4 ? Math.floor(right) - left - 1 : Math.max(Math.ceil(right) - left, 1);
   const unfinished = outcome === "killed" || outcome === "dead";
   pen.fillStyle = colour(FAILURES.has(outcome) ? "--bad" : unfinished ? "--faint" : stageColour(attempt.stage));
   pen.globalAlpha = outcome === "running" ? 0.55 : 1;
