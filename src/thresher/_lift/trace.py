@@ -245,7 +245,7 @@ class Trace:
                 return self.emit(k.choose, mask, yes, no)
             case (Var() | Const(), Var() | Const()) if type_of(yes) is type_of(no) and _fits(yes) and _fits(no):
                 return self.emit(k.choose, mask, yes, no)
-            case Unknown(), Unknown():
+            case (Unknown(), other) | (other, Unknown()) if isinstance(other, Unknown) or type_of(other) in SCALARS:
                 return Unknown(k.choose, (mask, yes, no))
         return Either(mask, yes, no)
 
