@@ -52,12 +52,4 @@ void cut_tokens(Text text, Pieces& pieces, Gaps gaps) {
     }
 }
 
-inline void cut_characters(Text text, Pieces& pieces) {
-    limit_items(pieces.size() + text.size());
-    for (size_t at = 0, size; at < text.size(); at += size) {
-        size = decode_char(text.data() + at).size;
-        pieces.push_back(text.substr(at, size));
-    }
-}
-
 }  // namespace thresher::kernels

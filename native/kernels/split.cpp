@@ -122,6 +122,14 @@ Column partition(const Column& texts, const nb::bytes& separator_bytes, bool fro
                       texts.size);
 }
 
+void cut_characters(Text text, Pieces& pieces) {
+    limit_items(pieces.size() + text.size());
+    for (size_t at = 0, size; at < text.size(); at += size) {
+        size = decode_char(text.data() + at).size;
+        pieces.push_back(text.substr(at, size));
+    }
+}
+
 Column characters(const Column& texts) { return split_rows(expect(texts, Kind::Str), cut_characters); }
 
 const Bindings bindings("kernels", [](nb::module_& m) {

@@ -8,7 +8,13 @@ namespace {
 Column length(const Column& column) {
     if (column.kind == Kind::List) return map_rows<Range>([](Range range) { return int64_t(range.size); }, column);
     if (is_narrow(column)) return map_rows<Text>([](Text text) { return int64_t(text.size()); }, column);
-    return map_rows<Text>([](Text text) { return int64_t(count_chars(text)); }, column);
+    auto count = [](Text text) {
+        // Most texts are short and ASCII. Looking past the end of one can only send it the long way round.
+        uint64_t high = (load<uint64_t>(text.data()) | load<uint64_t>(text.data() + 8)) & 0x8080808080808080;
+        if (!high && text.size() <= 16) [[likely]] return int64_t(text.size());
+        return int64_t(count_chars(text));
+    };
+    return map_rows<Text>(count, column);
 }
 
 Text between(Text text, size_t start, size_t stop) { return {text.data() + start, std::max(start, stop) - start}; }

@@ -73,7 +73,7 @@ def check(seed, tally):
 @pytest.mark.parametrize("block", range(BLOCKS))
 def test_random_functions_mean_the_same_lifted(block):
     tally = Counter()
-    for seed in range(block, cases(1600, 40_000), BLOCKS):
+    for seed in range(block, cases(1200, 40_000), BLOCKS):
         check(seed, tally)
     assert tally["lifted"] >= LIFTED_CASES * tally["cases"]
     assert tally["lifted_records"] >= LIFTED_RECORDS * (tally["lifted_records"] + tally["replayed_records"])

@@ -24,15 +24,6 @@ def take_plain(records: Iterator[Any], rows: int, nbytes: int, /) -> tuple[list[
 def narrowest(column: Column, /) -> Column:
     """The same values in the shape that unboxing them would give, as far as that costs little."""
 
-# classes.cpp
-
-@final
-class CharClass:
-    def __init__(self, fullmatch: Callable[[str], object], /) -> None: ...
-
-def find_class(texts: Column, chars: CharClass, repeated: bool, /) -> Column: ...
-def split_class(texts: Column, chars: CharClass, repeated: bool, /) -> Column: ...
-
 # json.cpp
 
 json_members: _PartialUnary
@@ -144,6 +135,15 @@ def extreme_at(keys: Column, greatest: bool, /) -> _Partial: ...
 
 parse_ints: _PartialUnary
 parse_floats: _PartialUnary
+
+# regex.cpp
+
+@final
+class Regex:
+    def __init__(self, program: list[list[int]], classes: list[Callable[[str], object]], groups: int, /) -> None: ...
+
+def match_groups(texts: Column, regex: Regex, anchored: bool, whole: bool, /) -> _Partial: ...
+def cut_by_regex(texts: Column, regex: Regex, group: int, between: bool, /) -> _Partial: ...
 
 # repr.cpp
 

@@ -13,14 +13,16 @@ from types import BuiltinFunctionType, CellType, CodeType, FunctionType, MethodD
 from typing import Any, NamedTuple
 
 from thresher._lift.bytecode import LOOP_SLOTS, Instruction, decode, is_in
-from thresher._lift.steps import ReadOnly, Step
+from thresher._lift.steps import Step
 from thresher._lift.values import Const, Unsupported, Value
 
 _MISSING = object()
+_CACHED = type(lru_cache(print))
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 _THRESHER = os.path.dirname(os.path.dirname(__file__)) + os.sep
-# With these, code can change a variable without naming it.
-_REFLECTION = {"globals", "vars", "setattr", "delattr", "exec", "eval", "__dict__", "__setattr__", "__globals__"}
+# With these, code can change a variable, or an attribute, without naming it.
+_ANY_VARIABLE = frozenset({"globals", "exec", "eval", "__globals__"})
+_ANY_ATTRIBUTE = _ANY_VARIABLE | {"vars", "setattr", "delattr", "__dict__", "__setattr__"}
 _PUSHES = {"const", "load", "load_global", "null"}
 # A container that holds more than this is data, and only its first items are looked at.
 _MOST_REFERENTS = 1000
@@ -34,6 +36,8 @@ def code_of(func: object) -> CodeType | None:
 
 def name_of(thing: Any) -> str:
     named = FunctionType, BuiltinFunctionType, MethodType, MethodDescriptorType, type, ModuleType
+    if type(thing) is _CACHED:
+        thing = thing.__wrapped__
     return str((thing if issubclass(type(thing), named) else type(thing)).__name__)
 
 
@@ -60,7 +64,10 @@ class _Uses(NamedTuple):
 def _uses(code: CodeType) -> _Uses:
     instructions = decode(code)
     assigned, loaded, handled, attributes = set(), set(), set(), set()
+    own = "load", code.co_varnames[0] if code.co_argcount else None
     for at, (name, arg, _) in enumerate(instructions):
+        if name == "store_attribute" and code.co_name == "__init__" and instructions[at - 1][:2] == own:
+            continue  # a new object is not one that has been captured
         if name in ("store_global", "store_attribute") or (name.startswith("store_cell") and arg in code.co_freevars):
             assigned.add(arg)
         elif name == "attribute":
@@ -114,7 +121,7 @@ def _find_changes(roots: Iterable[object], packages: set[str | None]) -> _Change
     pending = list(roots)
     while pending:
         holder = pending.pop()
-        if id(holder) in seen or issubclass(type(holder), ModuleType | ReadOnly):
+        if id(holder) in seen or _is_closed(type(holder)):
             continue
         seen[id(holder)] = holder
         if type(holder) is not FunctionType:
@@ -123,12 +130,17 @@ def _find_changes(roots: Iterable[object], packages: set[str | None]) -> _Change
             pending += filter(gc.is_tracked, held)
             continue
         uses = _uses(holder.__code__) if _package_of(holder.__code__) in packages else _Uses(*[frozenset()] * 4)
-        changes.names.update(uses.assigned, _REFLECTION & (uses.loaded | uses.attributes))
+        changes.names.update(uses.assigned, _ANY_ATTRIBUTE & (uses.loaded | uses.attributes))
         for name, value in _variables(holder, uses):
             pending.append(value)
             if name in uses.handled or name not in uses.loaded:
                 changes.objects.add(id(value))
     return changes
+
+
+def _is_closed(cls: type) -> bool:
+    """Modules, and those of our own objects that do not take what they hold to a worker, such as accumulators."""
+    return issubclass(cls, ModuleType) or (str(cls.__module__).startswith("thresher") and "__reduce__" in vars(cls))
 
 
 def _variables(function: FunctionType, uses: _Uses) -> Iterator[tuple[str, object]]:
@@ -198,12 +210,12 @@ class Captures:
         is_computed |= hasattr(shared, "__get__") and shared is not FunctionType
         if is_computed or inherited("__dict__") is _MISSING or stored() is _MISSING:
             raise Unsupported(f"the attribute {name} of {name_of(owner)}")
-        found = self._read(name, stored)
+        found = self._read(name, stored, _ANY_VARIABLE if cls is ModuleType else _ANY_ATTRIBUTE)
         return Const(MethodType(found.value, owner)) if shared is FunctionType and name not in vars(owner) else found
 
-    def _read(self, name: str, look: Callable[[], object]) -> Const:
+    def _read(self, name: str, look: Callable[[], object], reflection: frozenset[str] = _ANY_VARIABLE) -> Const:
         names = self._neighbours.changes.names
-        if name in names or not names.isdisjoint(_REFLECTION):
+        if name in names or not names.isdisjoint(reflection):
             raise Unsupported(f"{name}, which a function may assign to")
         if (value := look()) is _MISSING:
             raise Unsupported(f"{name}, which is not defined")

@@ -65,7 +65,7 @@ class Tracer(Trace):
             case Method(owner=Builder() as builder, name="append" | "extend") if len(args) == 1 and not keywords:
                 return self._extend(builder, Items(tuple, args) if callee.name == "append" else args[0])
             case Method(owner=Unknown()):
-                return self._unknown(callee.name, [callee.owner, *args])
+                return self._unknown(callee.name, [callee.owner, *args, *keywords.items()])
             case Method():
                 operation = METHODS[type_of(callee.owner), callee.name]
                 return self._operate(operation, [callee.owner, *args], keywords)

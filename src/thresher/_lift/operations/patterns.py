@@ -1,4 +1,4 @@
-"""Regular expressions. A pattern that is one class of characters has kernels; `re` itself does the others."""
+"""Regular expressions. Kernels match the plainer patterns, and `re` itself the others."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from thresher._core import kernels as k
+from thresher._lift.operations.regex import compile_for_kernels
 from thresher._lift.operations.table import borrow, function, method
 from thresher._lift.values import NONE, Const, Either, Items, Match, Raises, Record, Value, constant, elements, require
 
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
     from thresher._lift.tracer import Tracer
 
 _NO_FLAGS = Const(0)
-_CLASS = r"(?:\\[wWsSdDt]|\\[^\w]|[ ,;:]|\[\^?(?:[^\\\[\]]|\\[^0-9])+\])"
 
 
 def _compiled(pattern: Value, flags: Value = _NO_FLAGS) -> re.Pattern[str]:
@@ -34,56 +34,54 @@ def _compile(t: Tracer, pattern: Value, flags: Value = _NO_FLAGS) -> Value:
     return Const(_compiled(pattern, flags))
 
 
-def _as_class(pattern: re.Pattern[str]) -> tuple[k.CharClass, bool] | None:
-    """If the pattern is one class of characters: that class, and whether it is repeated with +."""
-    text = pattern.pattern
-    # Word boundaries around a run of word characters say nothing more.
-    text = r"\w+" if text == r"\b\w+\b" else text
-    if pattern.flags & re.VERBOSE or not re.fullmatch(_CLASS + r"\+?", text):
-        return None
-    return k.CharClass(pattern.fullmatch), bool(re.fullmatch(_CLASS + r"\+", text))
-
-
 def _matching(name: str) -> None:
     @method(name, re.Pattern)
     def entry(t: Tracer, pattern: Value, string: Value) -> Value:
         require(string, str)
         compiled = _compiled(pattern)
-        examples = [("",) * (compiled.groups + 1), None, ("", *[None] * compiled.groups)]
-        found = borrow(t, partial(_groups, getattr(compiled, name)), examples, string)
-        if not isinstance(found, Either):
-            return found
-        return Either(found.mask, Match(compiled, elements(found.yes) or ()), NONE)
+        if native := compile_for_kernels(compiled):
+            found = t.emit(k.match_groups, string, native.regex, name != "search", name == "fullmatch")
+        else:
+            examples = [("",) * (compiled.groups + 1), (None,) * (compiled.groups + 1)]
+            found = borrow(t, partial(_groups, getattr(compiled, name), examples[1]), examples, string)
+        optionals: Any = elements(t.opened(found))
+        certain = native.certain if native else {0}
+        groups = [group.yes if number in certain else group for number, group in enumerate(optionals)]
+        return Either(optionals[0].mask, Match(compiled, groups), NONE)
 
 
-def _groups(find: Callable[[str], re.Match[str] | None], text: str) -> tuple[Any, ...] | None:
-    return (match[0], *match.groups()) if (match := find(text)) else None
+def _groups(find: Callable[[str], re.Match[str] | None], nothing: tuple[Any, ...], text: str) -> tuple[Any, ...]:
+    return (match[0], *match.groups()) if (match := find(text)) else nothing
+
+
+def _cut(t: Tracer, pattern: re.Pattern[str], string: Value, group: int, *, between: bool) -> Value | None:
+    native = compile_for_kernels(pattern)
+    return t.emit(k.cut_by_regex, string, native.regex, group, between) if native and not native.can_be_empty else None
 
 
 @method("findall", re.Pattern)
 def _find_all(t: Tracer, pattern: Value, string: Value) -> Value:
     require(string, str)
     compiled = _compiled(pattern)
-    if simple := _as_class(compiled):
-        return t.emit(k.find_class, string, *simple)
-    return borrow(t, compiled.findall, [[("",) * compiled.groups if compiled.groups > 1 else ""]], string)
+    if compiled.groups > 1:
+        return borrow(t, compiled.findall, [[("",) * compiled.groups]], string)
+    return _cut(t, compiled, string, compiled.groups, between=False) or borrow(t, compiled.findall, [[""]], string)
 
 
 @method("split", re.Pattern)
 def _split(t: Tracer, pattern: Value, string: Value) -> Value:
     require(string, str)
     compiled = _compiled(pattern)
-    if simple := _as_class(compiled):
-        return t.emit(k.split_class, string, *simple)
-    return borrow(t, compiled.split, [[""]], string)
+    pieces = None if compiled.groups else _cut(t, compiled, string, 0, between=True)
+    return pieces or borrow(t, compiled.split, [[""]], string)
 
 
 @method("sub", re.Pattern)
 def _substitute(t: Tracer, pattern: Value, repl: Value, string: Value) -> Value:
     require(string, str)
     compiled, replacement = _compiled(pattern), constant(repl, str)
-    if "\\" not in replacement and (simple := _as_class(compiled)):
-        return t.emit(k.join, repl, t.emit(k.split_class, string, *simple))
+    if "\\" not in replacement and (pieces := _cut(t, compiled, string, 0, between=True)):
+        return t.emit(k.join, repl, pieces)
     return borrow(t, partial(compiled.sub, replacement), [""], string)
 
 

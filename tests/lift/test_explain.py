@@ -1,0 +1,86 @@
+"""Verdicts, and lifting as a job's author sees it."""
+
+import json
+import operator
+
+import pytest
+from support.lifting import steps_of
+
+from thresher import SparkConf, SparkContext
+from thresher._core import Column
+from thresher._lift import explain_reducer, explain_steps
+
+
+def noisy(line):
+    words = line.split()
+    print(words)
+    return words
+
+
+def wary(line):
+    if not line:
+        print("empty")
+    return line.upper()
+
+
+def verdicts(sample, *steps):
+    return [(verdict.lifted, verdict.reason) for verdict in explain_steps(steps_of(*steps), sample)[0]]
+
+
+def test_a_refusal_names_the_line_and_the_construct():
+    line = noisy.__code__.co_firstlineno
+    found, shape = explain_steps(steps_of(("map", str.strip), ("flatMap", noisy), ("map", len)), Column([""]))
+    assert found == [
+        ("strip", "", True, ""),
+        ("noisy", f"{__file__}:{line}", False, f"line {line + 2}: a call to print"),
+        ("len", "", True, "if the types in its records allow"),
+    ]
+    assert shape is None
+
+
+def test_a_path_that_is_left_to_cpython_is_named():
+    line = wary.__code__.co_firstlineno + 2
+    assert verdicts(Column([""]), ("map", wary)) == [
+        (True, f"but for the records that reach line {line}: a call to print")
+    ]
+
+
+def test_types_decide_and_the_shape_is_passed_on():
+    assert explain_steps(steps_of(("map", lambda n: (n / 2, [str(n)]))), Column([1]))[1].shape == "(float, list[str])"
+    [(lifted, reason)] = verdicts(Column([1]), ("map", lambda n: n.split()))
+    assert (lifted, reason.partition(": ")[2]) == (False, "the attribute split of an int")
+
+
+def test_a_dict_is_lifted_only_if_a_lifted_step_takes_it_apart():
+    assert verdicts(Column([""]), ("map", json.loads)) == [(False, "a dict, which no column can hold")]
+    steps = ("map", json.loads), ("filter", lambda e: e.get("ok") != 1), ("map", lambda e: e["n"])
+    assert [lifted for lifted, _ in verdicts(Column([""]), *steps)] == [True] * 3
+
+
+def test_reducers():
+    assert explain_reducer(operator.add, Column([("a", 1)])).lifted
+    assert (
+        explain_reducer(operator.add, Column([("a", [1])])).reason == "it has no kernel for pairs of (str, list[int])"
+    )
+    assert explain_reducer(lambda a, b: a.union(b), None).reason.endswith(": the attribute union")
+    assert explain_reducer(operator.mul, None).reason == "it is not made of +, min and max alone"
+
+
+@pytest.mark.parametrize("lift", [True, False])
+def test_a_job_with_a_broadcast_an_accumulator_and_a_dirty_row(lift, capsys):
+    with SparkContext("local[2]", conf=SparkConf().set("thresher.lift", str(lift).lower())) as sc:
+        names, bad = sc.broadcast({1: "one", 2: "two"}), sc.accumulator(0)
+
+        def parse(line):
+            try:
+                key, amount = map(int, line.split(","))
+            except ValueError:
+                bad.add(1)
+                return []
+            return [(names.value.get(key, "other"), amount)]
+
+        totals = sc.parallelize(["1,5", "2,1", "x", "1,2", f"3,{2**70}"], 2).flatMap(parse).reduceByKey(operator.add)
+        assert (sorted(totals.collect()), bad.value) == ([("one", 7), ("other", 2**70), ("two", 1)], 1)
+        totals.explain()
+    [line] = [line for line in capsys.readouterr().out.splitlines() if "parse at" in line]
+    assert (": lifted" in line) == lift

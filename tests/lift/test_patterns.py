@@ -1,0 +1,85 @@
+"""The kernels for regular expressions and JSON against `re` and `json`, on random input."""
+
+import json
+import random
+import re
+
+from support import cases
+from support.lifting import compare, steps_of
+
+from thresher._lift.operations.regex import compile_for_kernels
+
+ATOMS = [*"aab é,.", r"\w", r"\W", r"\d", r"\s", r"\S", "[a-c]", "[^a,]", r"\.", "K", "[éß]"]
+ANCHORS = ["^", "$", r"\b", r"\Z", r"\B", "(?=a)"]
+REPEATS = ["", "", "", "*", "+", "?", "*?", "+?", "??", "{2}", "{1,3}", "{0,2}?", "{2,}"]
+
+
+def random_pattern(rng, depth=2):
+    parts = []
+    for _ in range(rng.randint(1, 3)):
+        roll = rng.random()
+        if roll < 0.08:
+            parts.append(rng.choice(ANCHORS))
+        elif roll < 0.4 and depth:
+            options = "|".join(random_pattern(rng, depth - 1) for _ in range(rng.choice([1, 1, 2, 3])))
+            parts.append(rng.choice([f"({options})", f"({options})?", f"(?:{options}){rng.choice(REPEATS)}"]))
+        else:
+            parts.append(rng.choice(ATOMS) + rng.choice(REPEATS))
+    return "".join(parts)
+
+
+def every_use(pattern):
+    def groups(match):
+        return (match[0], match.groups()) if match else None
+
+    def use(text):
+        found = groups(pattern.match(text)), groups(pattern.search(text)), groups(pattern.fullmatch(text))
+        return found, pattern.findall(text), pattern.sub("-", text)
+
+    return use
+
+
+def test_random_patterns_match_as_re_does():
+    rng = random.Random(0)
+    count, native = cases(300, 10_000), 0
+    for _ in range(count):
+        pattern = re.compile(random_pattern(rng), rng.choice([0, 0, 0, re.IGNORECASE, re.ASCII, re.DOTALL]))
+        texts = ["".join(rng.choices("aaabbc éÉß,.1k\u212a\n語", k=rng.randint(0, 9))) for _ in range(40)]
+        report = compare(steps_of(("map", every_use(pattern))), texts)
+        assert report.counters["lifted_records"] > 30, pattern
+        if not pattern.groups:
+            compare(steps_of(("map", pattern.split)), [*texts, "".join(texts[:2]) + "x" * 60 + "éé a"])
+        native += compile_for_kernels(pattern) is not None
+    assert native > count // 2
+
+
+def test_a_match_that_backtracks_for_long_is_left_to_cpython():
+    report = compare(
+        steps_of(("map", lambda text: bool(re.match("(?:a|aa)+b", text)))), ["aab", "a" * 26, "a" * 900 + "b"]
+    )
+    assert report.counters == {"lifted_records": 1, "replayed_records": 2}
+
+
+def test_damaged_json_is_read_as_json_does():
+    def read(line):
+        try:
+            event = json.loads(line)
+            return event["s"], event["n"], event["o"].get("x"), [item + 1 for item in event["l"]], "t" in event
+        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            return type(error).__name__
+
+    rng = random.Random(0)
+    whole = [
+        r'{"s": "a\"\\\/\b\n\u00e9\ud83d\ude00語", "n": -1.5e+3, "o": {"x": null, "y": [{}]}, "l": [1, 20], "t": true}',
+        r' {"s":"plain text of some length","n":0,"n":12,"o":{"x":false},"l":[]} ',
+        r'{"\u0073": "\ud800", "n": NaN, "o": {"x": 1e999}, "l": [99999999999999999999]}',
+    ]
+    lines = list(whole)
+    for _ in range(cases(1500, 100_000)):
+        line = rng.choice(whole)
+        at = rng.randrange(len(line))
+        lines.append(line[:at] + rng.choice(["", *'"\\,:{}[]01.eEu-+ \t\0\x1fdé']) + line[at + rng.randrange(2) :])
+    lifted = 0
+    for start in range(0, len(lines), 500):
+        lifted += compare(steps_of(("map", read)), lines[start : start + 500]).counters["lifted_records"]
+    assert lifted > len(lines) // 10

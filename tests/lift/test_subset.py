@@ -1,0 +1,155 @@
+"""What people really write is lifted, with no row replayed."""
+
+import collections
+import json
+import math
+import operator
+import re
+import string
+from functools import partial
+from itertools import combinations
+
+import pytest
+from support.lifting import compare, steps_of
+
+from thresher._lift import SplitOn
+
+LINES = ["The quick brown fox", "", "  naïve café\tΣΟΦΟΣ 語 ", "a,b;c. The the", "x" * 200 + " y"]
+ROWS = ["1,ann,3.50,7", "2,bób,-0.25,0", "30,,1e3,-12"]
+LOGS = [
+    '10.0.0.1 - - [01/Jul/1995:00:00:01 -0400] "GET /a/b.html HTTP/1.0" 200 6245',
+    "junk",
+    '::1 - - [x] "GET / x" 404 -',
+]
+EVENTS = ['{"user": {"id": 1}, "tags": ["a", "é"], "ms": 1.5}', '{"user": {"id": 2}, "tags": [], "ms": 3, "bot": true}']
+NUMBERS = [0, 1, -7, 12, 2**31]
+GROUPS = [("a", [3, 1, 2]), ("b", [5])]
+
+STOP_WORDS = {"the", "a"}
+KEYWORDS = ["fox", "café"]
+PRICES = {"ann": 2.5}
+LOG = re.compile(r'^(\S+) \S+ \S+ \[([^\]]+)\] "(?P<method>\w+) (\S+)\s*(\S*)" (\d{3}) (\d+|-)')
+Sale = collections.namedtuple("Sale", ["name", "amount"])
+
+
+def normal(word, strip=string.punctuation):
+    return word.strip(strip).lower()
+
+
+def sale(line):
+    _, name, price, count = line.split(",")
+    if not name:
+        return None
+    return Sale(name.upper(), amount=float(price) * int(count))
+
+
+def request(line):
+    match = LOG.search(line)
+    if match is None:
+        return []
+    size = 0 if match.group(7) == "-" else int(match.group(7))
+    return [{"host": match[1], "method": match["method"], "size": size}]
+
+
+def bigrams(line):
+    words = line.lower().split()
+    for at in range(len(words) - 1):
+        yield (words[at], words[at + 1]), 1
+
+
+def neighbours(line):
+    words, found = line.split(), []
+    for at, word in enumerate(words):
+        for other in words[at + 1 : at + 3]:
+            if other != word:
+                found.append((word, other))
+    return found
+
+
+def mean(values):
+    total, count = 0.0, 0
+    for value in values:
+        total += value
+        count += 1
+    return total / count
+
+
+def grade(number):
+    if number < 0:
+        label = "negative"
+    elif 0 <= number < 10:
+        label = "small"
+    else:
+        label = "large"
+    return label, number
+
+
+class Tokenizer:
+    shortest = 3
+
+    def __init__(self):
+        self.separator = " "
+
+    def words(self, line):
+        return [word for word in line.split(self.separator) if self.is_long(word)]
+
+    def is_long(self, word):
+        return len(word) >= self.shortest
+
+
+CHAINS = {
+    "word count": (LINES, ("flatMap", str.split), ("map", normal), ("filter", len), ("map", lambda word: (word, 1))),
+    "delimiters": (LINES, ("flatMap", SplitOn(" ,;"))),
+    "bytes": ([line.encode() for line in LINES], ("flatMap", SplitOn(" ")), ("map", lambda word: word.upper()[:3])),
+    "stop words": (LINES, ("flatMap", lambda line: (w for w in line.lower().split(" ") if w and w not in STOP_WORDS))),
+    "keywords": (LINES, ("filter", lambda line: line and any(word in line for word in KEYWORDS))),
+    "punctuation": (LINES, ("map", lambda line: line.translate(str.maketrans("", "", string.punctuation)))),
+    "letters": (LINES, ("map", lambda line: "".join(c for c in line if c.isalpha()))),
+    "regex words": (LINES, ("flatMap", lambda line: re.split(r"\W+", re.sub("[.,]", "", line)))),
+    "bigrams": (LINES, ("flatMap", bigrams)),
+    "neighbours": (LINES, ("flatMap", neighbours)),
+    "pairs": (
+        LINES,
+        ("map", lambda line: sorted(set(line.split()))),
+        ("flatMap", lambda words: combinations(words, 2)),
+    ),
+    "set": (
+        LINES,
+        ("map", lambda line: set(line.split())),
+        ("flatMap", lambda words: [(w, len(words)) for w in words]),
+    ),
+    "methods": (LINES, ("flatMap", Tokenizer().words), ("map", "<{}>".format)),
+    "partial": (LINES, ("map", partial(normal, strip=" x"))),
+    "csv": (ROWS, ("map", lambda line: line.split(",")), ("keyBy", operator.itemgetter(1, 0))),
+    "named tuple": (ROWS, ("map", sale), ("filter", bool), ("map", lambda s: f"{s.name}\t{s.amount:.2f}")),
+    "lookup": (ROWS, ("map", lambda line: PRICES.get(line.split(",")[1], 0.0))),
+    "mixed list": (ROWS, ("map", lambda line: [line[0], int(line.rsplit(",", 1)[1])])),
+    "ints": (["1 2", "3 4 5"], ("map", lambda line: tuple(map(int, line.split())))),
+    "log": (LOGS, ("flatMap", request), ("map", lambda r: ((r["host"], r["method"]), r["size"]))),
+    "json": (EVENTS, ("map", json.loads), ("flatMap", lambda e: [(tag, e["user"]["id"]) for tag in e["tags"]])),
+    "json options": (
+        EVENTS,
+        ("map", json.loads),
+        ("filter", lambda e: not e.get("bot")),
+        ("map", lambda e: e["ms"] * 2),
+    ),
+    "arithmetic": (
+        NUMBERS,
+        ("map", lambda n: (n // -3, n % -3, n**2, 1 / n if n else 0, math.sqrt(abs(n)), n or None)),
+    ),
+    "branches": (NUMBERS, ("map", grade), ("mapValues", str)),
+    "statistics": (
+        GROUPS,
+        ("mapValues", lambda v: (min(v), max(v), round(sum(v) / len(v), 2), mean(v), sorted(v)[-2:])),
+    ),
+    "values": (GROUPS, ("flatMapValues", reversed), ("map", lambda pair: "%s=%d" % pair)),  # noqa: UP031
+    "outer join": ([("a", (1, None)), ("b", (2, 5))], ("mapValues", lambda v: v[0] + (0 if v[1] is None else v[1]))),
+    "mapper": (list(enumerate(LINES)), ("mapper", lambda _, line: [(line[0], 1)] if line else None)),
+}
+
+
+@pytest.mark.parametrize("name", CHAINS)
+def test_is_lifted(name):
+    rows, *steps = CHAINS[name]
+    report = compare(steps_of(*steps), rows)
+    assert (report.notes, report.counters) == ([], {"lifted_records": len(rows)})
