@@ -1,12 +1,13 @@
 #include "columns/buffer.hpp"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
-#include <bit>
 #include <cstdint>
 #include <cstdlib>
 #include <map>
 #include <new>
+#include <set>
 
 namespace thresher {
 namespace {
@@ -17,44 +18,44 @@ constexpr size_t kPooledFrom = SIZE_MAX;  // the sanitizer can only watch what c
 constexpr size_t kPooledFrom = 16 << 10;
 #endif
 constexpr size_t kHugePage = 2 << 20;
+// A multiple of the page size everywhere, so that any free extent can be unmapped.
+const size_t kGrain = std::max<size_t>(sysconf(_SC_PAGESIZE), 16 << 10);
 
-// Four sizes per doubling, so at most a fifth is wasted and freed buffers still find takers.
-size_t size_class(size_t bytes) {
-    size_t step = std::bit_floor(bytes) / 4;
-    if (bytes > kHugePage / 2) step = std::max(step, kHugePage);
-    return (bytes + step - 1) / step * step;
-}
+size_t round_up(size_t bytes, size_t step) { return (bytes + step - 1) / step * step; }
 
-char* map_pages(size_t bytes) {
-    // Huge pages need aligned addresses, so map one more and trim both ends.
-    size_t slack = bytes >= kHugePage ? kHugePage : 0;
-    void* mapped = mmap(nullptr, bytes + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+// Huge pages need aligned addresses, so this maps one more and trims both ends. Mappings are laid downwards, so
+// keeping the top tends to leave each one touching the last.
+char* map_huge_pages(size_t bytes) {
+    void* mapped = mmap(nullptr, bytes + kHugePage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (mapped == MAP_FAILED) throw std::bad_alloc();
-    char* start = static_cast<char*>(mapped);
-    if (!slack) return start;
-    size_t before = -reinterpret_cast<uintptr_t>(start) % kHugePage;
-    if (before) munmap(start, before);
-    munmap(start + before + bytes, slack - before);
+    size_t after = reinterpret_cast<uintptr_t>(mapped) % kHugePage;
+    char* start = static_cast<char*>(mapped) + kHugePage - after;
+    munmap(mapped, kHugePage - after);
+    if (after) munmap(start + bytes, after);
 #ifdef MADV_HUGEPAGE
-    madvise(start + before, bytes, MADV_HUGEPAGE);
+    madvise(start, bytes, MADV_HUGEPAGE);
 #endif
-    return start + before;
+    return start;
 }
 
+// Best fit over free extents, which split and join, so that memory freed at one size serves any other.
 class Pool {
 public:
-    char* take(size_t capacity) {
-        std::vector<char*>& free = free_[capacity];
-        if (free.empty()) return map_pages(capacity);
-        char* data = free.back();
-        free.pop_back();
-        kept_ -= capacity;
-        return data;
+    char* take(size_t bytes) {
+        auto fit = by_size_.lower_bound({bytes, nullptr});
+        if (fit == by_size_.end()) {
+            size_t fresh = round_up(bytes, kHugePage);
+            join(map_huge_pages(fresh), fresh);
+            fit = by_size_.lower_bound({bytes, nullptr});
+        }
+        auto [size, start] = *fit;
+        remove(start, size);
+        if (size > bytes) add(start, size - bytes);
+        return start + size - bytes;
     }
 
-    void give(char* data, size_t capacity) {
-        free_[capacity].push_back(data);
-        kept_ += capacity;
+    void give(char* start, size_t size) {
+        join(start, size);
         trim();
     }
 
@@ -64,18 +65,45 @@ public:
     }
 
 private:
-    // Largest first: those are on huge pages, which are the cheapest to get back.
-    void trim() {
-        for (auto entry = free_.rbegin(); kept_ > limit_; ++entry) {
-            auto& [capacity, free] = *entry;
-            for (; kept_ > limit_ && !free.empty(); free.pop_back()) {
-                munmap(free.back(), capacity);
-                kept_ -= capacity;
+    void add(char* start, size_t size) {
+        by_start_.emplace(start, size);
+        by_size_.emplace(size, start);
+        kept_ += size;
+    }
+
+    void remove(char* start, size_t size) {
+        by_start_.erase(start);
+        by_size_.erase({size, start});
+        kept_ -= size;
+    }
+
+    void join(char* start, size_t size) {
+        if (auto next = by_start_.find(start + size); next != by_start_.end()) {
+            size += next->second;
+            remove(next->first, next->second);
+        }
+        if (auto next = by_start_.lower_bound(start); next != by_start_.begin()) {
+            if (auto [before, its_size] = *std::prev(next); before + its_size == start) {
+                remove(before, its_size);
+                start = before, size += its_size;
             }
+        }
+        add(start, size);
+    }
+
+    // From the largest extents, which are on whole huge pages and so the cheapest to get back.
+    void trim() {
+        while (kept_ > limit_) {
+            auto [size, start] = *by_size_.rbegin();
+            size_t excess = std::min(size, round_up(kept_ - limit_, kHugePage));
+            remove(start, size);
+            munmap(start, excess);
+            if (size > excess) add(start + excess, size - excess);
         }
     }
 
-    std::map<size_t, std::vector<char*>> free_;
+    std::map<char*, size_t> by_start_;
+    std::set<std::pair<size_t, char*>> by_size_;
     size_t kept_ = 0;
     size_t limit_ = 32 << 20;
 };
@@ -96,7 +124,7 @@ BufferPtr Buffer::allocate(size_t bytes) {
         buffer->data_ = static_cast<char*>(std::malloc(capacity));
         if (!buffer->data_) throw std::bad_alloc();
     } else {
-        capacity = size_class(capacity);
+        capacity = round_up(capacity, kGrain);
         buffer->data_ = pool().take(capacity);
     }
     buffer->size_ = bytes;
