@@ -3,6 +3,7 @@
 import os
 import random
 import signal
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
@@ -187,6 +188,20 @@ def test_a_half_written_claim_is_waited_out_and_the_user_is_told(server, url, mo
     told = []
     commit_files(url, DOOMED, tell=told.append)
     assert told == [f"another job has claimed {url}; waiting up to 2 s to see whether it is still running"]
+    assert server.read_folder(url) == WHOLE
+
+
+@on("local")
+def test_a_rerun_clears_published_files_even_if_a_renewal_was_cut_short(server, url, brisk, monkeypatch):
+    first = store_of(url, DEFAULTS).commit(url, DEFAULTS)
+    first.begin(print)
+    first._stop_renewing()
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(type(first._store), "abort_uploads", lambda *_: sys.exit())
+        first.publish([upload(first, "first", b"1")], False, True)
+    server.write(first._marker, b"")
+    assert "first" in server.read_folder(url)
+    commit_files(url, DOOMED)
     assert server.read_folder(url) == WHOLE
 
 

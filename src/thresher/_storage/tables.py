@@ -15,6 +15,7 @@ from thresher._storage.splits import FileSplit
 from thresher.errors import InputError, UsageError
 
 _SAMPLE_LINES = 1000
+_SAMPLE_BYTES = 4 << 20
 _DELIMITERS = "\t,;|"
 
 # What a spreadsheet would compute rather than show. `-5`, `+44 20 7946` and `@name` call nothing, and stay as they are.
@@ -94,14 +95,15 @@ def find_layout(
 def _head(split: FileSplit, settings: Settings) -> tuple[list[str], bool]:
     """The first lines, LF-ended, and whether they are all there are."""
     head: list[str] = []
-    useful = 0
+    useful = size = 0
     whole = FileSplit(split.path, split.uri, 0, split.length)
     with closing(read_lines(whole, settings, SPARK, Report(), binary=False, offsets=False, to_end=True)) as batches:
         for lines, _ in batches:
             for line in lines:
-                if useful == _SAMPLE_LINES:
+                if useful == _SAMPLE_LINES or (useful > 4 and size > _SAMPLE_BYTES):
                     return head, False
                 head.append(line + "\n")
+                size += len(line)
                 useful += bool(line.strip(_DELIMITERS + ' "'))
     return head, True
 

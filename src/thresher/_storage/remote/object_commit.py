@@ -2,7 +2,8 @@
 
 A job first claims the prefix with a marker, and renews it for as long as it runs. It writes its marker and then lists
 the others, so of two racing jobs at least one sees the other; that needs no conditional write, which not every store
-honours. Before it publishes, it puts the files' names in the marker. Whoever finds a lapsed marker removes just those.
+honours. Before it publishes, it lists the files in a second marker, and whoever finds that lapsed removes just those.
+The list is never rewritten, because on some stores a writer that dies leaves a file empty.
 """
 
 import itertools
@@ -23,6 +24,7 @@ from thresher._storage.stores import Entry, redact
 from thresher.errors import OutputExistsError
 
 PARALLEL_REQUESTS = 16
+_LIST = ".files"
 
 
 class ObjectStore(base.RemoteStore):
@@ -100,7 +102,7 @@ class ObjectCommit(Commit):
         seen: dict[str, float] = {}
         for tries in itertools.count(1):
             self._marker = f"{self.path}/{OWNER_MARKER}.{os.urandom(8).hex()}"
-            self._write_marker()
+            self._write(self._marker)
             markers = self._survey()[0]
             if not (own := markers.pop(self._marker, None)) or not (now := self._time_of(own)):
                 raise OSError("the store does not list a file that was just written")
@@ -132,22 +134,23 @@ class ObjectCommit(Commit):
             return dict(json.loads(stream.readall()))
         return {}
 
-    def _write_marker(self) -> None:
-        self._store.put(self._marker, json.dumps({"version": 1, "time": time.time(), "files": self._names}).encode())
+    def _write(self, marker: str, files: Sequence[str] = ()) -> None:
+        self._store.put(marker, json.dumps({"version": 1, "time": time.time(), "files": files}).encode())
 
     def _renew(self) -> None:
         with self._renewing:
             if not self._store.entry(self._marker):
                 raise OSError("another job has taken it over, as this one was silent for too long")
-            self._write_marker()
+            self._write(self._marker)
 
     def upload(self, name: str) -> Upload:
         return self._store.start_upload(self.path, name)
 
     def publish(self, files: Sequence[tuple[str, Any]], accept_empty: bool, mark_success: bool) -> None:
         store = self._store
-        self._names = [name for name, _ in files]
         self._renew()
+        self._names = [name for name, _ in files]
+        self._write(self._marker + _LIST, self._names)
         _in_parallel(lambda file: store.complete_upload(f"{self.path}/{file[0]}", file[1]), files)
         store.abort_uploads(self.path)
         self._renew()
@@ -157,6 +160,7 @@ class ObjectCommit(Commit):
         if mark_success:
             store.put(f"{self.path}/{SUCCESS_MARKER}", b"")
         store.remove(marker)
+        store.remove(marker + _LIST)
 
     def discard(self) -> None:
         """If this fails the marker stays, and the next run does the rest."""
@@ -166,6 +170,7 @@ class ObjectCommit(Commit):
                 self._remove(self._names)
                 self._store.abort_uploads(self.path)
                 self._store.remove(self._marker)
+                self._store.remove(self._marker + _LIST)
 
     def _stop_renewing(self) -> None:
         if self._heartbeat:
