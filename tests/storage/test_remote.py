@@ -23,7 +23,8 @@ from thresher._storage.remote import base
 from thresher._storage.stores import store_of
 from thresher.errors import InputError, JobFailed, OutputExistsError, ThresherError
 
-pytestmark = pytest.mark.cluster
+# SeaweedFS holds up writes for its first 15 seconds, so it is started first and HDFS is tested first.
+pytestmark = [pytest.mark.cluster, pytest.mark.usefixtures("s3")]
 
 WHOLE = {**DOOMED, "_SUCCESS": b""}
 _rng = random.Random(0)
@@ -71,7 +72,7 @@ def brisk(monkeypatch):
 
 
 def on(*schemes):
-    return pytest.mark.parametrize("scheme", schemes or ["s3", "webhdfs", "hdfs", "local"])
+    return pytest.mark.parametrize("scheme", schemes or ["webhdfs", "hdfs", "s3", "local"])
 
 
 @on()

@@ -105,8 +105,6 @@ class S3(_Service):
             "s3.localSocket": self.folder / "s3.sock",
             "s3.port.iceberg": 0,
         }
-        # A new master makes one volume at once, but holds up writes for 15 seconds before it makes more.
-        (self.folder / "master.toml").write_text("[master.volume_growth]\ncopy_1 = 1\n")
         self.start("weed", [TOOLS / "conda/bin/weed", "server", *(f"-{k}={v}" for k, v in options.items())])
         self.endpoint = f"http://127.0.0.1:{ports['s3.port']}"
         self.environment = {
