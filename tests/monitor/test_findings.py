@@ -181,4 +181,4 @@ def test_a_streaming_job_names_its_hot_key_and_no_line(bench, folder):
     commands = "-mapper", "tr ' ' '\\t'", "-reducer", "cat", "-numReduceTasks", 4
     bench.thresher("streaming", "-input", folder / "skewed.txt", "-output", "out", *commands)
     report = " ".join(bench.thresher("history", "last").stdout.split())
-    assert re.search(r"Partition \d of shuffle holds 7\d% .* hottest key is b'hot'", report)
+    assert re.search(r"Partition \d of the reduce holds 7\d% .* hottest key is b'hot'", report)

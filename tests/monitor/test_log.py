@@ -140,6 +140,13 @@ def test_pruning_keeps_the_newest_the_live_and_whatever_is_not_a_log(tmp_path, r
     ]
 
 
+def test_one_huge_log_does_not_take_the_others_with_it(tmp_path):
+    old_logs(tmp_path, 2)
+    (tmp_path / "app-huge.jsonl").write_bytes(b"x" * 5000)
+    prune(str(tmp_path), 100, 1000)
+    assert sorted(path.stem for path in tmp_path.iterdir()) == ["app-0", "app-1"]
+
+
 def test_every_run_prunes(bench):
     old_logs(bench.history, 5)
     bench.submit(SMALL_JOB, "--conf", "thresher.history.maxRuns=2")

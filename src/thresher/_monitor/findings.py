@@ -61,7 +61,9 @@ class _Work:
 
     def reader(self, dependency: str | None) -> _Operation:
         """The operation that reads a shuffle ("wide") or a source (None); or else the stage itself."""
-        return next((each for each in self.datasets if each["dependency"] == dependency), self.stage.outline)
+        found: _Operation = next((d for d in self.datasets if d["dependency"] == dependency), self.stage.outline)
+        # MapReduce jobs name a shuffle after the stage that writes it.
+        return {**found, "name": "the reduce"} if dependency and found["name"].endswith("map") else found
 
     def took(self, attempt: Attempt) -> str:
         return f"{'took' if attempt.ended else 'has taken'} {duration(attempt.seconds(self.now))}"

@@ -152,9 +152,10 @@ def prune(folder: str, max_runs: int, max_bytes: int) -> None:
                 logs.append((status.st_mtime_ns, status.st_size, entry.path))
     total = 0
     for count, (_, size, path) in enumerate(sorted(logs, reverse=True), 1):
-        total += size
         # An empty log may be one that its driver is about to lock.
-        if count > max_runs or (total > max_bytes and size):
+        if count <= max_runs and (total + size <= max_bytes or not size):
+            total += size
+        else:
             with suppress(OSError), open(path, "rb", buffering=0) as file:
                 if not is_live(file.fileno()):
                     os.unlink(path)

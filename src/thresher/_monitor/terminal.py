@@ -3,6 +3,7 @@
 import os
 import sys
 from contextlib import suppress
+from typing import TextIO
 
 from rich.console import Console
 from rich.live import Live
@@ -19,6 +20,8 @@ _COLOURS = {"waiting": "dim", "running": "cyan", "done": "green", "stopped": "re
 class TerminalDisplay:
     def __init__(self) -> None:
         self._live: Live | None = None
+        # Kept past the display's end: `print` on another thread may be using one, and holds no reference of its own.
+        self._redirected: tuple[TextIO, ...] = ()
 
     def draw(self, rows: list[Row]) -> None:
         if not self._live:
@@ -28,6 +31,7 @@ class TerminalDisplay:
             console = Console(file=sys.stderr, markup=False, highlight=False, emoji=False, soft_wrap=True)
             self._live = Live(console=console, auto_refresh=False, transient=True, redirect_stdout=_shares_terminal())
             self._live.start()
+            self._redirected = sys.stdout, sys.stderr
             console.show_cursor()  # a killed program could not bring it back
         self._live.update(_table(rows, self._live.console.width), refresh=True)
 
@@ -35,8 +39,9 @@ class TerminalDisplay:
         if live := self._live:
             self._live = None
             live.update(_table(rows, live.console.width))
-            with suppress(OSError, ValueError):
-                live.stop()
+            for end in *(stream.flush for stream in self._redirected), live.stop:
+                with suppress(OSError, ValueError):  # the terminal or the pipe has gone
+                    end()
 
 
 def _table(rows: list[Row], width: int) -> Table:

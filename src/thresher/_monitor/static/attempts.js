@@ -27,8 +27,24 @@ export function attemptList(open) {
   const turnTo = (start) => ((offset = start), attempt(load));
   const first = () => turnTo(0);
   const stage = select("Stage", [["", "All stages"]], first);
-  const only = select("Show", [["", "All attempts"], ["failures", "Failures"], ["running", "Running"], ["logs", "With logs"]], first);
-  const order = select("Order", [["slowest", "Slowest first"], ["started", "In order"]], first);
+  const only = select(
+    "Show",
+    [
+      ["", "All attempts"],
+      ["failures", "Failures"],
+      ["running", "Running"],
+      ["logs", "With logs"],
+    ],
+    first,
+  );
+  const order = select(
+    "Order",
+    [
+      ["slowest", "Slowest first"],
+      ["started", "In order"],
+    ],
+    first,
+  );
   const columns = [
     ["Attempt", (each) => [swatch(each.stage), h("button.link", attemptTitle(each))]],
     ["Outcome", (each) => badge(each.outcome)],
@@ -47,7 +63,10 @@ export function attemptList(open) {
       h("button", { disabled: start === 0, onclick: () => turnTo(start - PAGE) }, "Previous"),
       h("button", { disabled: start + PAGE >= total, onclick: () => turnTo(start + PAGE) }, "Next"),
     );
-    return [table(columns, attempts, (each) => ({ class: "opens", onclick: () => open(each.id) })), total > PAGE && pager];
+    return [
+      table(columns, attempts, (each) => ({ class: "opens", onclick: () => open(each.id) })),
+      total > PAGE && pager,
+    ];
   });
 
   async function load() {
@@ -82,7 +101,9 @@ export function openAttempt(path, id) {
       ["started", clock(found.started)],
       ["duration", duration(found.duration)],
       ...(found.status ? [["status", found.status]] : []),
-      ...Object.entries(found.counters).sort().map(([name, value]) => [name.replaceAll("_", " "), counter(name, value)]),
+      ...Object.entries(found.counters)
+        .sort()
+        .map(([name, value]) => [name.replaceAll("_", " "), counter(name, value)]),
     ];
     const silence = found.outcome === "running" ? "It is shown when the attempt ends." : "It printed nothing.";
     fill(

@@ -32,7 +32,9 @@ export function region(selector, render) {
     fill(element, render(data));
     element.hidden = !element.hasChildNodes();
     for (const each of element.querySelectorAll("details")) each.open = toggled.get(each.dataset.key) ?? each.open;
-    element.querySelectorAll(".scroll").forEach((each, index) => scrolled[index] && (each.scrollLeft = scrolled[index]));
+    element
+      .querySelectorAll(".scroll")
+      .forEach((each, index) => scrolled[index] && (each.scrollLeft = scrolled[index]));
   };
   return element;
 }
@@ -40,13 +42,24 @@ export function region(selector, render) {
 // `columns` are [heading, cell from row, class].
 export function table(columns, rows, attributes = () => ({})) {
   const cell = (tag, kind, content) => h(kind ? `${tag}.${kind}` : tag, content);
-  const head = h("tr", columns.map(([heading, , kind]) => cell("th", kind, heading)));
-  const line = (row) => h("tr", attributes(row), columns.map(([, value, kind]) => cell("td", kind, value(row))));
+  const head = h(
+    "tr",
+    columns.map(([heading, , kind]) => cell("th", kind, heading)),
+  );
+  const line = (row) =>
+    h(
+      "tr",
+      attributes(row),
+      columns.map(([, value, kind]) => cell("td", kind, value(row))),
+    );
   return h("div.card.scroll", h("table", h("thead", head), h("tbody", rows.map(line))));
 }
 
 export function pairs(entries) {
-  return h("dl.pairs", entries.map(([name, value]) => h("div", h("dt", name), h("dd", value))));
+  return h(
+    "dl.pairs",
+    entries.map(([name, value]) => h("div", h("dt", name), h("dd", value))),
+  );
 }
 
 export function select(label, options, onchange) {
@@ -71,7 +84,10 @@ export function site(path) {
 
 export function setTrail(title, ...links) {
   document.title = `${title} · Thresher`;
-  fill(document.getElementById("trail"), links.map(([text, href]) => h(href ? "a" : "span", { href: href ?? null }, text)));
+  fill(
+    document.getElementById("trail"),
+    links.map(([text, href]) => h(href ? "a" : "span", { href: href ?? null }, text)),
+  );
 }
 
 export const jobLink = (id) => `/jobs/${encodeURIComponent(id)}`;

@@ -13,10 +13,25 @@ export function stageGraph() {
   let arranged;
 
   const key = (kind, text) => h("span", h(`i.line.${kind}`), text);
-  const legend = h("div.legend", key("wide", "wide: a shuffle"), key("narrow", "narrow"), h("span", mark(true), "lifted"), h("span", mark(false), "Python"));
+  const legend = h(
+    "div.legend",
+    key("wide", "wide: a shuffle"),
+    key("narrow", "narrow"),
+    h("span", mark(true), "lifted"),
+    h("span", mark(false), "Python"),
+  );
   const total = h("small");
-  const element = h("section", { hidden: "" }, h("div.heading", h("h2", "Stages", total), legend), h("div.scroll", canvas));
-  const drawEdges = () => fill(edges, stages.flatMap((stage) => stage.parents.map((parent) => edge(parent, stage))));
+  const element = h(
+    "section",
+    { hidden: "" },
+    h("div.heading", h("h2", "Stages", total), legend),
+    h("div.scroll", canvas),
+  );
+  const drawEdges = () =>
+    fill(
+      edges,
+      stages.flatMap((stage) => stage.parents.map((parent) => edge(parent, stage))),
+    );
   new ResizeObserver(drawEdges).observe(canvas);
 
   function edge(parent, stage) {
@@ -41,7 +56,16 @@ export function stageGraph() {
     const columns = layers(stages);
     if (arranged !== JSON.stringify(columns)) {
       arranged = JSON.stringify(columns);
-      fill(canvas, edges, columns.map((ids) => h("div.layer", ids.map((id) => cards.get(id)))));
+      fill(
+        canvas,
+        edges,
+        columns.map((ids) =>
+          h(
+            "div.layer",
+            ids.map((id) => cards.get(id)),
+          ),
+        ),
+      );
     }
     for (const stage of stages) {
       cards.get(stage.id).dataset.state = stage.state;
@@ -87,8 +111,8 @@ function arrowDown(from, to) {
 
 function card(stage) {
   const title = h("header", swatch(stage.id), h("h3", `Stage ${stage.id}`), badge(stage.state));
-  const fate = { shuffle: "shuffle for ", cache: "", result: "" }[stage.kind];
-  const last = h("li.fate", h("div.operation", h("span", { title: stage.name }, fate + stage.name), site(stage.site)));
+  const fate = stage.kind === "shuffle" ? `shuffle (${stage.name})` : stage.name;
+  const last = h("li.fate", h("div.operation", h("span", { title: stage.name }, fate), site(stage.site)));
   if (stage.state === "skipped") return [title, h("ol", last), h("footer", "Its output was already there.")];
   const time =
     stage.seconds_left !== null
@@ -96,7 +120,11 @@ function card(stage) {
       : stage.duration !== null && duration(stage.duration);
   const failures = stage.failed_attempts > 0 && h("span.bad", ` · ${count(stage.failed_attempts)} failed`);
   const tasks = h("span", `${count(stage.tasks_done)}/${count(stage.tasks)} tasks`, failures);
-  return [title, h("ol", merged(stage.operations).map(operation), last), h("footer", bar(stage.progress, stage.state), tasks, time)];
+  return [
+    title,
+    h("ol", merged(stage.operations).map(operation), last),
+    h("footer", bar(stage.progress, stage.state), tasks, time),
+  ];
 }
 
 // One call in a program, such as `join`, may become several operations in a row.
@@ -112,12 +140,16 @@ function merged(operations) {
 }
 
 function operation(each) {
-  const name = each.reads === null ? shortened(each.name) : `read ${each.cached ? "cache" : "shuffle"} of stage ${each.reads}`;
+  const name =
+    each.reads === null ? shortened(each.name) : `read ${each.cached ? "cache" : "shuffle"} of stage ${each.reads}`;
   const title = each.dependency ? `${each.name}: a ${each.dependency} dependency, as ${each.why}` : each.name;
   const functions = each.functions.map((one) =>
     h(
       "div.function",
-      { "data-lifted": String(one.lifted), title: [one.lifted ? "Lifted" : "Not lifted", one.reason].filter(Boolean).join(", ") },
+      {
+        "data-lifted": String(one.lifted),
+        title: [one.lifted ? "Lifted" : "Not lifted", one.reason].filter(Boolean).join(", "),
+      },
       mark(one.lifted),
       h("span", one.function),
       site(one.site),
@@ -129,4 +161,5 @@ function operation(each) {
 // "textFile /data/logs/*.gz" becomes "textFile *.gz".
 const shortened = (name) => name.replace(/\S*\/(?=\S)/g, "");
 
-const mark = (lifted) => h(lifted ? "i.mark.lifted" : "i.mark", { role: "img", "aria-label": lifted ? "lifted" : "not lifted" });
+const mark = (lifted) =>
+  h(lifted ? "i.mark.lifted" : "i.mark", { role: "img", "aria-label": lifted ? "lifted" : "not lifted" });

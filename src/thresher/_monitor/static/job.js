@@ -3,7 +3,19 @@
 import { get } from "./api.js";
 import { attemptList, attemptTitle, openAttempt, skippedRecords } from "./attempts.js";
 import { badge, bar, fill, h, pairs, region, runLink, setTrail, site, swatch, table } from "./dom.js";
-import { bytesIn, clock, count, counted, counter, duration, orDash, recordsIn, recordsOut, rounded, size } from "./format.js";
+import {
+  bytesIn,
+  clock,
+  count,
+  counted,
+  counter,
+  duration,
+  orDash,
+  recordsIn,
+  recordsOut,
+  rounded,
+  size,
+} from "./format.js";
 import { stageGraph } from "./graph.js";
 import { timeline } from "./timeline.js";
 
@@ -56,7 +68,11 @@ function heading(job) {
   const facts = [site(job.site), `started ${clock(job.started)}`, `${job.master}, ${counted(job.slots, "core")}`];
   return [
     h("div.title", h("h1", job.name), badge(job.state)),
-    h("p.facts", { title: `The driver's machine is ${job.host}` }, facts.filter(Boolean).map((fact) => h("span", fact))),
+    h(
+      "p.facts",
+      { title: `The driver's machine is ${job.host}` },
+      facts.filter(Boolean).map((fact) => h("span", fact)),
+    ),
   ];
 }
 
@@ -102,10 +118,15 @@ function findings(found) {
 function stageTable(stages) {
   const bytes = (name) => (stage) => orDash(stage.counters[name], size);
   const times = (seconds) => `${duration(seconds.median)} / ${duration(seconds.max)}`;
-  const rate = (stage) => orDash(stage.duration && bytesIn(stage.counters) / stage.duration, (each) => `${size(each)}/s`);
+  const rate = (stage) =>
+    orDash(stage.duration && bytesIn(stage.counters) / stage.duration, (each) => `${size(each)}/s`);
   const columns = [
     ["Stage", (stage) => [swatch(stage.id), `${stage.id} ${stage.name}`]],
-    ["Tasks", (stage) => (stage.state === "skipped" ? "skipped" : `${count(stage.tasks_done)}/${count(stage.tasks)}`), "number"],
+    [
+      "Tasks",
+      (stage) => (stage.state === "skipped" ? "skipped" : `${count(stage.tasks_done)}/${count(stage.tasks)}`),
+      "number",
+    ],
     ["Duration", (stage) => orDash(stage.duration, duration), "number"],
     ["Median / longest task", (stage) => orDash(stage.task_seconds, times), "number"],
     ["Records in", (stage) => orDash(recordsIn(stage.counters), count), "number"],
@@ -144,7 +165,12 @@ function skippedSection({ records, total }) {
 function counterGroups({ engine, user, locality }) {
   const places = { local: "beside their input", remote: "away from their input", any: "with no preferred node" };
   const groups = [
-    ["Engine", Object.entries(engine).sort().map(([name, value]) => [name.replaceAll("_", " "), counter(name, value)])],
+    [
+      "Engine",
+      Object.entries(engine)
+        .sort()
+        .map(([name, value]) => [name.replaceAll("_", " "), counter(name, value)]),
+    ],
     ["Locality", Object.entries(locality).map(([place, tasks]) => [`tasks ${places[place] ?? place}`, count(tasks)])],
     ...[...Map.groupBy(user, (each) => each.group)].map(([group, members]) => [
       group,

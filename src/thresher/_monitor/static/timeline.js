@@ -18,8 +18,17 @@ export function timeline(open) {
   const tip = h("div.tip", { hidden: "" });
   const reset = h("button.link", { hidden: "", onclick: () => zoomTo(null) }, "Show all");
   const key = (kind, text) => h("span", h(`i.block.${kind}`), text);
-  const keys = [key("failed", "failed or lost"), key("retry", "retry"), key("backup", "backup"), key("killed", "killed")];
-  const heading = h("div.heading", h("h2", "Timeline", h("small.wide-only", "drag to zoom")), h("div.legend", reset, keys));
+  const keys = [
+    key("failed", "failed or lost"),
+    key("retry", "retry"),
+    key("backup", "backup"),
+    key("killed", "killed"),
+  ];
+  const heading = h(
+    "div.heading",
+    h("h2", "Timeline", h("small.wide-only", "drag to zoom")),
+    h("div.legend", reset, keys),
+  );
   const element = h("section.timeline", { hidden: "" }, heading, h("div.card", names, h("div.plot", canvas, tip)));
 
   const range = () => zoom ?? [0, total || 1];
@@ -68,7 +77,11 @@ export function timeline(open) {
       dragged[1] = Math.max(0, Math.min(event.offsetX, canvas.clientWidth));
       draw();
     } else if (found) {
-      fill(tip, h("strong", attemptTitle(found)), `${found.outcome.replace("_", " ")}, ${duration(found.end - found.start)}`);
+      fill(
+        tip,
+        h("strong", attemptTitle(found)),
+        `${found.outcome.replace("_", " ")}, ${duration(found.end - found.start)}`,
+      );
       tip.style.left = `${Math.max(0, Math.min(event.offsetX + 12, canvas.clientWidth - tip.offsetWidth))}px`;
       tip.style.top = `${event.offsetY - tip.offsetHeight - 8}px`;
     }
@@ -86,13 +99,26 @@ export function timeline(open) {
   matchMedia("(prefers-color-scheme: dark)").addEventListener("change", draw);
 
   element.show = (data) => {
-    const named = ([id, stage, partition, number, backup, start, end, outcome]) =>
-      ({ id, stage, partition, number, backup, start: start / 1e6, end: end / 1e6, outcome });
+    const named = ([id, stage, partition, number, backup, start, end, outcome]) => ({
+      id,
+      stage,
+      partition,
+      number,
+      backup,
+      start: start / 1e6,
+      end: end / 1e6,
+      outcome,
+    });
     workers = data.workers.map((worker) => ({ ...worker, attempts: worker.attempts.map(named) }));
     total = data.duration;
     const several = new Set(workers.map((worker) => worker.node)).size > 1;
     const name = ({ id, node, pid, lost }) =>
-      h(lost === null ? "div" : "div.bad", { title: `Process ${pid} on ${node}` }, several ? `${node} · ${id}` : `worker ${id}`, lost !== null && " lost");
+      h(
+        lost === null ? "div" : "div.bad",
+        { title: `Process ${pid} on ${node}` },
+        several ? `${node} · ${id}` : `worker ${id}`,
+        lost !== null && " lost",
+      );
     fill(names, workers.map(name));
     names.style.lineHeight = `${laneHeight()}px`;
     element.hidden = !workers.length;
@@ -161,7 +187,8 @@ function drawAttempt(pen, colour, attempt, left, right, top, height) {
     pen.setLineDash(attempt.backup ? [3, 3] : []);
     pen.stroke();
   }
-  const label = FAILURES.has(outcome) && width > 70 ? `${attempt.partition} ${outcome.replace("_", " ")}` : `${attempt.partition}`;
+  const label =
+    FAILURES.has(outcome) && width > 70 ? `${attempt.partition} ${outcome.replace("_", " ")}` : `${attempt.partition}`;
   if (width > 10 + 7 * label.length) {
     pen.fillStyle = colour("--card");
     pen.fillText(label, Math.max(left, 0) + 5, top + height / 2 + 4);
