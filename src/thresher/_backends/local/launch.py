@@ -16,7 +16,7 @@ _PROGRAM = (
 
 
 class Helper:
-    """A fresh interpreter with a fixed hash seed, in a session of its own, out of reach of the terminal's Ctrl-C."""
+    """A fresh interpreter with a fixed hash seed, in a group of its own, out of reach of the terminal's Ctrl-C."""
 
     def __init__(self) -> None:
         ours, theirs = _socket.socketpair()
@@ -35,7 +35,7 @@ class Helper:
                 (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
                 (os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0),
             ],
-            setsid=True,
+            setpgroup=0,  # not setsid, which conda's builds of Python lack
             setsigmask=(),  # Ray's threads block some, and users' commands would inherit that
         )
         theirs.close()
