@@ -38,7 +38,31 @@ public:
         else fold(texts_, rows, values.values<Text>());
     }
 
-    size_t bytes() const { return 8 * (ints_.size() + floats_.size()) + 64 * carries_.size() + 48 * texts_.size() + text_bytes_; }
+    nb::object get(size_t id) const {
+        check(id);
+        if (kind_ == Kind::Float) return nb::float_(floats_[id]);
+        if (kind_ == Kind::Str) return nb::str(texts_[id].data(), texts_[id].size());
+        if (kind_ == Kind::Bytes) return nb::bytes(texts_[id].data(), texts_[id].size());
+        nb::object low = nb::int_(ints_[id]);
+        return carries_.contains(id) ? low + carries_.at(id) : low;
+    }
+
+    bool set(size_t id, nb::handle value) {
+        check(id);
+        if (kind_ == Kind::Int && PyLong_CheckExact(value.ptr())) {
+            std::optional<int64_t> small = int64_of(value.ptr());
+            if (!small && fold_ != Fold::Add && fold_ != Fold::ReversedAdd) return false;
+            ints_[id] = small.value_or(0);
+            if (small) carries_.erase(id);
+            else carries_[id] = nb::borrow(value);
+            return true;
+        }
+        if (kind_ != Kind::Float || !PyFloat_CheckExact(value.ptr())) return false;
+        floats_[id] = PyFloat_AS_DOUBLE(value.ptr());
+        return true;
+    }
+
+    size_t bytes() const { return 8 * (ints_.size() + floats_.size()) + 96 * carries_.size() + 48 * texts_.size() + text_bytes_; }
 
     Column finish() {
         if (kind_ == Kind::Float) return make_column(kind_, std::exchange(floats_, {}));
@@ -94,23 +118,30 @@ private:
             case Fold::ReversedAdd:
                 each(held, ids, values, [this](auto& a, Value b, [[maybe_unused]] size_t id) {
                     if constexpr (!std::is_same_v<Value, int64_t>) a += b;
-                    else if (__builtin_add_overflow(a, b, &a)) [[unlikely]] carries_[id] += b < 0 ? -1 : 1;
+                    else if (__builtin_add_overflow(a, b, &a)) [[unlikely]] carry(id, b < 0 ? -1 : 1);
                 });
         }
     }
 
+    void check(size_t id) const {
+        if (id >= ints_.size() + floats_.size() + texts_.size()) throw nb::index_error("id out of range");
+    }
+
+    [[gnu::noinline]] void carry(size_t id, int sign) {
+        nb::object& carried = carries_.try_emplace(id, nb::int_(0)).first->second;
+        carried = carried + (nb::object(nb::int_(sign)) << nb::int_(64));
+    }
+
     Column with_carries(const Column& sums) {
         nb::list exact(box_all(sums));
-        for (auto [id, carry] : std::exchange(carries_, {})) {
-            exact[id] = nb::object(exact[id]) + (nb::object(nb::int_(carry)) << nb::int_(64));
-        }
+        for (auto [id, carried] : std::exchange(carries_, {})) exact[id] = nb::object(exact[id]) + carried;
         return unbox(exact);
     }
 
     Fold fold_;
     Kind kind_ = Kind::None;
     Array<int64_t> ints_;
-    std::map<size_t, int64_t> carries_;  // multiples of 2**64 that sums have wrapped by
+    std::map<size_t, nb::object> carries_;  // what a sum past 64 bits has beyond its entry in `ints_`
     Array<double> floats_;
     std::vector<std::string> texts_;
     size_t text_bytes_ = 0;
@@ -121,6 +152,8 @@ const Bindings bindings("shuffle", [](nb::module_& shuffle) {
         .def(nb::init<std::string_view>())
         .def("accepts", &Accumulators::accepts)
         .def("add", &Accumulators::add)
+        .def("get", &Accumulators::get)
+        .def("set", &Accumulators::set, nb::arg(), nb::arg().none())
         .def("finish", &Accumulators::finish)
         .def_prop_ro("nbytes", &Accumulators::bytes);
 });

@@ -41,6 +41,16 @@ std::optional<Column> run_starts(const Column& keys) {
     return make_column(Kind::Int, std::move(starts));
 }
 
+Column marked_rows(const Column& ids, nb::handle marks) {
+    BytesView view(marks);
+    Rows wanted = expect(ids, Kind::Int).values<int64_t>();
+    Array<int64_t> rows;
+    for (size_t i = 0; i < wanted.size(); ++i) {
+        if (size_t(wanted[i]) < view.bytes().size() && view.bytes()[wanted[i]]) rows.push_back(int64_t(i));
+    }
+    return make_column(Kind::Int, std::move(rows));
+}
+
 // Gives a join's rows a batch at a time, since a few groups can make very many.
 class Joiner {
 public:
@@ -92,6 +102,7 @@ private:
 
 const Bindings bindings("shuffle", [](nb::module_& shuffle) {
     shuffle.def("collect_groups", collect_groups);
+    shuffle.def("marked_rows", marked_rows);
     shuffle.def("run_starts", run_starts);
     nb::class_<Joiner>(shuffle, "Joiner")
         .def(nb::init<const Column&, const Column&, const Column&, bool, bool>())

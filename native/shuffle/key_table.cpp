@@ -155,9 +155,59 @@ private:
     Array<size_t> long_starts_;  // by id; set for long keys only
 };
 
+// Small ints, such as the numbers of pages or users, index an array directly, which is far smaller than a table.
+class DenseTable {
+public:
+    size_t bytes() const { return slots_.size() * sizeof(uint32_t); }
+
+    // Makes room for these keys, unless that would take more than `limit` bytes or leave the array too empty.
+    bool reach(Rows keys, size_t limit) {
+        uint64_t bits = 0;
+        for (uint64_t key : keys) bits |= key;
+        if (bits < slots_.size()) return true;
+        if (bits >> 30) return false;
+        size_t before = slots_.size(), slots = std::bit_ceil(bits + 1), keys_at_most = size_ + keys.size();
+        if (slots > std::max(16 * keys_at_most, std::min<size_t>(1024 * keys_at_most, 1 << 20))) return false;
+        if (slots * sizeof(uint32_t) > limit) return false;
+        slots_.resize(slots);
+        std::fill(slots_.begin() + before, slots_.end(), 0);
+        return true;
+    }
+
+    // Whether a key is new is a coin toss, so this has no branch on it.
+    void number(Rows keys, int64_t* ids, Array<int64_t>& fresh) {
+        uint32_t* const slots = slots_.data();
+        int64_t* const rows = fresh.data();
+        uint32_t size = size_;
+        for (size_t row = 0; row < keys.size(); ++row) {
+            __builtin_prefetch(slots + keys[std::min(row + 16, keys.size() - 1)]);
+            uint32_t held = slots[keys[row]], is_new = !held;
+            rows[size - size_] = int64_t(row);
+            size += is_new;
+            ids[row] = (slots[keys[row]] = held | (size & -is_new)) - 1;
+        }
+        fresh.resize(size - size_);
+        size_ = size;
+    }
+
+    Table<2> hashed() const {
+        Array<int64_t> keys(size_), ids(size_), fresh;
+        for (size_t key = 0; key < slots_.size(); ++key) {
+            if (slots_[key]) keys[slots_[key] - 1] = int64_t(key);
+        }
+        Table<2> table;
+        table.number(Rows(keys), ids.data(), fresh);
+        return table;
+    }
+
+private:
+    Array<uint32_t> slots_;  // each key's id plus one, or zero
+    uint32_t size_ = 0;
+};
+
 class KeyTable {
 public:
-    KeyTable() = default;
+    explicit KeyTable(size_t dense_limit) : dense_limit_(dense_limit) {}
     KeyTable(const KeyTable&) = delete;
 
     std::optional<std::pair<Column, Column>> number(const Column& keys) {
@@ -167,10 +217,16 @@ public:
         if (!shape_) start(keys, *comparable);
         Array<int64_t> ids(keys.size), fresh;
         fresh.reserve(keys.size);
+        Rows ints = comparable->values<const int64_t>();
+        if (auto* dense = std::get_if<DenseTable>(&table_); dense && !dense->reach(ints, dense_limit_)) {
+            table_ = dense->hashed();
+        }
         std::visit(
             [&](auto& table) {
-                if (comparable->has_text()) table.number(comparable->values<const Text>(), ids.data(), fresh);
-                else table.number(comparable->values<const int64_t>(), ids.data(), fresh);
+                if constexpr (!std::is_same_v<decltype(table), DenseTable&>) {
+                    if (comparable->has_text()) return table.number(comparable->values<const Text>(), ids.data(), fresh);
+                }
+                table.number(ints, ids.data(), fresh);
             },
             table_);
         return std::pair(make_column(Kind::Int, std::move(ids)), make_column(Kind::Int, std::move(fresh)));
@@ -184,18 +240,19 @@ private:
     // Wider slots pay when more than a fifth of the keys need them.
     void start(const Column& keys, const Column& comparable) {
         shape_ = placeholders(keys, 0);
-        if (!comparable.has_text()) return;
+        if (!comparable.has_text()) return void(table_.emplace<DenseTable>());
         auto needs_wide = [](Text key) { return key.size() > Table<2>::kInline && key.size() <= Table<4>::kInline; };
         if (5 * size_t(std::ranges::count_if(comparable.values<Text>(), needs_wide)) > keys.size) table_.emplace<1>();
     }
 
+    size_t dense_limit_;
     std::optional<Column> shape_;
-    std::variant<Table<2>, Table<4>> table_;
+    std::variant<Table<2>, Table<4>, DenseTable> table_;
 };
 
 const Bindings bindings("shuffle", [](nb::module_& shuffle) {
     nb::class_<KeyTable>(shuffle, "KeyTable")
-        .def(nb::init<>())
+        .def(nb::init<size_t>())
         .def("number", &KeyTable::number)
         .def_prop_ro("nbytes", &KeyTable::bytes);
 });

@@ -84,11 +84,16 @@ void load_digits(std::span<Entry> entries, const Column& field, size_t offset, u
             return bits & kSign ? ~bits : bits | kSign;
         });
     } else {
-        each(field.values<Text>(), [=](Text text) {
+        // Rows that tie lie all over memory, and each costs two misses: its view, then its bytes.
+        auto texts = field.values<Text>();
+        for (size_t i = 0; i < entries.size(); ++i) {
+            if (i + 32 < entries.size()) __builtin_prefetch(&texts[entries[i + 32].row]);
+            if (i + 16 < entries.size()) __builtin_prefetch(texts[entries[i + 16].row].data() + offset);
+            Text text = texts[entries[i].row];
             size_t left = text.size() - offset;
             uint64_t bytes = load<uint64_t>(text.data() + offset) & low_bits(8 * std::min<size_t>(left, 7));
-            return __builtin_bswap64(bytes) | std::min<uint64_t>(left, kMoreText);
-        });
+            entries[i].digit = (__builtin_bswap64(bytes) | std::min<uint64_t>(left, kMoreText)) ^ flip;
+        }
     }
 }
 

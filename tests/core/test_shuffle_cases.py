@@ -1,11 +1,14 @@
 """What random small inputs do not reach: large tables, odd keys arriving late, damaged files and limits."""
 
+import itertools
 import operator
 import random
 from collections import Counter
 from decimal import Decimal
+from fractions import Fraction
 
 import pytest
+from support import cases
 from support.workspaces import ROOMY, chunked, workspace
 
 from thresher._core import Column
@@ -21,6 +24,8 @@ from thresher._shuffle.sorting import Sorter
 
 ADD = Reducer(None, operator.add, "add")
 KEYS = {
+    "small int": lambda n: n,
+    "small then large": lambda n: n if n % 5000 else -n,
     "int": lambda n: n * 2**20,
     "short": lambda n: f"w{n}",
     "medium": lambda n: f"a longer word {n}",
@@ -73,6 +78,30 @@ def test_sums_pass_64_bits_and_come_back():
     pairs = [("up", top), ("back", top), ("down", -top)] * 3 + [("back", -top)] * 3
     found = list(records(combine(iter([Column(pairs)]), ADD, ADD, workspace("unused"))))
     assert found == [("up", 3 * top), ("back", 0), ("down", -3 * top)]
+
+
+@pytest.mark.parametrize("seed", range(cases(40, 1000)))
+def test_a_rare_odd_key_or_value_leaves_the_rest_unboxed(seed):
+    rng = random.Random(seed)
+    kind = rng.choice([int, float, lambda n: (n, n / 2)])
+    odd_values = [2**70, -(2**90), 3, 0.5, True, Fraction(1, 3)]
+    fold, func = rng.choice([("add", operator.add), ("min", min), ("max", max)])
+    if kind not in (int, float):
+        odd_values = [(value, 1) for value in odd_values]
+        fold, func = (fold, "add"), lambda a, b, first=func: (first(a[0], b[0]), a[1] + b[1])
+    key = rng.choice([int, str, lambda n: (n, str(n))])
+    odd_keys = [key(5), key(-1), key(2**40), None, (None, "") if isinstance(key(0), tuple) else None]
+    chunks = [[(key(rng.randrange(3000)), kind(rng.randrange(99))) for _ in range(1000)] for _ in range(8)]
+    for _ in range(6):
+        chunks.insert(rng.randint(1, 8), [(rng.choice(odd_keys), rng.choice(odd_values)) for _ in range(2)])
+    expected = {}
+    for name, value in itertools.chain(*chunks):
+        expected[name] = func(expected[name], value) if name in expected else value
+    calls = []
+    reducer = Reducer(None, lambda a, b: calls.append(1) or func(a, b), fold)
+    found = records(combine(map(Column, chunks), reducer, reducer, workspace("unused")))
+    assert repr(list(found)) == repr(list(expected.items()))
+    assert len(calls) < 50
 
 
 def test_a_map_stops_removing_duplicates_when_there_are_hardly_any():

@@ -19,11 +19,16 @@ def sort_order(keys: Column, descending: bool) -> Column | None:
 def run_starts(keys: Column) -> Column | None:
     """The rows whose key differs from the one before."""
 
+def marked_rows(ids: Column, marks: bytearray) -> Column:
+    """The rows whose id is the position of a byte that is not zero."""
+
 def collect_groups(ids: Column, groups: int, values: Column) -> Column:
     """For each id below `groups`, its values in their order."""
 
 @final
 class KeyTable:
+    def __init__(self, dense_limit: int, /) -> None:
+        """Small ints index an array of up to `dense_limit` bytes instead of being hashed."""
     def number(self, keys: Column) -> tuple[Column, Column] | None:
         """Each key's id, counted in first-seen order, and the rows whose keys are new.
 
@@ -37,6 +42,9 @@ class Accumulators:
     def __init__(self, fold: str) -> None: ...
     def accepts(self, values: Column) -> bool: ...
     def add(self, ids: Column, values: Column) -> None: ...
+    def get(self, id: int, /) -> object: ...
+    def set(self, id: int, value: object, /) -> bool:
+        """False unless `value` is a number of the type held."""
     def finish(self) -> Column:
         """The value of each id. Sums past 64 bits are exact."""
     @property

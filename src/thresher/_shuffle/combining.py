@@ -41,7 +41,7 @@ def _tables(chunks: Chunks, reducer: Reducer, limit: int, *, partial: bool = Fal
     if reducer.fold is None:
         yield from _python_tables({}, records(chunks), reducer, limit)
         return
-    table = FoldTable(reducer.fold)
+    table = FoldTable(reducer.fold, limit, reducer.merge)
     for chunk in chunks:
         source = (_core.as_pairs(chunk) if isinstance(chunk, Column) else None) or iter(chunk)
         for pairs in columns([source], pairs=True):
@@ -60,7 +60,7 @@ def _tables(chunks: Chunks, reducer: Reducer, limit: int, *, partial: bool = Fal
                 return
             if table.nbytes > limit:
                 yield _Table(*_drained(table), last=False)
-                table = FoldTable(reducer.fold)
+                table = FoldTable(reducer.fold, limit, reducer.merge)
     yield _Table(*_drained(table), last=True)
 
 

@@ -20,6 +20,8 @@ Order: TypeAlias = Literal["ascending", "descending"]
 
 # Without an order, a map holds only enough for blocks of a useful size, so that its pairs stay in cache.
 _UNORDERED_COST_PER_PARTITION = 384 << 10
+# Longer sorted runs save a reducer next to nothing, and cost fresh memory. Only a combiner gains from them.
+_ORDERED_COST = 32 << 20
 _ROWS_PER_SAMPLED_KEY = 1024
 
 
@@ -34,7 +36,11 @@ class MapSide(NamedTuple):
 def write_map_output(chunks: Chunks, side: MapSide, workspace: Workspace) -> Stored:
     """Each load that the budget allows becomes a run in the same file. Reducers merge them, so a map never has to."""
     reducers = side.partitioner.partitions
-    limit = workspace.limit if side.order else min(workspace.limit, _UNORDERED_COST_PER_PARTITION * max(reducers, 4))
+    useful = _UNORDERED_COST_PER_PARTITION * max(reducers, 4)
+    if side.order:
+        useful = workspace.limit if side.combiner else max(useful, _ORDERED_COST)
+    limit = min(useful, workspace.limit)
+    spills = side.order is not None and limit == workspace.limit
     ranged = isinstance(side.partitioner, RangePartitioner)
     written = held = run = 0
     with BlockWriter(workspace) as writer:
@@ -46,13 +52,13 @@ def write_map_output(chunks: Chunks, side: MapSide, workspace: Workspace) -> Sto
             else:
                 assert place is not None
                 count = _write_partitions(writer, run, load, place(load.pairs.children[0]), side, workspace)
-            if side.order and not load.last:
+            if spills and not load.last:
                 workspace.report.counters.update(spilled_records=count, spilled_bytes=load.pairs.nbytes)
             written, held, run = written + count, held + load.cost, run + 1
             del load
         stored = ranges.finish(written) if ranges else writer.finish(written)
-    if side.order and run > 1:
-        workspace.note_spill(held)
+    if spills and run > 1:
+        workspace.note_spill(held if side.combiner else min(held, useful + 1))
     workspace.report.counters.update(shuffle_write_records=written, shuffle_write_bytes=stored.size)
     return stored
 

@@ -1,11 +1,13 @@
 """Reducers that run unboxed, and the table that they run in."""
 
-from collections.abc import Iterator
-from typing import Literal, TypeAlias
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any, Literal, TypeAlias
 
 from thresher import _core
 from thresher._core import Column, shuffle
 from thresher._records.chunks import batches
+from thresher._shuffle.key_ids import Firsts, KeyIds
 
 # A reducer that runs unboxed. With `a` the value so far and `b` the next: a + b, min(a, b), max(a, b), a, b;
 # "radd", "rmin" and "rmax" swap a and b; "keep_le" is `a if a <= b else b` and "take_le" is `b if a <= b else a`.
@@ -15,21 +17,9 @@ Fold: TypeAlias = (
     | tuple["Fold", ...]
 )
 
-
-class _Firsts:
-    """The first value of each key, of any shape."""
-
-    def __init__(self) -> None:
-        self._columns: list[Column] = []
-        self.nbytes = 0
-
-    def add(self, fresh: Column, values: Column) -> None:
-        if fresh:
-            self._columns.append(values.gather(fresh).compact())
-            self.nbytes += self._columns[-1].nbytes
-
-    def finish(self) -> Column:
-        return _core.concat(self._columns)
+# Odd values are merged by CPython in place while they are this rare; otherwise a dict of all the keys is quicker.
+_ROWS_PER_BOXED_ROW = 16
+_MAX_BOXED_KEYS = 1024
 
 
 class _Folded:
@@ -37,20 +27,36 @@ class _Folded:
 
     def __init__(self, fold: Fold) -> None:
         self._fields = [_Folded(field) for field in fold] if isinstance(fold, tuple) else []
-        self._values = None if isinstance(fold, tuple) else _Firsts() if fold == "first" else shuffle.Accumulators(fold)
+        self._values = None if isinstance(fold, tuple) else Firsts() if fold == "first" else shuffle.Accumulators(fold)
 
     def accepts(self, values: Column) -> bool:
         if self._values is None:
             fields = values.children if values.kind == "tuple" else []
             return len(fields) == len(self._fields) > 0 and all(map(_Folded.accepts, self._fields, fields))
-        return isinstance(self._values, _Firsts) or self._values.accepts(values)
+        return isinstance(self._values, Firsts) or self._values.accepts(values)
 
     def add(self, ids: Column, fresh: Column, values: Column) -> None:
         if self._values is None:
             for folded, field in zip(self._fields, values.children, strict=True):
                 folded.add(ids, fresh, field)
         else:
-            self._values.add(fresh if isinstance(self._values, _Firsts) else ids, values)
+            self._values.add(fresh if isinstance(self._values, Firsts) else ids, values)
+
+    @property
+    def can_box(self) -> bool:
+        return all(field.can_box for field in self._fields) and not isinstance(self._values, Firsts)
+
+    def get(self, number: int) -> Any:
+        if isinstance(self._values, shuffle.Accumulators):
+            return self._values.get(number)
+        return tuple(field.get(number) for field in self._fields)
+
+    def set(self, number: int, value: Any) -> bool:
+        """If the value does not fit, what is held for the key is left meaningless."""
+        if isinstance(self._values, shuffle.Accumulators):
+            return self._values.set(number, value)
+        fits = type(value) is tuple and len(value) == len(self._fields)
+        return fits and all(field.set(number, item) for field, item in zip(self._fields, value, strict=True))
 
     @property
     def nbytes(self) -> int:
@@ -63,31 +69,68 @@ class _Folded:
 
 
 class FoldTable:
-    def __init__(self, fold: Fold) -> None:
-        self._ids = shuffle.KeyTable()
-        self._keys = _Firsts()
+    def __init__(self, fold: Fold, limit: int = 0, merge: Callable[[Any, Any], Any] | None = None) -> None:
+        """`limit` is the operator's memory. `merge` is the function that `fold` stands for, for the odd value."""
+        self._ids = KeyIds(limit)
         self._values = _Folded(fold)
-        self.size = self.rows = 0
+        self._merge = merge if self._values.can_box else None
+        self._example = Column(())  # one value, in the table's shape
+        self._boxed: dict[int, Any] = {}  # by id, the running values that do not fit that shape
+        self._marks = bytearray()  # not zero at those ids
+        self.size = self.rows = self._boxed_rows = 0
 
     def add(self, pairs: Column) -> bool:
-        """Does nothing, and says so, if the keys or values have another shape than the table's."""
+        """Does nothing, and says so, if the keys, or more than a few values, have another shape than the table's."""
         keys, values = pairs.children
-        if not self._values.accepts(values) or (numbered := self._ids.number(keys)) is None:
+        fits = self._values.accepts(values)
+        boxed_rows = self._boxed_rows + (0 if fits else len(pairs))
+        if _ROWS_PER_BOXED_ROW * boxed_rows > self.rows or len(self._boxed) > _MAX_BOXED_KEYS:
+            return False
+        if not (fits or self._merge) or (numbered := self._ids.number(keys)) is None:
             return False
         ids, fresh = numbered
-        self._keys.add(fresh, keys)
-        self._values.add(ids, fresh, values)
+        if fits:
+            self._example = self._example or values.slice(0, 1).compact()
+            self._values.add(ids, fresh, values)
+            if self._boxed and (rows := shuffle.marked_rows(ids, self._marks)):
+                self._merge_boxed(ids.gather(rows), pairs.gather(rows))
+        else:
+            if fresh:
+                self._values.add(ids.gather(fresh), fresh, self._example.gather(_core.repeat(0, len(fresh))))
+            self._merge_boxed(ids, pairs)
         self.size += len(fresh)
         self.rows += len(pairs)
         return True
 
+    def _merge_boxed(self, ids: Column, pairs: Column) -> None:
+        assert self._merge
+        boxed = self._boxed
+        for number, record in zip(ids, pairs, strict=True):
+            if number in boxed:
+                boxed[number] = self._merge(boxed[number], record[1])
+            else:
+                boxed[number] = self._merge(self._values.get(number), record[1]) if number < self.size else record[1]
+        self._boxed_rows += len(pairs)
+        self._marks.extend(bytes(max(max(ids) + 1 - len(self._marks), 0)))
+        for number in set(ids):
+            self._marks[number] = not self._values.set(number, boxed[number])
+            if not self._marks[number]:
+                del boxed[number]
+
     @property
     def nbytes(self) -> int:
-        return self._ids.nbytes + self._keys.nbytes + self._values.nbytes
+        return self._ids.nbytes + self._values.nbytes + sum(map(sys.getsizeof, self._boxed.values()))
 
     def drain(self) -> Iterator[Column]:
         """The pairs in first-seen order. The table is of no more use."""
-        del self._ids
-        pairs = _core.tuples([self._keys.finish(), self._values.finish()]) if self.size else Column(())
-        del self._keys, self._values
-        return batches(pairs)
+        pairs = _core.tuples([self._ids.finish(), self._values.finish()]) if self.size else Column(())
+        del self._ids, self._values
+        return self._with_boxed(pairs)
+
+    def _with_boxed(self, pairs: Column) -> Iterator[Column]:
+        start = 0
+        for number, value in sorted(self._boxed.items()):
+            yield from batches(pairs.slice(start, number))
+            yield Column([(pairs[number][0], value)])
+            start = number + 1
+        yield from batches(pairs.slice(start, len(pairs)))

@@ -10,6 +10,7 @@ from thresher._core import Column, shuffle
 from thresher._records.chunks import BATCH_BYTES, BATCH_ROWS, Chunks, batches, columns
 from thresher._records.groups import ResultIterable
 from thresher._shuffle import by_hash
+from thresher._shuffle.key_ids import KeyIds
 from thresher._shuffle.sorting import Sorter
 from thresher._shuffle.spills import Spill, SpillFile
 from thresher._shuffle.workspace import Workspace, holding_cost
@@ -37,22 +38,19 @@ class _LargeGroup(NamedTuple):
 class _KeyIndex:
     """Numbers keys in first-seen order: natively until the first key of another shape, then by `hash` and `==`."""
 
-    def __init__(self) -> None:
-        self._ids: shuffle.KeyTable | dict[Any, int] = shuffle.KeyTable()
-        self._keys: list[Column] = []
+    def __init__(self, limit: int) -> None:
+        self._ids: KeyIds | dict[Any, int] = KeyIds(limit)
 
     def number(self, keys: Column) -> Column:
-        if isinstance(self._ids, shuffle.KeyTable):
+        if isinstance(self._ids, KeyIds):
             if numbered := self._ids.number(keys):
-                if numbered[1]:
-                    self._keys.append(keys.gather(numbered[1]).compact())
                 return numbered[0]
-            self._ids = {key: number for number, key in enumerate(chain.from_iterable(self._keys))}
+            self._ids = {key: number for number, key in enumerate(self._ids.finish())}
         ids = self._ids
         return Column([ids.setdefault(key, len(ids)) for key in keys])
 
-    def keys(self) -> Column:
-        return Column(self._ids) if isinstance(self._ids, dict) else _core.concat(self._keys)
+    def finish(self) -> Column:
+        return Column(self._ids) if isinstance(self._ids, dict) else self._ids.finish()
 
 
 def _hold(pairs: Iterator[_Sided], limit: int) -> tuple[list[_Sided], bool]:
@@ -71,14 +69,14 @@ def _released(held: list[_Sided]) -> Iterator[_Sided]:
         yield held.pop()
 
 
-def _group_in_memory(pairs: Iterable[_Sided], sides: int) -> _Groups:
-    index = _KeyIndex()
+def _group_in_memory(pairs: Iterable[_Sided], sides: int, limit: int) -> _Groups:
+    index = _KeyIndex(limit)
     ids: list[list[Column]] = [[] for _ in range(sides)]
     values: list[list[Column]] = [[] for _ in range(sides)]
     for side, column in pairs:
         ids[side].append(index.number(column.children[0]))
         values[side].append(column.children[1])
-    keys = index.keys()
+    keys = index.finish()
     del index
     groups = [
         shuffle.collect_groups(_core.concat(ids.pop(0)), len(keys), _core.concat(values.pop(0))) for _ in range(sides)
@@ -88,7 +86,7 @@ def _group_in_memory(pairs: Iterable[_Sided], sides: int) -> _Groups:
 
 def _group_on_disk(pairs: Iterable[_Sided], sides: int, workspace: Workspace) -> Iterator[_LargeGroup]:
     """For pairs that share a hash, and so nearly always a key."""
-    index, file = _KeyIndex(), SpillFile(workspace)
+    index, file = _KeyIndex(workspace.limit), SpillFile(workspace)
     spills: defaultdict[int, list[Spill]] = defaultdict(lambda: [Spill(file) for _ in range(sides)])
     for side, column in pairs:
         keys, values = column.children
@@ -96,7 +94,7 @@ def _group_on_disk(pairs: Iterable[_Sided], sides: int, workspace: Workspace) ->
         rows, pieces = shuffle.partition_rows(ids, len(spills) + len(ids))
         for number, start, stop in pieces:
             spills[number][side].extend(values.gather(rows.slice(start, stop)))
-    keys = index.keys()
+    keys = index.finish()
     for number in range(len(keys)):
         yield _LargeGroup(keys.slice(number, number + 1), spills[number])
 
@@ -123,7 +121,7 @@ def _groups(inputs: Sequence[Chunks], workspace: Workspace) -> Iterator[_Groups 
     pairs = ((side, column) for side, chunks in enumerate(inputs) for column in columns(chunks, pairs=True))
     held, complete = _hold(pairs, workspace.limit)
     if complete:
-        yield _group_in_memory(_released(held), sides)
+        yield _group_in_memory(_released(held), sides, workspace.limit)
         return
     rows = (by_hash.hashed(_one_stream(side, column, sides)) for side, column in chain(_released(held), pairs))
     sorter = Sorter(workspace)
@@ -132,7 +130,7 @@ def _groups(inputs: Sequence[Chunks], workspace: Workspace) -> Iterator[_Groups 
         pairs = _by_side(segment, sides)
         held, complete = _hold(pairs, workspace.limit // 2)
         if complete:
-            yield _group_in_memory(_released(held), sides)
+            yield _group_in_memory(_released(held), sides, workspace.limit)
         else:
             yield from _group_on_disk(chain(_released(held), pairs), sides, workspace)
 

@@ -1,11 +1,12 @@
 """What one attempt may use: memory, scratch space and other tasks' outputs."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from thresher import _core
 from thresher._core import Column
-from thresher._records.chunks import BATCH_BYTES
+from thresher._records.chunks import BATCH_BYTES, batches
 from thresher._records.report import Report
 from thresher._shuffle.fetch import Fetcher, Location
 
@@ -64,7 +65,8 @@ def loads(columns: Iterable[Column], limit: int) -> Iterator[Load]:
         held.clear()
         return Load(pairs, cost, last)
 
-    for column in columns:
+    # A column may be far larger than a batch, as from a `flatMap` that makes many records of each.
+    for column in chain.from_iterable(batches(column, max(limit // 4, BATCH_BYTES)) for column in columns):
         if cost >= limit:
             yield take(last=False)
             cost = 0
