@@ -37,7 +37,7 @@ def command(door, options, input, output):
         mapper, reducer = (f"awk -f '{PROGRAMS / name}.awk'" for name in ("mapper", "reducer"))
         streaming = ["-input", input, "-output", output, "-mapper", mapper, "-reducer", reducer, "-numReduceTasks", 3]
         return [*THRESHER, "streaming", *streaming, *options]
-    return [*THRESHER, "wordcount", "-r", 3, *options, input, output]
+    return [*THRESHER, "wordcount", "-m", MAPS, "-r", 3, *options, input, output]
 
 
 def engine_options(slots, settings):
