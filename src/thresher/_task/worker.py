@@ -96,7 +96,8 @@ class Worker:
         self._end_if_forked(None)
         if failure:
             runtime.raised.clear()
-            gc.collect()  # closes what the abandoned generators hold: spill files and commands
+        # Cycles may hold columns, whose size the collector cannot see, and after a failure, spill files and commands.
+        gc.collect(2 if failure else 1)
         running.current = None
         pickling.forget_classes()
         for stream in (sys.stdout, sys.stderr):
