@@ -16,13 +16,11 @@ from thresher._rdd.refusals import NO_INPUT_FORMATS, refused_method
 if TYPE_CHECKING:
     from thresher._plan.dataset import Dataset
     from thresher._rdd.context import SparkContext
-    from thresher._storage import Dialect
     from thresher._storage.listing import Paths
 
 T = TypeVar("T")
 
-_RECURSIVE = "mapreduce.input.fileinputformat.input.dir.recursive"
-_DELIMITER = "textinputformat.record.delimiter"
+_DELIMITER = "spark.hadoop.textinputformat.record.delimiter"
 
 
 class Inputs(JobControl):
@@ -44,20 +42,11 @@ class Inputs(JobControl):
     def _rdd(self, dataset: Dataset, paths: Paths | None = None) -> RDD[Any]:
         self._check_running()
         rdd: RDD[Any] = RDD(cast("SparkContext", self), dataset)
-        return rdd.setName(paths) if isinstance(paths, str) else rdd
+        rdd._name = paths if isinstance(paths, str) else None
+        return rdd if paths is None else rdd._batched(1)
 
     def _at_least(self, asked: int | None) -> int:
         return check_partitions(asked or self.defaultMinPartitions)
-
-    def _hadoop_setting(self, name: str) -> str:
-        values = self._driver.settings.values
-        return values.get(f"spark.hadoop.{name}") or values.get(name, "")
-
-    @property
-    def _dialect(self) -> Dialect:
-        from thresher._storage import SPARK
-
-        return SPARK._replace(subfolders="read") if self._hadoop_setting(_RECURSIVE).lower() == "true" else SPARK
 
     def emptyRDD(self) -> RDD[Any]:
         """An RDD with no partitions."""
@@ -73,7 +62,9 @@ class Inputs(JobControl):
         partitions = check_partitions(self.defaultParallelism if numSlices is None else int(numSlices))
         if isinstance(c, builtins.range):
             return self._rdd(sources.from_range(c, partitions))
-        return self._rdd(sources.from_collection(c, partitions, self._largest_batch, self._share))
+        items = list(c)
+        batch = max(1, min(len(items) // partitions, self._largest_batch))
+        return self._rdd(sources.from_collection(items, partitions, batch, self._share))._batched(batch)
 
     def range(self, start: int, end: int | None = None, step: int = 1, numSlices: int | None = None) -> RDD[int]:
         """The numbers of Python's `range`."""
@@ -114,9 +105,8 @@ class Inputs(JobControl):
             name,
             self._driver.settings,
             min_partitions=self._at_least(minPartitions),
-            dialect=self._dialect,
             binary=not use_unicode,
-            delimiter=(delimiter or self._hadoop_setting(_DELIMITER)).encode(),
+            delimiter=(delimiter or self._driver.settings.values.get(_DELIMITER, "")).encode(),
         )
         return self._rdd(source, name)
 
@@ -127,7 +117,7 @@ class Inputs(JobControl):
         from thresher._plan.files import whole_files
 
         settings, partitions = self._driver.settings, self._at_least(minPartitions)
-        files = self._rdd(whole_files(path, settings, min_partitions=partitions, dialect=self._dialect), path)
+        files = self._rdd(whole_files(path, settings, min_partitions=partitions), path)
         return files if use_unicode else files.map(lambda file: (file[0].encode(), file[1].encode()))
 
     def binaryFiles(self, path: Paths, minPartitions: int | None = None) -> RDD[tuple[str, bytes]]:
@@ -135,8 +125,8 @@ class Inputs(JobControl):
         from thresher._plan.files import whole_files
 
         partitions = max(self._at_least(minPartitions), self.defaultParallelism)
-        options: dict[str, Any] = {"dialect": self._dialect, "binary": True, "name": "binaryFiles"}
-        return self._rdd(whole_files(path, self._driver.settings, min_partitions=partitions, **options), path)
+        source = whole_files(path, self._driver.settings, min_partitions=partitions, binary=True, name="binaryFiles")
+        return self._rdd(source, path)
 
     def binaryRecords(self, path: Paths, recordLength: int) -> RDD[bytes]:
         """Files cut into records of `recordLength` bytes."""
@@ -148,7 +138,7 @@ class Inputs(JobControl):
         """What `RDD.saveAsPickleFile` or a checkpoint wrote. Unpickling runs code, so read only trusted files."""
         from thresher._rdd.pickle_files import pickle_source
 
-        return self._rdd(pickle_source(name, self._driver.settings, self._dialect, self._at_least(minPartitions)), name)
+        return self._rdd(pickle_source(name, self._driver.settings, self._at_least(minPartitions)), name)
 
     def jsonFile(self, path: Paths, minPartitions: int | None = None) -> RDD[dict[str, Any]]:
         """A dict for each line of JSON Lines. Not in PySpark."""

@@ -55,6 +55,9 @@ class Lineage(Generic[T_co]):
     outputs can go when they do.
     """
 
+    # How many records PySpark would pass at a time, or None for batches that grow. It shows in `cartesian`'s order.
+    _batch_size: int | None = None
+
     def __init__(self, ctx: SparkContext, base: Dataset) -> None:
         self.ctx = ctx
         self._id = next(_ids)
@@ -153,6 +156,10 @@ class Lineage(Generic[T_co]):
 
     def _of(self, dataset: Dataset) -> RDD[Any]:
         return type(self._whole)(self.ctx, dataset)
+
+    def _batched(self, size: int | None) -> RDD[T_co]:
+        self._batch_size = size
+        return self._whole
 
     def _run(self, name: str, sink: Sink, partitions: Iterable[int] | None = None) -> list[Any]:
         return self.ctx._run(self._snapshot(), sink, partitions, name)

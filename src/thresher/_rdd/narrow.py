@@ -12,7 +12,7 @@ from thresher._lift import Step, StepKind
 from thresher._plan import arrange, keyed
 from thresher._plan.dataset import Dataset
 from thresher._plan.transform import MapPartition
-from thresher._rdd import passes, sinks
+from thresher._rdd import pairing, passes, sinks
 from thresher._rdd.lineage import check_function, check_partitions
 from thresher._rdd.persistence import Persistence
 
@@ -130,7 +130,8 @@ class Narrow(Persistence[T_co]):
     def union(self, other: RDD[U]) -> RDD[T_co | U]:
         """The records of both, duplicates included. Equally partitioned RDDs merge partition by partition."""
         self._check_combinable("union", other)
-        return self._of(union_of([self._dataset, other._dataset]))
+        united = self._of(union_of([self._dataset, other._dataset]))
+        return united._batched(self._batch_size if self._batch_size == other._batch_size else None)
 
     def __add__(self, other: RDD[U]) -> RDD[T_co | U]:
         return self.union(other)
@@ -138,14 +139,16 @@ class Narrow(Persistence[T_co]):
     def cartesian(self, other: RDD[U]) -> RDD[tuple[T_co, U]]:
         """Every pair of a record from this RDD and one from `other`."""
         self._check_combinable("cartesian", other)
-        return self._of(arrange.Product("cartesian", passes.Cartesian(), self._dataset, other._dataset))
+        mine, theirs = self._batch_size, other._batch_size
+        product = arrange.Product("cartesian", pairing.Cartesian(mine, theirs), self._dataset, other._dataset)
+        return self._of(product)._batched(mine and theirs and mine * theirs)
 
     def zip(self, other: RDD[U]) -> RDD[tuple[T_co, U]]:
         """Pairs records by position. Both RDDs need the same number of partitions, and of records in each."""
         self._check_combinable("zip", other)
         if (mine := self.getNumPartitions()) != (theirs := other.getNumPartitions()):
             raise ValueError(f"zip needs RDDs with the same number of partitions, not {mine} and {theirs}")
-        return self._of(Dataset("zip", passes.Zip(), [self._dataset, other._dataset]))
+        return self._of(Dataset("zip", pairing.Zip(), [self._dataset, other._dataset]))
 
     def zipWithIndex(self) -> RDD[tuple[T_co, int]]:
         """Pairs each record with its position. With several partitions, it runs a job now to count them.

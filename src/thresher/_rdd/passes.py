@@ -1,7 +1,6 @@
 """What the narrow operations do in a worker. Each leaves columns as columns, so that later functions still lift."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
 from itertools import count
 from operator import itemgetter
 from typing import Any
@@ -9,12 +8,10 @@ from typing import Any
 from thresher import _core
 from thresher._core import Column
 from thresher._core.lines import join
-from thresher._lift import Verdict
-from thresher._plan.operator import Operator, Part
 from thresher._plan.runtime import Runtime
 from thresher._plan.transform import Pass
+from thresher._rdd.pairing import divmods
 from thresher._records import Chunks, columns, records
-from thresher._records.chunks import BATCH_ROWS, batches
 from thresher._shuffle.partitioners import Partitioner
 
 
@@ -129,51 +126,6 @@ class Pipe(Pass):
         return Column([""]).slice(0, 0)
 
 
-class _Pairing(Operator):
-    def explain(self, shapes: Sequence[Column | None]) -> tuple[list[Verdict], Column | None]:
-        left, right = shapes
-        return [], None if left is None or right is None else _core.tuples([left, right])
-
-
-class Zip(_Pairing):
-    def compute(self, part: Part) -> Chunks:
-        lefts, rights = (columns(compute()) for compute in part.inputs)
-        left, right = next(lefts, None), next(rights, None)
-        while left and right:
-            rows = min(len(left), len(right))
-            yield _core.tuples([left.slice(0, rows), right.slice(0, rows)])
-            left = left.slice(rows, len(left)) or next(lefts, None)
-            right = right.slice(rows, len(right)) or next(rights, None)
-        if left or right:
-            longer = "first" if left else "second"
-            raise ValueError(
-                f"zip needs partitions of equal lengths, but partition {part.index} of the {longer} RDD is longer"
-            )
-
-
-class Cartesian(_Pairing):
-    """A block nested loop: the right partition is computed again for each batch of the left, and never held."""
-
-    def compute(self, part: Part) -> Chunks:
-        for left in columns(part.inputs[0]()):
-            for right in columns(part.inputs[1]()):
-                yield from _product(left, right)
-
-
-def _product(left: Column, right: Column) -> Iterator[Column]:
-    rows = max(1, min(len(left), BATCH_ROWS // len(right)))
-    outer, inner = _divmods(rows * len(right), len(right))
-    for start in range(0, len(left), rows):
-        some = left.slice(start, min(start + rows, len(left)))
-        size = len(some) * len(right)
-        yield from batches(_core.tuples([some.gather(outer.slice(0, size)), right.gather(inner.slice(0, size))]))
-
-
-@lru_cache(maxsize=16)
-def _divmods(size: int, divisor: int) -> tuple[Column, Column]:
-    return Column(i // divisor for i in range(size)), Column(i % divisor for i in range(size))
-
-
 class Dealer(Partitioner):
     """Places records, whatever their keys, as Spark's `repartition` does: ten at a time, in turn."""
 
@@ -189,7 +141,7 @@ class Dealer(Partitioner):
             hand, within = divmod(dealt, self._HAND)
             dealt += len(keys)
             # A power of two, so that few sizes are ever built.
-            hands, _ = _divmods(1 << (within + len(keys)).bit_length(), self._HAND)
+            hands, _ = divmods(1 << (within + len(keys)).bit_length(), self._HAND)
             turns = _core.arange(first + hand, len(keys) // self._HAND + 2)
             return turns.gather(hands.slice(within, within + len(keys)))
 

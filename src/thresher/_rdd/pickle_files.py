@@ -25,7 +25,7 @@ from thresher._rdd import spark_pickles
 from thresher._records import Chunks, columns
 from thresher._records.chunks import batches
 from thresher._settings import Settings
-from thresher._storage import Dialect, FileSplit, is_local, reading, splits
+from thresher._storage import SPARK, FileSplit, is_local, reading, splits
 from thresher._storage.listing import Paths
 from thresher.errors import InputError
 
@@ -122,7 +122,7 @@ def _read(file: IO[bytes], size: int, split: FileSplit) -> bytes:
     return data
 
 
-def pickle_source(paths: Paths, settings: Settings, dialect: Dialect, min_partitions: int) -> Source:
-    dialect = dialect._replace(splits_empty_files=True)  # to refuse them: even an empty part has a header
+def pickle_source(paths: Paths, settings: Settings, min_partitions: int) -> Source:
+    dialect = SPARK._replace(splits_empty_files=True)  # to refuse them: even an empty part has a header
     cut = partial(splits.by_size, settings=settings, dialect=dialect, wanted=min_partitions, can_split=is_local)
     return file_source(paths, settings, PickleReader(), cut, dialect, "pickleFile")

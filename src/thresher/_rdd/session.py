@@ -179,6 +179,7 @@ class DataFrameReader(_Partial):
         """A row with the field `value` for each line, or with `wholetext` for each file."""
         from thresher._plan import files
         from thresher._rdd.line_rows import AsRows
+        from thresher._storage import SPARK
 
         options = self.options(wholetext=wholetext, lineSep=lineSep, **more)._options.copy()
         whole, recursive = (options.pop(name, "").lower() == "true" for name in ("wholetext", "recursivefilelookup"))
@@ -186,7 +187,7 @@ class DataFrameReader(_Partial):
         for name in options:
             raise refusal(f"the option {name} of DataFrameReader.text", "use sc.textFile, which takes globs")
         sc = self._context
-        settings, dialect = sc._driver.settings, sc._dialect._replace(subfolders="read" if recursive else "refuse")
+        settings, dialect = sc._driver.settings, SPARK._replace(subfolders="read" if recursive else "refuse")
         if whole:
             source = files.whole_files(paths, settings, min_partitions=sc.defaultParallelism, dialect=dialect)
             lines = sc._rdd(source).values()

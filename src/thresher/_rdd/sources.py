@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -54,10 +54,8 @@ def from_range(numbers: range, partitions: int) -> Source:
     return Source("parallelize", _Numbers(), lambda: [numbers[start:stop] for start, stop in pairwise(cuts)])
 
 
-def from_collection(items: Iterable[Any], partitions: int, largest_batch: int, share: Callable[[bytes], Any]) -> Source:
+def from_collection(items: list[Any], partitions: int, batch: int, share: Callable[[bytes], Any]) -> Source:
     """Copies the items now. PySpark cuts them into batches and shares those out, so partitions differ by a batch."""
-    items = list(items)
-    batch = max(1, min(len(items) // partitions, largest_batch))
     count = -(-len(items) // batch)
     splits, shape = [], None
     for start, stop in pairwise(i * count // partitions * batch for i in range(partitions + 1)):

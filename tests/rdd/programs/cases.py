@@ -70,6 +70,14 @@ def default_counts(sc, folder):
 
 
 @case
+def cartesian_order(sc, folder):
+    sides = [sc.parallelize("abcde", 2), sc.range(6, numSlices=1), sc.textFile(f"{folder}/ends.txt", 1)]
+    large = sc.range(70_000, numSlices=1).cartesian(sc.range(3, numSlices=1))
+    positions = large.zipWithUniqueId().map(lambda placed: placed[1] * (placed[0][0] + placed[0][1])).sum()
+    return [left.cartesian(right).collect() for left in sides for right in sides], positions
+
+
+@case
 def no_partitions(sc, folder):
     none = sc.emptyRDD()
     some = sc.parallelize([(1, 2)], 1)

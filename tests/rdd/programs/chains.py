@@ -115,8 +115,8 @@ class Chain:
         elif name == "cache":
             self.rdd, self.stored = self.rdd.cache(), True
         elif name == "cartesian":
-            self.rdd = self.rdd.cartesian(self.sc.parallelize([1, 2], 1)).map(digest)
-            self.lower(BAG)
+            self.rdd = self.rdd.map(abs).cartesian(self.sc.range(self.count(), numSlices=1)).map(digest)
+            self.known = LAYOUT if self.known == LAYOUT else BAG
         else:
             # PySpark leaves an empty RDD's partitions as they are.
             some = self.rdd + self.sc.parallelize([0], 1)
