@@ -126,16 +126,22 @@ def _coalesced(blocks: Iterable[Column]) -> Iterator[Column]:
 
 def _counted(pairs: Iterable[Column], workspace: Workspace) -> Iterator[Column]:
     """Counts what is read, and samples its keys evenly to find the hot ones."""
-    sample: list[str] = []
+    sample: list[Column] = []
     stride = due = _ROWS_PER_SAMPLED_KEY
     for column in pairs:
-        workspace.report.counters["shuffle_read_records"] += len(column)
-        while due < len(column):
-            sample.append(reprlib.repr(column.children[0][due]))
+        rows = len(column)
+        workspace.report.counters["shuffle_read_records"] += rows
+        while due < rows:
+            sample.append(column.children[0].slice(due, due + 1).compact())
             due += stride
             if len(sample) == 64:
                 sample, stride = sample[::2], 2 * stride
-        due -= len(column)
+        due -= rows
         yield column
-    if hot := [[key, count / len(sample)] for key, count in Counter(sample).most_common(3) if count >= 4]:
+    keys = _core.concat(sample)
+    if (numbered := shuffle.KeyTable(0).number(keys)) and len(numbered[1]) == len(keys):
+        return
+    if hot := [
+        [key, count / len(keys)] for key, count in Counter(map(reprlib.repr, keys)).most_common(3) if count >= 4
+    ]:
         workspace.report.note("hot_keys", keys=hot)

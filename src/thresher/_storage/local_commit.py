@@ -86,16 +86,24 @@ class _LocalUpload(Upload):
         while view:
             view = view[self._file.write(view) :]
         self._size += len(data)
-        if self._size - self._written_back >= _WRITE_BACK_BYTES and hasattr(os, "posix_fadvise"):
-            # On Linux this starts writing the range to disk without waiting, which leaves little for the sync.
-            pending = self._size - self._written_back
-            os.posix_fadvise(self._file.fileno(), self._written_back, pending, os.POSIX_FADV_DONTNEED)
-            self._written_back = self._size
+        if self._size - self._written_back >= _WRITE_BACK_BYTES:
+            self._write_back()
+
+    def _write_back(self) -> None:
+        """On Linux this starts writing to disk without waiting, which leaves little for the sync.
+
+        It also frees the pages already written, so a large output neither takes fresh memory nor evicts the shuffle.
+        """
+        if hasattr(os, "posix_fadvise"):
+            os.posix_fadvise(self._file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        self._written_back = self._size
 
     def finish(self) -> str:
         with self._file:
             if self._size:
                 os.fsync(self._file.fileno())
+            if self._written_back:
+                self._write_back()
         return self._path
 
     def close(self) -> None:
