@@ -307,7 +307,8 @@ def test_a_cluster_without_workers_is_asked_for_one(cluster, tmp_path):
 
         def wait_for_each_other(number):
             mark(tmp_path, f"task-{number}")
-            wait_until(lambda: len(marked(tmp_path, "task-*")) == 2)
+            while len(marked(tmp_path, "task-*")) < 2:
+                time.sleep(0.01)
 
         session.run(lambda sc: sc.range(2, numSlices=2).foreach(wait_for_each_other))
     cluster.kill_node(*cluster.disks)

@@ -114,7 +114,8 @@ class RayBackend:
     def close(self) -> None:
         atexit.unregister(self._end_before_ray)
         try:
-            self._nodes.dismiss_agents()
+            if ray.is_initialized():
+                self._nodes.dismiss_agents()
             self._reservations.close()
             deadline = time.monotonic() + _CLOSE_PATIENCE
             for link in self._links:

@@ -8,7 +8,7 @@ import threading
 from typing import Any
 
 import ray
-from ray._private import worker
+from ray._private import auto_init_hook, worker
 from ray._private.services import canonicalize_bootstrap_address_or_die
 
 from thresher.errors import ThresherError, UsageError
@@ -18,6 +18,7 @@ _CONNECT_SECONDS = 5
 _lock = threading.Lock()
 _users = 0
 _ours = False
+_connects_itself = auto_init_hook.enable_auto_connect
 _print_notice = worker.print_to_stdstream
 
 
@@ -31,6 +32,8 @@ def join(address: str | None) -> None:
         elif address and _find(address) != (current := ray.get_runtime_context().gcs_address):
             raise UsageError(f"cannot join the Ray cluster at {address}: this process has joined the one at {current}")
         _users += 1
+        # If the program disconnects Ray under our threads, their next call must fail, and not start a cluster.
+        auto_init_hook.enable_auto_connect = False
 
 
 def leave() -> None:
@@ -38,6 +41,7 @@ def leave() -> None:
     global _users, _ours
     with _lock:
         _users -= 1
+        auto_init_hook.enable_auto_connect = _connects_itself and not _users
         if _ours and not _users:
             _ours = False
             ray.shutdown()

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple, TypeAlias
 
 import ray
-from ray.exceptions import GetTimeoutError, RayTaskError
+from ray.exceptions import GetTimeoutError, RaySystemError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from thresher import __version__
@@ -131,7 +131,8 @@ class Link:
         except Exception as error:
             self._tell(self, Broken(str(error.cause if isinstance(error, RayTaskError) else error)))
         finally:
-            ray.kill(self.agent)
+            with suppress(RaySystemError):  # Ray has been disconnected, which ends the agent too
+                ray.kill(self.agent)
 
     def _get(self, call: Any, seconds: float) -> Any:
         """With no seconds, it waits for as long as Ray takes the agent to be alive."""
