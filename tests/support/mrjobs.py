@@ -17,7 +17,8 @@ def ours(case, *arguments, engine=(), script=CASES, **options):
 def theirs(case, *arguments, script=CASES):
     """Real mrjob's run, which must succeed."""
     command = [PEERS_PYTHON, script, "--no-conf", "--num-cores", "2", *arguments]
-    done = subprocess.run(command, env={**os.environ, "CASE": case}, capture_output=True, timeout=120)
+    env = {**os.environ, "CASE": case, "PYTHONHASHSEED": "0"}  # Thresher's seed, as some jobs walk sets
+    done = subprocess.run(command, env=env, capture_output=True, timeout=120)
     assert done.returncode == 0, done.stderr.decode()
     return done
 
