@@ -25,5 +25,7 @@ void encode_any(PyObject* value, TextBuilder& out);
 nb::object decode_any(Text encoded);
 // The same values as an Any column.
 Column to_any(const Column& column);
+// `dict(pairs)` of each list of pairs, as an Any column. A key that comes twice is settled when it is decoded.
+Column to_dicts(const Column& lists);
 
 }  // namespace thresher

@@ -31,6 +31,20 @@ void set_state(nb::handle made, nb::handle state) {
     }
 }
 
+// The keys of dicts repeat from record to record. One object for each saves memory, is hashed once, and is found in
+// a dict by identity.
+nb::object shared_key(Text text) {
+    constexpr size_t kLongest = 32;
+    static PyObject* recent[1 << 14];
+    if (text.size() > kLongest || !is_ascii(text)) return box_str(text, false);
+    // A key may be in either of two slots. A new one pushes the older out.
+    PyObject** slots = recent + std::hash<Text>()(text) % (std::size(recent) / 2) * 2;
+    if (slots[0] && utf8_of(slots[0]) == text) return nb::borrow(slots[0]);
+    if (!slots[1] || utf8_of(slots[1]) != text) Py_XSETREF(slots[1], box_str(text, true).release().ptr());
+    std::swap(slots[0], slots[1]);
+    return nb::borrow(slots[0]);
+}
+
 class Decoder {
 public:
     explicit Decoder(Text encoded) : rest_(encoded) {}
@@ -55,7 +69,8 @@ public:
             case kDict: {
                 nb::object dict = checked(PyDict_New());
                 for (size_t left = count(); left; --left) {
-                    nb::object key = decode(depth + 1), item = decode(depth + 1);
+                    nb::object key = rest_.starts_with(kStr) ? (take(1), shared_key(take(number()))) : decode(depth + 1);
+                    nb::object item = decode(depth + 1);
                     if (PyDict_SetItem(dict.ptr(), key.ptr(), item.ptr()) < 0) throw nb::python_error();
                 }
                 return dict;

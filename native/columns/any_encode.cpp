@@ -196,4 +196,18 @@ Column to_any(const Column& column) {
     return out.finish(Kind::Any);
 }
 
+Column to_dicts(const Column& lists) {
+    const Column& pairs = expect(lists, Kind::List).child();
+    TextBuilder out;
+    for (auto [start, size] : lists.values<Range>()) {
+        put(out, kDict, size);
+        for (size_t row = start; row < size_t{start} + size; ++row) {
+            encode_row(pairs.children.at(0), row, out);
+            encode_row(pairs.children.at(1), row, out);
+        }
+        out.end_row();
+    }
+    return out.finish(Kind::Any);
+}
+
 }  // namespace thresher

@@ -1,4 +1,5 @@
 // The two ends of a run of kernels: gathering records from CPython, and handing results on.
+#include "columns/any.hpp"
 #include "columns/boxing.hpp"
 #include "kernels/kernel.hpp"
 
@@ -59,6 +60,7 @@ Column narrowest(Column column) {
 const Bindings bindings("kernels", [](nb::module_& m) {
     m.def("take_plain", take_plain);
     m.def("narrowest", narrowest);
+    m.def("dicts", to_dicts);
 });
 
 }  // namespace

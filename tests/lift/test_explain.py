@@ -51,7 +51,7 @@ def test_types_decide_and_the_shape_is_passed_on():
     assert (lifted, reason.partition(": ")[2]) == (False, "the attribute split of an int")
 
 
-def test_a_dict_is_lifted_only_if_a_lifted_step_takes_it_apart():
+def test_json_is_lifted_only_if_a_lifted_step_takes_it_apart():
     assert verdicts(Column([""]), ("map", json.loads)) == [(False, "a dict, which no column can hold")]
     steps = ("map", json.loads), ("filter", lambda e: e.get("ok") != 1), ("map", lambda e: e["n"])
     assert [lifted for lifted, _ in verdicts(Column([""]), *steps)] == [True] * 3

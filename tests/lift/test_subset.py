@@ -144,6 +144,8 @@ CHAINS = {
     ),
     "values": (GROUPS, ("flatMapValues", reversed), ("map", lambda pair: "%s=%d" % pair)),  # noqa: UP031
     "outer join": ([("a", (1, None)), ("b", (2, 5))], ("mapValues", lambda v: v[0] + (0 if v[1] is None else v[1]))),
+    "stripes": (LINES, ("flatMap", lambda line: [(word, dict.fromkeys(line.split(), 1)) for word in line.split()])),
+    "dicts": (ROWS, ("map", lambda line: ({"id": int(line[0]), "text": line}, {c: len(c) for c in line.split(",")}))),
     "mapper": (list(enumerate(LINES)), ("mapper", lambda _, line: [(line[0], 1)] if line else None)),
 }
 

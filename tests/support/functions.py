@@ -84,6 +84,7 @@ _GRAMMAR = {
         (<any>, <any>); [<any>, <any>]; tuple(<strs>); tuple(map(int, <strs>)); <any> and <any>; <any> or <any>; ()
         <any> if <bool> else <any>; list(itertools.combinations(<strs>, 2)); <str>.encode(); <str>.encode().split()
         <strs> if <bool> else []; [<any|str> for @ in <strs>]; SECTION.match(<str>).groups()
+        dict.fromkeys(<strs>, <any>); {<str|str>: <any|str> for @ in <strs>}; dict(<pairs>); {"a": <any>, 1: <any>}; {}
     """,
     "iterable": """
         <strs>; <ints>; <pairs>; <str>; (<any|str> for @ in <strs>); [<any|int> for @ in <ints> if <bool|int>]

@@ -21,6 +21,7 @@ _PartialBinary: TypeAlias = Callable[[Column, Column], _Partial]
 def take_plain(records: Iterator[Any], rows: int, nbytes: int, /) -> tuple[list[Any], bool, BaseException | None]:
     """The next records, up to the first that could change; whether none could; and what the iterator raised."""
 
+def dicts(lists_of_pairs: Column, /) -> Column: ...
 def narrowest(column: Column, /) -> Column:
     """The same values in the shape that unboxing them would give, as far as that costs little."""
 

@@ -7,6 +7,7 @@ settled by reading their code, and each value is also checked again before every
 import gc
 import operator
 import os
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, lru_cache, partial
 from types import BuiltinFunctionType, CellType, CodeType, FunctionType, MethodDescriptorType, MethodType, ModuleType
@@ -41,9 +42,8 @@ def name_of(thing: Any) -> str:
     return str((thing if issubclass(type(thing), named) else type(thing)).__name__)
 
 
-def _package_of(code: CodeType) -> str | None:
-    """The installed package that some code belongs to: "" for the standard library, and None for a user's file."""
-    name = code.co_filename
+def _package_of(name: str) -> str | None:
+    """The installed package that a file belongs to: "" for the standard library, and None for a user's own."""
     if name.startswith(_THRESHER):
         return "thresher"
     if installed := name.partition(f"-packages{os.sep}")[2]:
@@ -121,7 +121,7 @@ def _find_changes(roots: Iterable[object], packages: set[str | None]) -> _Change
     pending = list(roots)
     while pending:
         holder = pending.pop()
-        if id(holder) in seen or _is_closed(type(holder)):
+        if id(holder) in seen or _is_closed(holder, packages):
             continue
         seen[id(holder)] = holder
         if type(holder) is not FunctionType:
@@ -129,7 +129,11 @@ def _find_changes(roots: Iterable[object], packages: set[str | None]) -> _Change
             changes.objects.update(id(item) for item in held if type(item) in (list, set, dict))
             pending += filter(gc.is_tracked, held)
             continue
-        uses = _uses(holder.__code__) if _package_of(holder.__code__) in packages else _Uses(*[frozenset()] * 4)
+        uses = (
+            _uses(holder.__code__)
+            if _package_of(holder.__code__.co_filename) in packages
+            else _Uses(*[frozenset()] * 4)
+        )
         changes.names.update(uses.assigned, _ANY_ATTRIBUTE & (uses.loaded | uses.attributes))
         for name, value in _variables(holder, uses):
             pending.append(value)
@@ -138,8 +142,13 @@ def _find_changes(roots: Iterable[object], packages: set[str | None]) -> _Change
     return changes
 
 
-def _is_closed(cls: type) -> bool:
-    """Modules, and those of our own objects that do not take what they hold to a worker, such as accumulators."""
+def _is_closed(holder: object, packages: set[str | None]) -> bool:
+    """Modules, libraries' classes, and those of our objects that leave their contents behind, such as accumulators."""
+    cls = type(holder)
+    if issubclass(cls, type):
+        name = holder.__module__
+        module = None if name == "__main__" else sys.modules.get(name)
+        return module is not None and _package_of(vars(module).get("__file__") or _STANDARD_LIBRARY) not in packages
     return issubclass(cls, ModuleType) or (str(cls.__module__).startswith("thresher") and "__reduce__" in vars(cls))
 
 
@@ -164,10 +173,10 @@ class Neighbours:
     """The functions that run in one pass over a partition, and so can disturb each other."""
 
     def __init__(self, roots: list[object]) -> None:
-        self._roots = roots
-        codes = filter(None, (code_of(root.func if isinstance(root, Step) else root) for root in roots))
+        self._roots = [root.func if isinstance(root, Step) else root for root in roots]
+        codes = filter(None, map(code_of, self._roots))
         # The user's code is that in their own files, and in any installed package that a step comes from.
-        self.packages = {None, *map(_package_of, codes)} - {"", "thresher"}
+        self.packages = {None, *(_package_of(code.co_filename) for code in codes)} - {"", "thresher"}
 
     @cached_property
     def changes(self) -> _Changes:
@@ -193,7 +202,7 @@ class Captures:
         return self._read(name, lambda: _contents(cell))
 
     def may_inline(self, func: FunctionType) -> bool:
-        return _package_of(func.__code__) in {"thresher", *self._neighbours.packages}
+        return _package_of(func.__code__.co_filename) in {"thresher", *self._neighbours.packages}
 
     def attribute(self, owner: object, name: str) -> Value:
         """A plain method, or an attribute that is stored in a module or an object rather than computed."""

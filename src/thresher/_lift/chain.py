@@ -103,26 +103,36 @@ class _Runner:
         """The kernels' results, with those of the missed rows in their places. Nothing is replayed until it is read."""
         self._report.counters["lifted_records"] += len(batch) - len(outcome.missed)
         results = outcome.results
-        boxed: list[Iterable[Any]] = []
-        done = 0
-        for row, start, stop in zip(*outcome[1:], strict=True):
+        # Misses that are close together share one chunk. It starts at the result `begin`.
+        close: list[tuple[int, int, int]] = []
+        begin = done = 0
+        for miss in zip(*outcome[1:], strict=True):
+            _, start, stop = miss
             if start - done >= _SHORTEST_COLUMN:
-                if boxed:
-                    yield chain.from_iterable(boxed)
+                if close:
+                    yield chain.from_iterable(self._replay(steps, batch, results, begin, close))
                 yield k.narrowest(results.slice(done, start))
-                boxed = []
-            elif start > done:
-                boxed.append(results.slice(done, start))
-            boxed.append(self._replay(steps, batch, row))
+                close, begin = [], start
+            close.append(miss)
             done = stop
-        if boxed:
-            yield chain.from_iterable(boxed)
+        if close:
+            yield chain.from_iterable(self._replay(steps, batch, results, begin, close))
         if done < len(results):
             yield k.narrowest(results.slice(done, len(results)))
 
-    def _replay(self, steps: Sequence[Step], batch: Column, row: int) -> Iterator[Any]:
-        self._report.counters["replayed_records"] += 1
-        yield from interpret(steps, [batch[row]])
+    def _replay(
+        self, steps: Sequence[Step], batch: Column, results: Column, done: int, misses: list[tuple[int, int, int]]
+    ) -> Iterator[Iterable[Any]]:
+        counters, boxed = self._report.counters, iter(results.slice(done, len(results)))
+        placeholders = 0
+        for row, start, stop in misses:
+            if start > done:
+                yield islice(boxed, placeholders, placeholders + start - done)
+                placeholders = 0
+            counters["replayed_records"] += 1
+            yield interpret(steps, (batch[row],))
+            placeholders += stop - start
+            done = stop
 
     def _finish(self, done: int, chunk: Chunk, *, first: int) -> Chunks:
         """Runs the steps after the first `done`. Those before `first` are known not to lift."""

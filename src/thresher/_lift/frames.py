@@ -22,6 +22,7 @@ from thresher._lift.values import (
     Carried,
     Closure,
     Const,
+    Entries,
     Items,
     Raises,
     Record,
@@ -31,6 +32,7 @@ from thresher._lift.values import (
     View,
     constant,
     elements,
+    entry,
     is_hashable,
     is_plain,
 )
@@ -246,6 +248,11 @@ class Frame:
                 if isinstance(target, View):
                     target, item = target.of, _member(item)
                 t.call(t.attribute(target, name), [item])
+            case "add_entry":
+                pair, target = entry(*state.pop(2)), stack[-arg]
+                if not isinstance(target, Entries):
+                    raise Unsupported("a dict whose keys vary")
+                t.call(t.attribute(target.pairs, "append"), [pair])
             case "yield":
                 self._yield_all(Items(tuple, [stack.pop()]))
                 return NONE
@@ -267,6 +274,8 @@ class Frame:
                 self._builders.append(builder := Builder(t.scope, t.mask, self))
                 builder.pieces += (t.piece(item if name == "build_list" else _member(item)) for item in state.pop(arg))
                 return builder if name == "build_list" else View(set, builder, t.scope)
+            case "build_dict" if not arg and any(other.name == "add_entry" for other in self._instructions):
+                return Entries(self._build("build_list", 0, state))
             case "build_dict" | "build_keyed_dict":
                 if name == "build_dict":
                     both = state.pop(2 * arg)
@@ -342,6 +351,8 @@ def _member(item: Value) -> Value:
 
 
 def _is_trivial(value: Value) -> bool:
+    if isinstance(value, Entries):
+        return _is_trivial(value.pairs)
     if isinstance(value, Items | Builder):
         parts = value.values if isinstance(value, Items) else [piece.item for piece in value.pieces]
         return all(map(_is_trivial, parts))

@@ -67,9 +67,9 @@ def lift(
     if records:
         try:
             rows = min(_TRACED_ROWS, _core.fitting(records, _TRACED_BYTES))
-            return _lift(steps, records.slice(0, rows), neighbours, limit, running)
+            return _lift(steps, records.slice(0, rows).compact(), neighbours, limit, running)
         except SampleTooLarge:
-            records = records.slice(0, 0)
+            records = records.slice(0, 0).compact()
     return _lift(steps, records, neighbours, limit, running)
 
 

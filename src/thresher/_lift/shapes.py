@@ -14,6 +14,7 @@ from thresher._lift.values import (
     Builder,
     Const,
     Either,
+    Entries,
     Items,
     Piece,
     Raises,
@@ -26,6 +27,7 @@ from thresher._lift.values import (
     View,
     describe,
     elements,
+    entry,
     is_none,
     is_plain,
     type_of,
@@ -57,6 +59,11 @@ def pack(t: Trace, value: Value, *, loose: bool = False) -> Value:
             return t.emit(k.lists_of, *_alike([pack(t, item, loose=loose) for item in value.values], loose))
         case Builder():
             return pack(t, read(t, value, loose=loose), loose=loose)
+        case Record() if loose:
+            pairs = [entry(Const(key), field) for key, field in value.fields.items()]
+            return pack(t, Entries(Items(list, pairs)), loose=True)
+        case Entries() if loose:
+            return t.emit(k.dicts, pack(t, value.pairs, loose=True))
         case Either():
             return _pack_either(t, value, loose)
     raise Unsupported(f"{describe(value)}, which no column can hold")

@@ -1,13 +1,13 @@
 """Per-record steps, and what they mean: `interpret` is the definition that lifting has to match."""
 
 from collections.abc import Callable, Iterable, Iterator
-from enum import Enum
+from enum import StrEnum
 from typing import Any, NamedTuple
 
 _Function = Callable[..., Any]
 
 
-class StepKind(Enum):
+class StepKind(StrEnum):
     MAP = "map"
     FILTER = "filter"
     FLAT_MAP = "flatMap"

@@ -166,6 +166,8 @@ class Tracer(Trace):
         if isinstance(owner, Const) and not is_none(owner):
             if issubclass(cls, ReadOnly) and name == "value":
                 return self.captures.read_only(owner.value.value) if self.running else Unknown()
+            if owner.value is dict and name == "fromkeys":
+                return Const(operations.records.from_keys)
             if cls is type and ((owner.value, name) in METHODS or (owner.value, name) == (str, "maketrans")):
                 return Const(getattr(owner.value, name))
             return self.captures.attribute(owner.value, name)

@@ -96,6 +96,13 @@ class Record(Value):
         self.fields = fields
 
 
+class Entries(Value):
+    """A dict whose keys vary, as the list of its (key, value) pairs. It can only be handed on as a result."""
+
+    def __init__(self, pairs: Value) -> None:
+        self.pairs = pairs
+
+
 class Either(Value):
     """`yes` in the rows of `mask` and `no` in the others, where one column cannot hold both."""
 
@@ -198,7 +205,7 @@ def type_of(value: Value) -> Any:
 def describe(value: Value) -> str:
     if isinstance(value, Total):
         return "a variable that the loop changes"
-    cls = type_of(value)
+    cls = dict if isinstance(value, Entries) else type_of(value)
     if cls in (object, type(None)):
         return "a value of mixed or other type" if cls is object else "None"
     return f"{'an' if cls.__name__[0] in 'aeiouAEIOU' else 'a'} {cls.__name__}"
@@ -241,6 +248,13 @@ def is_hashable(value: Value) -> bool:
         case Items():
             return value.cls is tuple and all(map(is_hashable, value.values))
     return isinstance(value, Unknown) or (isinstance(value, Const) and is_plain(value.value))
+
+
+def entry(key: Value, value: Value) -> Value:
+    """A pair for `Entries`."""
+    if not (isinstance(key, Unknown) or type_of(key) in (int, str, bytes)) or not is_hashable(value):
+        raise Unsupported(f"a dict from {describe(key)} to {describe(value)}")
+    return Items(tuple, [key, value])
 
 
 def elements(value: Value) -> Sequence[Value] | None:

@@ -18,6 +18,7 @@ from thresher._lift.values import (
     NONE,
     Const,
     Document,
+    Entries,
     Items,
     Raises,
     Record,
@@ -27,6 +28,7 @@ from thresher._lift.values import (
     Var,
     View,
     constant,
+    entry,
     is_hashable,
     is_plain,
     require,
@@ -39,6 +41,10 @@ if TYPE_CHECKING:
 # Every task would copy a larger table before its first row, so CPython's own is used.
 _LARGEST_COPIED = 20_000
 _Found = tuple[Value, Callable[[], Value]]
+
+
+# Each lookup of a class method makes a new object, so the table knows it by this one.
+from_keys = dict.fromkeys
 
 
 def is_named_tuple(cls: Any) -> bool:
@@ -64,6 +70,17 @@ def _item_getter(t: Tracer, first: Value, /, *rest: Value) -> Value:
 @function(dict)
 def _dict(t: Tracer, /, **fields: Value) -> Value:
     return Record(fields)
+
+
+@function(dict)
+def _dict_of(t: Tracer, pairs: Value, /) -> Value:
+    require(pairs, list, Iterator)
+    return Entries(shapes.mapped(t, pairs, lambda pair: entry(*t.unpack(pair, 2, None))))
+
+
+@function(from_keys)
+def _from_keys(t: Tracer, keys: Value, value: Value = NONE, /) -> Value:
+    return Entries(shapes.mapped(t, keys, lambda key: entry(key, value)))
 
 
 def _find(t: Tracer, table: Value, key: Value) -> _Found:
@@ -139,7 +156,7 @@ def _get(t: Tracer, table: Value, key: Value, default: Value = NONE, /) -> Value
 
 def _listing(name: str) -> None:
     @method(name, dict)
-    def entry(t: Tracer, record: Value, /) -> Value:
+    def listing(t: Tracer, record: Value, /) -> Value:
         if not isinstance(record, Record):
             raise TypeError
         pairs = [Items(tuple, [Const(key), value]) for key, value in record.fields.items()]
