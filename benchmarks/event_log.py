@@ -35,9 +35,7 @@ def main() -> None:
                 pairs.append({logged: seconds(program, history, logged) for logged in order})
             base = statistics.median(pair[False] for pair in pairs)
             cost = statistics.median(pair[True] - pair[False] for pair in pairs)
-            print(
-                f"{program.stem}: {base * 1000:.0f} ms, and {cost * 1000:+.1f} ms ({cost / base:+.1%}) with the log"
-            )
+            print(f"{program.stem}: {base * 1000:.0f} ms, and {cost * 1000:+.1f} ms ({cost / base:+.1%}) with the log")
 
 
 if __name__ == "__main__":
