@@ -7,8 +7,7 @@ import sys
 from types import SimpleNamespace
 
 from support import ROOT
-from thresher._plan.dataset import Source
-from thresher._plan.operator import Operator, Part
+from thresher._plan.operator import Part
 from thresher._records import records
 from thresher._records.report import Report
 from thresher._settings import Settings
@@ -43,16 +42,6 @@ def make_files(folder, files):
 def read_folder(folder):
     """Every file below `folder`, hidden ones too, by relative name."""
     return {os.path.relpath(path, folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-
-
-class _Given(Operator):
-    def compute(self, part):
-        yield part.split
-
-
-def given_partitions(*contents):
-    """A source with these lists of records as its partitions."""
-    return Source("given", _Given(), lambda: contents)
 
 
 def commit_files(location, files, settings=DEFAULTS, accept_empty=False, tell=print):

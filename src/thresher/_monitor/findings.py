@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
-from thresher._monitor.model import App, Attempt, Job, Stage
+from thresher._monitor.model import App, Attempt, Job, Stage, records_read
 from thresher._monitor.units import at, counted, duration, size, users_site
 
 # Work on fewer records than this, that also takes fewer seconds than this, is not worth anyone's attention.
@@ -96,10 +96,6 @@ def _trivial(records: int, seconds: float) -> bool:
     return records < _MANY_RECORDS and seconds < _NOTICEABLE
 
 
-def _read(counters: Mapping[str, int]) -> int:
-    return counters.get("input_records", 0) + counters.get("shuffle_read_records", 0)
-
-
 def _named(operation: _Operation) -> str:
     return at(operation["name"], operation["site"])
 
@@ -152,8 +148,9 @@ def _straggler(work: _Work) -> Finding | None:
         f"Task {slowest.partition} of {_named(stage.outline)} {work.took(slowest)}, "
         f"where the median is {duration(median)}."
     )
-    if _read(slowest.counters) > _UNEVEN * _read(usual.counters):
-        text += f" It read {counted(_read(slowest.counters), 'record')}, against {_read(usual.counters):,}."
+    read, usually_read = records_read(slowest.counters), records_read(usual.counters)
+    if read > _UNEVEN * usually_read:
+        text += f" It read {counted(read, 'record')}, against {usually_read:,}."
         advice = "Ask for more partitions, so that the largest input is divided."
     else:
         advice = "Look in that partition for costly records. If its machine was slow, spark.speculation starts backups."
@@ -169,7 +166,7 @@ def _unsplittable(work: _Work) -> Finding | None:
     attempt, file = max(files, key=lambda pair: pair[1]["size"])
     share, seconds = sum(each.split_bytes for each in work.tasks) / slots, attempt.seconds(work.now)
     was_read = 2 * attempt.counters.get("input_bytes", 0) > file["size"]
-    if file["size"] < 1.5 * share or not was_read or _trivial(_read(attempt.counters), seconds):
+    if file["size"] < 1.5 * share or not was_read or _trivial(records_read(attempt.counters), seconds):
         return None
     site = work.reader(None)["site"]
     why = "a gzip file, which" if file["path"].lower().endswith(".gz") else "whose compression or encoding"
@@ -204,7 +201,7 @@ def _spill(work: _Work) -> Finding | None:
 
 
 def _not_lifted(work: _Work) -> list[Finding]:
-    if not work.app.lifts or _trivial(_read(work.stage.counters()), seconds := sum(work.times)):
+    if not work.app.lifts or _trivial(records_read(work.stage.counters()), seconds := sum(work.times)):
         return []
     # What tasks found out comes first, as it is about the real records.
     refused = [(note, work.stage.outline["site"]) for _, note in work.stage.notes("not_lifted")]

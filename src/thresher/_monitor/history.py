@@ -27,7 +27,7 @@ _DAMAGE = (LookupError, TypeError, AttributeError, ValueError)
 
 
 class NotFound(InputError):
-    pass
+    """No such run, job or attempt, which the server answers with a 404."""
 
 
 class Reader:

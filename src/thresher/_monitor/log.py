@@ -10,7 +10,8 @@ import threading
 from contextlib import suppress
 from itertools import repeat
 
-from thresher._core import hadoop, mrjob
+from thresher._core import mrjob
+from thresher._core.lines import join
 from thresher._events import AttemptProgressed, Event
 from thresher._settings import Settings
 
@@ -115,8 +116,7 @@ class EventLog:
 
 def _encoded(events: list[Event]) -> bytes:
     """By the core's JSON writer: importing `json` alone would take most of what a small job can spare for its log."""
-    lines = mrjob.write_lines(zip(repeat(None), events), _encoded_slowly, True, False, sys.maxsize, sys.maxsize)
-    return hadoop.join_lines([lines], b"")
+    return join(mrjob.write_lines(zip(repeat(None), events), _encoded_slowly, True, False, sys.maxsize, sys.maxsize))
 
 
 def _encoded_slowly(pair: tuple[None, Event]) -> bytes:

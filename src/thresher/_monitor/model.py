@@ -16,6 +16,10 @@ _attempt_fields = itemgetter(
 )
 
 
+def records_read(counters: Mapping[str, int]) -> int:
+    return counters.get("input_records", 0) + counters.get("shuffle_read_records", 0)
+
+
 @dataclass(slots=True, eq=False)
 class Attempt:
     """A job can have very many, so this holds on to no event unless it has to."""

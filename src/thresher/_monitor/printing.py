@@ -4,6 +4,7 @@ import textwrap
 import time
 from collections.abc import Iterator, Sequence
 
+from thresher._monitor.model import records_read
 from thresher._monitor.units import at, counted, duration, printable, size
 from thresher._monitor.views import Json
 
@@ -88,7 +89,7 @@ def _finding(finding: Json) -> list[str]:
 def _stages(stages: Sequence[Json]) -> list[str]:
     def row(stage: Json) -> Sequence[str]:
         counters = stage["counters"]
-        records = counters.get("input_records", 0) + counters.get("shuffle_read_records", 0)
+        records = records_read(counters)
         names = "input_bytes", "shuffle_read_bytes", "shuffle_write_bytes", "spilled_bytes"
         return (
             str(stage["id"]),

@@ -54,6 +54,7 @@ def detail(app: App, job: Job) -> Json:
         for group, name, value in report["user_counters"]:
             user_counters[group, name] += value
     failed = [each for stage in job.stages.values() if stage.failures for each in stage.attempts if each.failed]
+    incidents = [{"time": event["time"], "text": text} for event in job.incidents if (text := _incident(event))]
     return {
         **summary(app, job),
         "master": app.start["master"],
@@ -69,9 +70,7 @@ def detail(app: App, job: Job) -> Json:
         "locality": _summed(stage["locality"] for stage in stages),
         "failures": [_attempt(app, each, now) for each in failed[:_MOST_LISTED]],
         "skipped_records": [record for report in reports for record in report["skipped"]][:_MOST_LISTED],
-        "incidents": [{"time": event["time"], "text": text} for event in job.incidents if (text := _incident(event))][
-            :_MOST_LISTED
-        ],
+        "incidents": incidents[:_MOST_LISTED],
         "settings": {**app.start["settings"], **job.start["properties"]},
         "damaged_lines": app.damaged,
     }

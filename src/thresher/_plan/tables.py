@@ -211,7 +211,7 @@ def _cut_between_rows(
         targets = splits.even_starts(file.size, min(goal, file.block_size) if is_local(file.path) else goal)[:0:-1]
         starts = [0]
         if targets and reading.can_split(file.path, settings, SPARK):
-            layout = reader.layout(FileSplit(file.path, file.uri, 0, file.size), settings)
+            layout = reader.layout(FileSplit.all_of(file), settings)
             if not layout:
                 continue
             preamble = layout.preamble
@@ -245,7 +245,7 @@ def _open(
     files = list_files(paths, settings)
     names = [name for name in wanted if not name.strip().isdecimal()]
     first, first_name = Layout(delimiter or ",", None, 0, 0, []), ""
-    for split in (FileSplit(file.path, file.uri, 0, file.size) for file in files if file.size):
+    for split in (FileSplit.all_of(file) for file in files if file.size):
         if layout := tables.find_layout(split, settings, delimiter, header, names):
             first, first_name = layout, str(split)
             break

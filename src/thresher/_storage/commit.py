@@ -81,6 +81,8 @@ class Commit:
 
 
 class WriteFailed(ThresherError):
+    """An output could not be written. `reason` tells a full disk from other causes."""
+
     reason: OSError
 
 

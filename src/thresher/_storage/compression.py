@@ -10,7 +10,8 @@ from thresher._storage.dialects import Dialect
 from thresher.errors import InputError, UsageError
 
 _ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
-_GZIP_WINDOW = 31
+# zlib's `wbits`: the largest window, with each format's header.
+_DEFLATE, _GZIP = 15, 31
 _READ_BYTES = 64 << 10
 
 
@@ -43,10 +44,14 @@ def _maker(module: str, name: str, **options: Any) -> Callable[[], Any]:
 
 
 _CODECS = (
-    Codec("gzip", ".gz", ("GzipCodec",), _maker("zlib", "compressobj", wbits=31), lambda: _Inflater(_GZIP_WINDOW)),
+    Codec("gzip", ".gz", ("GzipCodec",), _maker("zlib", "compressobj", wbits=_GZIP), lambda: _Inflater(_GZIP)),
     Codec("bzip2", ".bz2", ("BZip2Codec",), _maker("bz2", "BZ2Compressor"), _maker("bz2", "BZ2Decompressor")),
     Codec(
-        "deflate", ".deflate", ("DefaultCodec", "DeflateCodec"), _maker("zlib", "compressobj"), lambda: _Inflater(15)
+        "deflate",
+        ".deflate",
+        ("DefaultCodec", "DeflateCodec"),
+        _maker("zlib", "compressobj"),
+        lambda: _Inflater(_DEFLATE),
     ),
     Codec("zstd", ".zst", ("ZStandardCodec",), _maker(_ZSTD, "ZstdCompressor"), _maker(_ZSTD, "ZstdDecompressor")),
     Codec("xz", ".xz", ("XZCodec",), _maker("lzma", "LZMACompressor"), _maker("lzma", "LZMADecompressor")),

@@ -222,8 +222,7 @@ def read_lines(
 
 def line_starts(file: InputFile, settings: Settings, dialect: Dialect) -> Iterator[Column]:
     """The offset of every line of a file, in batches."""
-    whole = FileSplit(file.path, file.uri, 0, file.size)
-    for _, starts in read_lines(whole, settings, dialect, Report(), binary=True, offsets=True):
+    for _, starts in read_lines(FileSplit.all_of(file), settings, dialect, Report(), binary=True, offsets=True):
         assert starts is not None
         yield starts
 

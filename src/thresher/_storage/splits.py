@@ -32,6 +32,11 @@ class FileSplit(NamedTuple):
     hosts: tuple[str, ...] = ()
     aligned: bool = False
 
+    @classmethod
+    def all_of(cls, file: InputFile) -> FileSplit:
+        """Without its hosts, for the driver to read."""
+        return cls(file.path, file.uri, 0, file.size)
+
     def __str__(self) -> str:
         return redact(self.path)
 

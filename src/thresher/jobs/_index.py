@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Literal
 
+from thresher._storage.stores import require
 from thresher.errors import InputError, UsageError
 from thresher.jobs._run import Counters, Input, Output, Run, one_of
 
@@ -70,10 +71,9 @@ def _word_pattern() -> re.Pattern[str]:
 
 
 def _lemmatizer(language: str) -> Callable[[str], str]:
-    try:
-        from simplemma.strategies.dictionaries.dictionary_factory import SUPPORTED_LANGUAGES
-    except ImportError:
-        raise UsageError("--lemmatize needs the [lemmatize] extra: pip install 'thresher[lemmatize]'") from None
+    require("simplemma", "lemmatize", "--lemmatize")
+    from simplemma.strategies.dictionaries.dictionary_factory import SUPPORTED_LANGUAGES
+
     if language not in SUPPORTED_LANGUAGES:
         raise UsageError(f"there is no dictionary for {language!r}; there are {', '.join(sorted(SUPPORTED_LANGUAGES))}")
     return partial(_lemma, language)
