@@ -144,6 +144,14 @@ def test_parquet_parts_share_a_schema_that_holds_every_record(sc, out):
     assert (frame["id"].tolist(), frame["score"].sum()) == ([1, 2, 3], 5.5)
 
 
+@pytest.mark.parametrize("delimiter", [",", "\t"])
+def test_a_csv_of_one_column_reads_back_whatever_delimiters_its_text_holds(sc, out, delimiter):
+    parts = [["a;b", "c;d", "e;f"], ["x|y", "y|z", ""], ["u, v", "w, x", "plain"], ["p\tq", "r\ts", 'a;"b"']]
+    rows = [{"tags": text} for part in parts for text in part]
+    sc.parallelize(rows, len(parts)).saveAsCsvFile(out, delimiter=delimiter)
+    assert sc.csvFile(out).collect() == rows
+
+
 @pytest.mark.parametrize("kind", ["Json", "Csv", "Parquet"])
 def test_an_empty_table_and_records_that_are_not_dicts(sc, out, kind):
     with pytest.raises(UsageError, match="saved from dicts, but a record is of type tuple"):

@@ -10,7 +10,7 @@ from support.storage import DEFAULTS, make_files, read, runtime_for
 
 from thresher._plan.tables import csv_source, json_lines_source, open_table, parquet_source
 from thresher._settings import Settings
-from thresher._storage.tables import escape_formula, format_rows, unescape_formula
+from thresher._storage.cells import escape_formula, format_rows, unescape_formula
 from thresher.errors import InputError, UsageError
 
 CLEAN = 'name,city,n\nAda,"London, UK",1\nBo,"two\nlines",2\n'
@@ -209,3 +209,10 @@ def test_each_parquet_row_group_is_read_once(tmp_path, monkeypatch):
         read(parquet_source(tmp_path, DEFAULTS, columns=["x"]))
     with pytest.raises(InputError, match="g as Parquet"):
         read(parquet_source(make_files(tmp_path, {"g": "text"}), DEFAULTS))
+
+
+@pytest.mark.parametrize(("delimiter", "other"), [(",", ";"), (",", "\t"), (",", "|"), (";", ","), ("\t", ",")])
+def test_the_lines_of_a_quoted_field_do_not_outvote_the_rows(tmp_path, delimiter, other):
+    rows = [{"id": str(n), "text": "\n".join(f"left{n}{other}right" for _ in range(4)) + "\nend"} for n in range(5)]
+    lines = format_rows([["id", "text"], *(list(row.values()) for row in rows)], delimiter)
+    assert read(csv_source(make_files(tmp_path, {"f": "\n".join(lines)}), DEFAULTS)) == rows

@@ -16,6 +16,7 @@ from thresher._plan.runtime import Runtime
 from thresher._plan.transform import transform
 from thresher._records import Chunks, columns, records
 from thresher._storage import output_codec, parquet, tables
+from thresher._storage.cells import escape_formula, format_rows, quote_lone
 from thresher._storage.commit import PartFile
 from thresher.errors import UsageError
 
@@ -134,7 +135,7 @@ def _write_csv(
         nonlocal escaped
         if not isinstance(value, str):
             return _to_json(value) if isinstance(value, Iterable) else value
-        if not escape_formulas or (text := tables.escape_formula(value)) is value:
+        if not escape_formulas or (text := escape_formula(value)) is value:
             return value
         escaped = True
         return text
@@ -146,9 +147,13 @@ def _write_csv(
             )
         return [cell(row.get(key)) for key in keys]
 
+    def lines(rows: Iterable[list[Any]]) -> Iterator[str]:
+        formatted = format_rows(rows, delimiter)
+        return map(quote_lone, formatted) if len(keys) == 1 else formatted
+
     if header and keys:
-        stream.write(f"{next(tables.format_rows([list(map(cell, keys))], delimiter))}\n".encode())
-    write_lines(iter([tables.format_rows(map(cells, _dicts(records(chunks))), delimiter)]), stream, runtime)
+        stream.write(f"{next(lines([list(map(cell, keys))]))}\n".encode())
+    write_lines(iter([lines(map(cells, _dicts(records(chunks))))]), stream, runtime)
     if escaped:
         text = "text that a spreadsheet would run as a formula was saved with ' in front (see docs/storage.md)"
         runtime.report.note("warning", topic="formulas", text=text)

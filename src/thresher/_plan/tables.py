@@ -20,6 +20,7 @@ from thresher._plan.runtime import Runtime
 from thresher._records import Chunks
 from thresher._settings import Settings
 from thresher._storage import SPARK, FileSplit, InputFile, is_local, list_files, reading, splits, tables
+from thresher._storage.cells import unescape_formula
 from thresher._storage.listing import Paths
 from thresher._storage.parquet import read_parquet, require_pyarrow
 from thresher._storage.tables import Layout, filled, fold
@@ -264,7 +265,7 @@ class _DictReader(FileReader):
             if indexes is not None:
                 rows = [[row[index] for index in indexes] for row in rows]
             if re.search(rb"'\s*[-+=@]", join(lines)):
-                rows = [list(map(tables.unescape_formula, row)) for row in rows]
+                rows = [list(map(unescape_formula, row)) for row in rows]
             dicts = map(dict, map(zip, repeat(keys), rows))
             yield tracking(dicts, starts, runtime) if runtime.guard else dicts
 
@@ -284,7 +285,7 @@ def csv_source(
     default names are `_c0`, `_c1` and so on.
     """
     table, reader = _open(paths, settings, min_partitions, delimiter, header, columns or ())
-    names = [tables.unescape_formula(name) for name in table.header or ()]
+    names = [unescape_formula(name) for name in table.header or ()]
     keys = list(columns or names or (f"_c{index}" for index in range(table.width)))
     if repeated := [key for key, count in Counter(keys).items() if count > 1]:
         raise InputError(

@@ -1,14 +1,15 @@
-"""CSV and TSV as people save them: finding a file's layout, and writing cells. The `csv` module does the parsing."""
+"""CSV and TSV as people save them: finding a file's layout. The `csv` module does the parsing."""
 
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from thresher._records.report import Report
 from thresher._settings import Settings
+from thresher._storage.cells import USUAL_DELIMITERS
 from thresher._storage.dialects import SPARK, Dialect
 from thresher._storage.reading import likely_cause, read_lines
 from thresher._storage.splits import FileSplit
@@ -16,11 +17,6 @@ from thresher.errors import InputError, UsageError
 
 _SAMPLE_LINES = 1000
 _SAMPLE_BYTES = 4 << 20
-_DELIMITERS = "\t,;|"
-
-# What a spreadsheet would compute rather than show. `-5`, `+44 20 7946` and `@name` call nothing, and stay as they are.
-# Apostrophes in front are included so that escaping can be undone exactly.
-_FORMULA = re.compile(r"'*\s*(=|(?![-+][\d.]+[eE]\+\d+\Z)[-+@].*[(|!+*/^&=<>])", re.DOTALL)
 
 
 class Layout(NamedTuple):
@@ -53,7 +49,7 @@ def filled(row: Sequence[str]) -> int:
     return next((width for width in range(len(row), 0, -1) if row[width - 1].strip()), 0)
 
 
-def allow_long_fields(settings: Settings) -> None:
+def _allow_long_fields(settings: Settings) -> None:
     """The `csv` module has one limit for the whole process, and by default it is 128 KiB."""
     csv.field_size_limit(max(csv.field_size_limit(), settings.max_line_bytes))
 
@@ -62,7 +58,7 @@ def find_layout(
     split: FileSplit, settings: Settings, delimiter: str | None, header: bool, wanted: Sequence[str] = ()
 ) -> Layout | None:
     """From the top of the split's file; None if it has no rows. A row with all the `wanted` names is the header."""
-    allow_long_fields(settings)
+    _allow_long_fields(settings)
     lines, is_all = _head(split, settings)
     if "\ufffd" in "".join(lines) and (cause := likely_cause(split, settings)):
         raise InputError(f"{split} is not a table in UTF-8: {cause}")
@@ -72,7 +68,7 @@ def find_layout(
     spaced = {each for each in ",;" if not delimiter and _is_spaced(lines, each)}
     samples = {
         each: list(csv.reader(lines, delimiter=each, skipinitialspace=each in spaced))
-        for each in delimiter or _DELIMITERS
+        for each in delimiter or USUAL_DELIMITERS
     }
     for rows in samples.values():
         if not is_all and len(rows) > 1:
@@ -104,7 +100,7 @@ def _head(split: FileSplit, settings: Settings) -> tuple[list[str], bool]:
                     return head, False
                 head.append(line + "\n")
                 size += len(line)
-                useful += bool(line.strip(_DELIMITERS + ' "'))
+                useful += bool(line.strip(USUAL_DELIMITERS + ' "'))
     return head, True
 
 
@@ -126,14 +122,17 @@ def _has_names(row: Sequence[str], names: set[str]) -> bool:
 
 
 def _choose_delimiter(samples: dict[str, list[list[str]]], names: set[str], file: str) -> str:
-    """The one that cuts the most rows into the same number of fields."""
+    """The one that cuts the largest share of its rows into the same number of fields.
+
+    A count would not do: under the wrong delimiter, each line of a quoted field is a row of its own.
+    """
     usual = "\t" if re.search(r"(?i)\.(tsv|tab)(\.\w+)?$", file) else ","
 
-    def merit(delimiter: str) -> tuple[bool, int]:
+    def merit(delimiter: str) -> tuple[bool, float]:
         rows = [row for row in samples[delimiter] if filled(row)]
         count = _commonest_width(row for row in rows if len(row) > 1)[1]
         is_credible = bool(rows) and (len(rows[0]) > 1 or 2 * count >= len(rows))
-        return any(_has_names(row, names) for row in rows), count if is_credible else 0
+        return any(_has_names(row, names) for row in rows), count / len(rows) if is_credible else 0
 
     merits = {delimiter: merit(delimiter) for delimiter in samples}
     best = [delimiter for delimiter in samples if merits[delimiter] == max(merits.values())]
@@ -160,28 +159,3 @@ def _header_index(rows: list[list[str]], width: int, names: set[str]) -> int:
     if full and not widths[full - 1] and all(2 * each <= widest + 1 for each in widths[:full]):
         return full
     return next(index for index, each in enumerate(widths) if each >= min(2, widest))
-
-
-def escape_formula(text: str) -> str:
-    """With an apostrophe in front if a spreadsheet would compute it."""
-    return "'" + text if _FORMULA.match(text) else text
-
-
-def unescape_formula(text: str) -> str:
-    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
-
-
-class _Echo:
-    """Makes `writerow` return the row's text."""
-
-    write = staticmethod(str)
-
-
-def format_rows(rows: Iterable[Sequence[Any]], delimiter: str) -> Iterator[str]:
-    """Each row as CSV with no line end. A row of empty cells is quoted, which tells it from an empty line."""
-    # The writer quotes the characters of its own line end, so it is given both.
-    format_row = csv.writer(_Echo, delimiter=delimiter, lineterminator="\r\n").writerow
-    blank = delimiter + " \t"
-    for row in rows:
-        line = format_row(row)[:-2]
-        yield line if line.strip(blank) else delimiter.join(f'"{cell or ""}"' for cell in row)

@@ -4,9 +4,8 @@ import csv
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from thresher._storage.cells import USUAL_DELIMITERS
 from thresher.errors import InputError, UsageError
-
-_USUAL_DELIMITERS = "\t,;|"
 
 
 def field_splitter(delimiter: str) -> Callable[[str], list[str]]:
@@ -35,7 +34,7 @@ def guess_delimiter(sample: Sequence[str], share: float = 0) -> str:
     A TAB wins a tie, as it is seldom part of the text.
     """
     unquoted = ["".join(line.split('"')[::2]) for line in sample]
-    lines_with = {each: sum(each in line for line in unquoted) for each in _USUAL_DELIMITERS}
+    lines_with = {each: sum(each in line for line in unquoted) for each in USUAL_DELIMITERS}
     lines_with["\t"] = sum("\t" in line for line in sample)
     if (most := max(lines_with.values())) <= share * len(sample):
         return " "

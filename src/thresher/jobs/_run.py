@@ -201,7 +201,7 @@ class _NameLines(Pass):
 def _write_table(
     header: Sequence[str] | None, delimiter: str, repeats_header: bool, rows: Chunks, part: PartFile, runtime: Runtime
 ) -> None:
-    from thresher._storage.tables import format_rows
+    from thresher._storage.cells import format_rows
 
     if header and (repeats_header or runtime.partition == 0):
         part.write(f"{next(format_rows([header], delimiter))}\n".encode())
