@@ -80,6 +80,37 @@ def test_a_failing_task_shows_the_users_own_code(submit):
     assert "thresher/_" not in done.stderr
 
 
+@pytest.mark.parametrize(
+    ("held", "reason"),
+    [("threading.Lock()", "cannot pickle"), ("open('log', 'w')", "not opened for reading"), ("sc", "SparkContext")],
+)
+def test_the_variable_that_cannot_be_sent_to_tasks_is_named(submit, held, reason):
+    code = f"""
+        import threading
+        harmless, culprit = 1, {held}
+        def inner(n):
+            return outer(n - harmless) if n else [culprit for _ in "a"]
+        def outer(n):
+            return inner(n)
+        sc.range(2).map(lambda n: outer(n)).count()
+    """
+    (line,) = submit(code).stderr.splitlines()
+    assert line.startswith("thresher: main.py:10: Could not serialize object `culprit`, which inner at ")
+    assert reason in line.partition("main.py:6 uses: ")[2]
+
+
+def test_a_record_that_is_no_pair_is_explained_unless_the_user_unpacked_it(submit):
+    code = """
+        words = sc.parallelize(["word"])
+        for rdd in words.groupByKey(), words.map(len).reduceByKey(max), words.map(lambda w: [a for a, b in [w]]):
+            try:
+                rdd.count()
+            except Exception as error:
+                print("must be a (key, value) pair" in str(error))
+    """
+    assert submit(code).stdout.split() == ["True", "True", "False"]
+
+
 def test_a_method_of_a_record_shows_the_users_own_code(submit):
     code = """
         class Account:

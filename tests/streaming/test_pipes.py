@@ -66,6 +66,13 @@ def test_what_keeps_a_script_from_running_is_named(tmp_path, text, cause):
         list(pipe_bytes(Command([str(script)]), [], Report()))
 
 
+def test_a_python_script_with_no_interpreter_line_is_told_so(tmp_path):
+    (script := tmp_path / "map.py").write_text("print(1)\n")
+    script.chmod(0o700)
+    with pytest.raises(CommandFailed, match="it has no #! line"):
+        list(pipe_bytes(Command([str(script)]), [], Report()))
+
+
 def test_reporter_lines_are_obeyed_and_others_passed_on(capfd):
     report = Report()
     lines = r"r:counter:g,n,5\nplain\nr:counter:g,n,-2 \r\nr:counter:g,n, 1\nr:status: half way\nr:counter:g,"

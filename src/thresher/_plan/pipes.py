@@ -121,6 +121,8 @@ def _hint(command: Command) -> str:
         return " (a byte order mark hides its #! line)"
     if first.startswith(b"#!") and first.endswith(b"\r\n"):
         return " (it has Windows line endings)"
+    if first and not first.startswith(b"#!") and command.argv[0].endswith((".py", ".pl", ".rb", ".js", ".R")):
+        return " (it has no #! line, so sh ran it)"
     if {"|", "<", ">", "&&", ";"}.intersection(command.argv):
         return ' (it runs without a shell; a pipeline needs sh -c "...")'
     return ""

@@ -1,12 +1,18 @@
 """Users' functions, frozen at the moment they are handed to the engine."""
 
+import dis
 import importlib
+import io
 import pickle
 import sys
 import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from types import CodeType, FunctionType
 from typing import Any, Generic, TypeVar
 
 from thresher._records.pickling import CodePickler
+from thresher.errors import ThresherError
 
 T = TypeVar("T")
 
@@ -27,6 +33,55 @@ class _Pickler(CodePickler):
         return super().reducer_override(obj)
 
 
+class _Tracer(_Pickler):
+    """Lists the users' functions that travel by value, outermost first."""
+
+    def __init__(self) -> None:
+        super().__init__(io.BytesIO())
+        self.functions: list[FunctionType] = []
+
+    def reducer_override(self, obj: Any) -> Any:
+        reduced = super().reducer_override(obj)
+        by_value = isinstance(obj, FunctionType) and reduced is not NotImplemented
+        if by_value and not str(obj.__module__).startswith("thresher."):
+            self.functions.append(obj)
+        return reduced
+
+
+def _captured(function: FunctionType) -> Iterator[tuple[str, object]]:
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # not assigned yet
+            yield name, cell.cell_contents
+    codes = [function.__code__]
+    for code in codes:
+        codes += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+        names = [each.argval for each in dis.get_instructions(code) if each.opname == "LOAD_GLOBAL"]
+        yield from ((name, function.__globals__[name]) for name in names if name in function.__globals__)
+
+
+def _blame(value: object) -> str:
+    """Words for the variable that keeps `value` from being pickled, or nothing if no function holds it."""
+    tracer = _Tracer()
+    with suppress(Exception):
+        tracer.dump(value)
+    tried = set(map(id, tracer.functions))
+    for function in reversed(tracer.functions):
+        for name, held in _captured(function):
+            if id(held) in tried:
+                continue
+            tried.add(id(held))
+            try:
+                _Pickler.dumps(held)
+            except Exception:
+                code = function.__code__
+                return f" `{name}`, which {code.co_name} at {code.co_filename}:{code.co_firstlineno} uses"
+    return ""
+
+
+class Unpicklable(ThresherError, pickle.PicklingError):
+    """Something that tasks need cannot be sent to them."""
+
+
 class Snapshot(Generic[T]):
     """A pickled value. Every `load` gives a private copy, so tasks never see each other's changes."""
 
@@ -37,10 +92,9 @@ class Snapshot(Generic[T]):
         _taking.snapshot = self
         try:
             self._data = _Pickler.dumps(value)
-        except pickle.PicklingError:
-            raise
         except Exception as error:
-            raise pickle.PicklingError(f"Could not serialize object: {type(error).__name__}: {error}") from error
+            reason = error if isinstance(error, pickle.PicklingError) else f"{type(error).__name__}: {error}"
+            raise Unpicklable(f"Could not serialize object{_blame(value)}: {reason}") from error
         finally:
             _taking.snapshot = None
 

@@ -128,8 +128,8 @@ class SparkContext(Inputs):
 
     def __reduce__(self) -> NoReturn:
         raise pickle.PicklingError(
-            "Could not serialize object: a function or a broadcast refers to the SparkContext, which exists only on "
-            "the driver. If it is a method that uses `self`, copy the attributes that it needs into local variables"
+            "a function or a broadcast refers to the SparkContext, which exists only on the driver. "
+            "If it is a method that uses `self`, copy the attributes that it needs into local variables"
         )
 
     # Facts and settings

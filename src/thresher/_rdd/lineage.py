@@ -116,7 +116,7 @@ class Lineage(Generic[T_co]):
 
     def __reduce__(self) -> NoReturn:
         raise pickle.PicklingError(
-            "Could not serialize object: a function or a broadcast refers to an RDD, which exists only on the driver. "
+            "a function or a broadcast refers to an RDD, which exists only on the driver. "
             "Join the two RDDs, or broadcast what one of them collects"
         )
 

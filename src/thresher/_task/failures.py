@@ -44,6 +44,8 @@ def describe(error: BaseException, split: object, folder: str) -> Failure:
     if isinstance(error, ThresherError):
         return Failure(str(error), cloudpickle.dumps(error))
     lines = [user_traceback(error)]
+    if _wanted_pair(error):
+        lines.append("Each record here must be a (key, value) pair.")
     for record in _records(error)[-1:]:
         lines.append(f"The record was {show(record, _RECORD_LENGTH)}")
     if split is not None:
@@ -98,6 +100,13 @@ def _command_was_killed(error: BaseException) -> bool:
     from thresher._plan.pipes import CommandFailed
 
     return any(isinstance(each, CommandFailed) and each.status == -signal.SIGKILL for each in (error, error.__cause__))
+
+
+def _wanted_pair(error: BaseException) -> bool:
+    """Whether the engine could not take a record apart, and no note says why it tried."""
+    if type(error) not in (TypeError, ValueError) or hasattr(error, "__notes__") or _raised_by_user(error):
+        return False
+    return "values to unpack (expected 2" in str(error) or str(error).startswith("cannot unpack non-iterable")
 
 
 def _names_scratch(error: OSError, folder: str) -> bool:

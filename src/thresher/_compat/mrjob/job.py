@@ -61,7 +61,11 @@ class MRJob:
         self._streams: dict[str, IO[bytes]] = {}
         self._cl_args = sys.argv[1:] if args is None else [os.fspath(argument) for argument in args]
         parser = argparse.ArgumentParser if args is None else _arguments.RaisingParser
-        self.arg_parser = parser(usage="thresher submit %(prog)s [OPTIONS] [INPUT...]", conflict_handler="resolve")
+        self.arg_parser = parser(
+            usage="thresher submit [--master URL and the like] %(prog)s [OPTIONS] [INPUT...]",
+            epilog="example: thresher submit --master 'local[4]' %(prog)s books/ -o counts/",
+            conflict_handler="resolve",
+        )
         self.configure_args()
         self.load_args(self._cl_args)
 
