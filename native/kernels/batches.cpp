@@ -37,7 +37,8 @@ nb::tuple take_plain(nb::handle iterator, size_t rows, size_t limit) {
 std::optional<Column> as_fields(const Column& tuples) {
     auto ranges = tuples.values<Range>();
     size_t length = ranges[0].size;
-    if (length > kMaxFields || std::ranges::any_of(ranges, [=](Range range) { return range.size != length; })) return {};
+    if (length > kMaxFields || std::ranges::any_of(ranges, [=](Range range) { return range.size != length; }))
+        return {};
     std::vector<Column> fields;
     Array<int64_t> rows(ranges.size());
     for (size_t field = 0; field < length; ++field) {

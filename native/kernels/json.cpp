@@ -15,7 +15,9 @@ public:
     explicit Scanner(Text text) : at_(text.data()), end_(at_ + text.size()) {}
 
     // The whole text as an object or array. Appends each value, and in an object its key before it.
-    bool document(char open, Pieces& pieces) { return next() == open && container(0, &pieces) && next() == 0 && at_ == end_; }
+    bool document(char open, Pieces& pieces) {
+        return next() == open && container(0, &pieces) && next() == 0 && at_ == end_;
+    }
 
 private:
     static constexpr int kDeepest = 32;

@@ -151,7 +151,8 @@ Column stride(const Column& lists, int32_t step) {
     Operand<Range> ranges(lists);
     return pick_lists(lists.size, lists.child(), [&](size_t row, Array<int64_t>& picked) {
         int64_t size = ranges[row].size;
-        for (int64_t i = step > 0 ? 0 : size - 1; 0 <= i && i < size; i += step) picked.push_back(ranges[row].start + i);
+        for (int64_t i = step > 0 ? 0 : size - 1; 0 <= i && i < size; i += step)
+            picked.push_back(ranges[row].start + i);
     });
 }
 
@@ -172,7 +173,8 @@ Column combinations(const Column& lists, size_t count) {
     Operand<Range> range_at(lists);
     auto size_at = [&](size_t row) {
         size_t size = range_at[row].size, ways = size >= count;
-        for (size_t i = 0; ways && i < std::min(count, size - count); ++i) limit_items(ways = ways * (size - i) / (i + 1));
+        for (size_t i = 0; ways && i < std::min(count, size - count); ++i)
+            limit_items(ways = ways * (size - i) / (i + 1));
         return ways;
     };
     auto [ranges, total] = lay_out(lists.size, size_at);
@@ -183,7 +185,8 @@ Column combinations(const Column& lists, size_t count) {
     // Items before the last stay fixed while the last runs to the end of the list.
     auto choose = [&](auto& self, size_t field, int64_t from, int64_t end) -> void {
         if (field + 1 < count) {
-            for (; from + int64_t(count - field) <= end; ++from) chosen[field] = from, self(self, field + 1, from + 1, end);
+            for (; from + int64_t(count - field) <= end; ++from)
+                chosen[field] = from, self(self, field + 1, from + 1, end);
             return;
         }
         for (size_t i = 0; i < field; ++i) std::fill_n(&picked[i][done], end - from, chosen[i]);

@@ -48,7 +48,8 @@ Column interleave(const Column& mask, const Column& yes, const Column& no) {
     Column sides[] = {gather(spread(yes, rows), rows_where(chosen).values<int64_t>()),
                       gather(spread(no, rows), rows_where(negate(chosen)).values<int64_t>())};
     int64_t next[] = {int64_t(sides[0].size), 0};
-    return gather(concat(sides), map_rows<uint8_t>([&](uint8_t first) { return next[first]++; }, chosen).values<int64_t>());
+    return gather(concat(sides),
+                  map_rows<uint8_t>([&](uint8_t first) { return next[first]++; }, chosen).values<int64_t>());
 }
 
 Column choose(const Column& mask, const Column& yes, const Column& no) {

@@ -123,7 +123,8 @@ const Bindings bindings("kernels", [](nb::module_& m) {
     def_binary<double>(m, "add_floats", [](double a, double b) { return a + b; });
     def_binary<double>(m, "subtract_floats", [](double a, double b) { return a - b; });
     def_binary<double>(m, "multiply_floats", [](double a, double b) { return a * b; });
-    def_binary<double>(m, "divide_floats", [](double a, double b) { return b != 0 ? MaybeFloat(a / b) : std::nullopt; });
+    def_binary<double>(m, "divide_floats",
+                       [](double a, double b) { return b != 0 ? MaybeFloat(a / b) : std::nullopt; });
     def_binary<double>(m, "floor_divide_floats", floor_divide_floats);
     def_binary<double>(m, "modulo_floats", modulo_floats);
     def_binary<double>(m, "power_floats", power_floats);

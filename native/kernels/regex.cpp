@@ -97,7 +97,8 @@ public:
         const Instruction& first = program_[0];
         if (program_.size() == 2 && first.op == Op::Greedy && first.least == 1 && first.most >= UINT32_MAX) {
             CharClass& chars = classes_[first.arg];
-            return cut_tokens(text, pieces, [&](const char* block, uint64_t valid) { return ~chars.members(block, valid); });
+            return cut_tokens(text, pieces,
+                              [&](const char* block, uint64_t valid) { return ~chars.members(block, valid); });
         }
         open(text, false);
         for (const char* from = begin_; find(from, false); from = marks_[1]) {
@@ -197,7 +198,8 @@ Partial match_groups(const Column& texts, Regex& regex, bool anchored, bool whol
         }
         for (size_t group = 0; group < fields.size(); ++group) {
             std::optional<Text> found = regex.group(group);
-            if ((fields[group].values<uint8_t>()[row] = found.has_value())) fields[group].child().values<Text>()[row] = *found;
+            if ((fields[group].values<uint8_t>()[row] = found.has_value()))
+                fields[group].child().values<Text>()[row] = *found;
         }
     }
     result.column = make_tuple(std::move(fields), rows);

@@ -40,7 +40,8 @@ void write_escape(char32_t code, TextBuilder& out) {
 bool needs_no_escapes(Text text) {
     for (size_t at = 0; at < text.size(); at += 64) {
         Bytes64 block(text.data() + at);
-        if ((~block.within(' ', '~') | block.equal('\'') | block.equal('\\')) & low_bits(text.size() - at)) return false;
+        if ((~block.within(' ', '~') | block.equal('\'') | block.equal('\\')) & low_bits(text.size() - at))
+            return false;
     }
     return true;
 }
@@ -111,24 +112,28 @@ bool has_ascii_repr(const Column& column) {
 
 Column repr(const Column& column) {
     bool ascii = has_ascii_repr(column);
-    return build_text(column.size, Kind::Str, ascii, [&](size_t row, TextBuilder& out) { write_repr(column, row, out); });
+    return build_text(column.size, Kind::Str, ascii,
+                      [&](size_t row, TextBuilder& out) { write_repr(column, row, out); });
 }
 
 // Rounded correctly, from the float's exact value, as CPython does. There is room for the largest float.
 struct FixedPoint {
     FixedPoint(double value, int decimals) {
         if (decimals < 0 || decimals > 20) throw nb::value_error("too many decimals");
-        end = std::to_chars(digits, std::end(digits), std::isnan(value) ? NAN : value, std::chars_format::fixed, decimals).ptr;
+        end =
+            std::to_chars(digits, std::end(digits), std::isnan(value) ? NAN : value, std::chars_format::fixed, decimals)
+                .ptr;
     }
     char digits[340];
     char* end;
 };
 
 Column fixed_point(const Column& floats, int decimals) {
-    return build_text(floats.size, Kind::Str, true, [&, values = Operand<double>(floats)](size_t row, TextBuilder& out) {
-        FixedPoint text(values[row], decimals);
-        out.append(Text(text.digits, text.end));
-    });
+    return build_text(floats.size, Kind::Str, true,
+                      [&, values = Operand<double>(floats)](size_t row, TextBuilder& out) {
+                          FixedPoint text(values[row], decimals);
+                          out.append(Text(text.digits, text.end));
+                      });
 }
 
 Partial round_floats(const Column& floats, int decimals) {

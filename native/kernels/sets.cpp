@@ -68,7 +68,8 @@ public:
     }
 
     void add(uint32_t row, uint64_t hash) {
-        Slot& slot = probe(hash, [&](Slot taken) { return taken.hash == hash && same(values_[taken.row], values_[row]); });
+        Slot& slot =
+            probe(hash, [&](Slot taken) { return taken.hash == hash && same(values_[taken.row], values_[row]); });
         if (slot.row != kUnused) return;
         slot = {hash, row};
         if (++used_ * 5 < (slots_.size() - 1) * 3) return;

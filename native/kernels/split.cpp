@@ -28,7 +28,8 @@ void cut_words(Text text, Kind kind, int64_t limit, Pieces& pieces) {
     auto skip = [&](bool spaces) {
         while (!text.empty()) {
             Char next = first_char(text, kind == Kind::Bytes);
-            if (spaces != (kind == Kind::Bytes ? is_ascii_space(next.code) : bool(Py_UNICODE_ISSPACE(next.code)))) break;
+            if (spaces != (kind == Kind::Bytes ? is_ascii_space(next.code) : bool(Py_UNICODE_ISSPACE(next.code))))
+                break;
             text.remove_prefix(next.size);
         }
     };

@@ -115,15 +115,16 @@ Partial replace(const Column& texts, const Column& olds, const Column& news) {
 Column delete_bytes(const Column& texts, const nb::bytes& unwanted) {
     bool deleted[256] = {};
     for (uint8_t byte : Text(unwanted.c_str(), unwanted.size())) deleted[byte] = true;
-    return build_text(texts.size, texts.kind, texts.ascii, [&, values = Operand<Text>(texts)](size_t row, TextBuilder& out) {
-        Text text = values[row];
-        char *to = out.extend(text.size()), *end = to + text.size();
-        for (char byte : text) {
-            *to = byte;
-            to += !deleted[uint8_t(byte)];
-        }
-        out.retract(end - to);
-    });
+    return build_text(texts.size, texts.kind, texts.ascii,
+                      [&, values = Operand<Text>(texts)](size_t row, TextBuilder& out) {
+                          Text text = values[row];
+                          char *to = out.extend(text.size()), *end = to + text.size();
+                          for (char byte : text) {
+                              *to = byte;
+                              to += !deleted[uint8_t(byte)];
+                          }
+                          out.retract(end - to);
+                      });
 }
 
 // A text column with room for `bytes`, which the caller lays out.
@@ -203,7 +204,9 @@ Column encode(Column texts) {
 }
 
 Partial decode(const Column& texts) {
-    auto valid = [ascii = texts.ascii](Text text) { return ascii || is_utf8(text) ? std::optional(text) : std::nullopt; };
+    auto valid = [ascii = texts.ascii](Text text) {
+        return ascii || is_utf8(text) ? std::optional(text) : std::nullopt;
+    };
     Partial result = map_rows<Text>(valid, expect(texts, Kind::Bytes));
     result.column.kind = Kind::Str;
     return result;

@@ -24,8 +24,9 @@ inline size_t count_chars(Text text) {
     size_t count = text.size(), at = 0;
     do {
         size_t left = text.size() - at;
-        uint64_t found = continuations(load<uint64_t>(text.data() + at) & low_bytes(left)) +
-                         continuations(load<uint64_t>(text.data() + at + 8) & low_bytes(left - std::min<size_t>(left, 8)));
+        uint64_t found =
+            continuations(load<uint64_t>(text.data() + at) & low_bytes(left)) +
+            continuations(load<uint64_t>(text.data() + at + 8) & low_bytes(left - std::min<size_t>(left, 8)));
         count -= found * 0x0101010101010101 >> 56;
         at += 16;
     } while (at < text.size());
