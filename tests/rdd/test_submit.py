@@ -99,6 +99,22 @@ def test_the_variable_that_cannot_be_sent_to_tasks_is_named(submit, held, reason
     assert reason in line.partition("main.py:6 uses: ")[2]
 
 
+def test_the_scripts_memoized_functions_reach_tasks(submit):
+    code = """
+        import functools
+        @functools.cache
+        def fibonacci(n):
+            return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
+        class Scale:
+            @functools.lru_cache(maxsize=7)
+            def of(self, n):
+                return n * Scale.of.cache_info().maxsize
+        print(*sc.parallelize([10, 80]).map(fibonacci).map(Scale().of).collect())
+    """
+    done = submit(code)
+    assert done.stdout == f"{55 * 7} {23416728348467685 * 7}\n", done.stderr
+
+
 def test_a_record_that_is_no_pair_is_explained_unless_the_user_unpacked_it(submit):
     code = """
         words = sc.parallelize(["word"])

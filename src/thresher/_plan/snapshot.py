@@ -1,12 +1,13 @@
 """Users' functions, frozen at the moment they are handed to the engine."""
 
 import dis
+import functools
 import importlib
 import io
 import pickle
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from types import CodeType, FunctionType
 from typing import Any, Generic, TypeVar
@@ -19,10 +20,15 @@ T = TypeVar("T")
 _taking = threading.local()
 # Where the process-wide random generators are, by the name of their class.
 _GENERATORS = {"Random": ("random", "_inst"), "RandomState": ("numpy.random.mtrand", "_rand")}
+_MEMOIZED: type[Any] = type(functools.cache(len))
 
 
 def _own_generator(module: str, name: str) -> Any:
     return getattr(importlib.import_module(module), name)
+
+
+def _memoized(function: Callable[..., Any], parameters: dict[str, Any]) -> Any:
+    return functools.lru_cache(**parameters)(function)
 
 
 class _Pickler(CodePickler):
@@ -30,6 +36,9 @@ class _Pickler(CodePickler):
         # `from random import random` captures one. Were it copied, every task would draw the same numbers.
         if (home := _GENERATORS.get(type(obj).__name__)) and obj is getattr(sys.modules.get(home[0]), home[1], None):
             return _own_generator, home
+        # `lru_cache` pickles by name, and a worker cannot look up the names of a script or of a function's locals.
+        if type(obj) is _MEMOIZED and (obj.__module__ == "__main__" or "<locals>" in getattr(obj, "__qualname__", "")):
+            return _memoized, (obj.__wrapped__, obj.cache_parameters())
         return super().reducer_override(obj)
 
 
