@@ -87,13 +87,13 @@ def test_explain_gives_each_dependency_and_its_reason_and_plans_nothing():
     joined = keyed.join(counts, source(3), "inner", four, name="join")
     text = explain(joined)
     assert [line.partition(",")[0] for line in text.splitlines() if line.startswith("Stage")] == [
-        "Stage 1: 2 partitions",
-        "Stage 2: 4 partitions",
-        "Stage 3: 3 partitions",
-        "Stage 4: 4 partitions",
+        "Stage 0: 2 partitions",
+        "Stage 1: 4 partitions",
+        "Stage 2: 3 partitions",
+        "Stage 3: 4 partitions",
     ]
-    assert "wide dependency on stage 3: it needs partitioning by hash into 4, and its input has no partitioner" in text
-    assert "narrow dependency on stage 2: each partition reads its own cached copy" in text
+    assert "wide dependency on stage 2: it needs partitioning by hash into 4, and its input has no partitioner" in text
+    assert "narrow dependency on stage 1: each partition reads its own cached copy" in text
     assert "its input is already partitioned by hash into 4" in text
     assert "add: lifted" in text
     assert frontier(joined) == []

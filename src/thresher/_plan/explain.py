@@ -62,7 +62,7 @@ def explain(dataset: Dataset, *, lift: bool = True) -> str:
         return [_source_of(d, own) for d in members(last, own) if is_boundary(d, own)]
 
     result: _Outline = dataset, None, "the result"
-    stages = {stage: number for number, stage in enumerate(parents_first([result], sources), 1)}
+    stages = {stage: number for number, stage in enumerate(parents_first([result], sources))}
     lines = []
     for (last, own, fate), number in stages.items():
         lines.append(f"Stage {number}: {last.num_partitions} partition{'s' * (last.num_partitions != 1)}, {fate}")
