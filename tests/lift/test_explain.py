@@ -57,6 +57,11 @@ def test_json_is_lifted_only_if_a_lifted_step_takes_it_apart():
     assert [lifted for lifted, _ in verdicts(Column([""]), *steps)] == [True] * 3
 
 
+def test_a_sum_whose_terms_are_of_unknown_type():
+    assert verdicts(None, ("map", lambda line: sum(map(lambda n: n + line, (1, 2)))))[0][0]  # noqa: C417
+    assert verdicts(None, ("map", lambda line: any(filter(lambda word: word in line, ("a", "b")))))[0][0]
+
+
 def test_reducers():
     assert explain_reducer(operator.add, Column([("a", 1)])).lifted
     assert (

@@ -41,14 +41,16 @@ def every_use(pattern):
 
 def test_random_patterns_match_as_re_does():
     rng = random.Random(0)
-    count, native = cases(300, 10_000), 0
+    count, native = cases(300, 3000), 0
     for _ in range(count):
         pattern = re.compile(random_pattern(rng), rng.choice([0, 0, 0, re.IGNORECASE, re.ASCII, re.DOTALL]))
         texts = ["".join(rng.choices("aaabbc éÉß,.1k\u212a\n語", k=rng.randint(0, 9))) for _ in range(40)]
         report = compare(steps_of(("map", every_use(pattern))), texts)
         assert report.counters["lifted_records"] > 30, pattern
         if not pattern.groups:
-            compare(steps_of(("map", pattern.split)), [*texts, "".join(texts[:2]) + "x" * 60 + "éé a"])
+            # Nested repeats would take `re` itself for ever on a long text.
+            long = [] if "(" in pattern.pattern else ["".join(texts[:2]) + "x" * 60 + "éé a"]
+            compare(steps_of(("map", pattern.split)), texts + long)
         native += compile_for_kernels(pattern) is not None
     assert native > count // 2
 

@@ -267,7 +267,8 @@ def _sum(t: Tracer, iterable: Value, /, start: Value = _ZERO) -> Value:
     fixed = elements(walked)
     if fixed is not None and all(type_of(item) in (bool, int) for item in (start, *fixed)):
         return reduce(lambda a, b: t.apply(operator.add, a, b), fixed, start)
-    lists = shapes.pack(t, walked)
+    if isinstance(lists := shapes.pack(t, walked), Unknown):
+        return Unknown()
     # CPython compensates only between floats, and an int start of zero makes no difference.
     if shapes.item_type(lists) is not float:
         require(start, int)
