@@ -77,9 +77,16 @@ def test_key_fields_place_and_order(keys, wanted):
     assert fields.hashes(Column(keys)).tolist() == hashes
 
 
-@given(
-    st.lists(st.from_regex(r"-?([0-9]{1,4}|[019]{253,257})(\.[019]{0,3})?", fullmatch=True), min_size=1), st.booleans()
+numerals = st.builds(
+    "{}{}{}{}".format,
+    st.sampled_from(["", "-"]),
+    st.text("0123456789", min_size=1, max_size=4),
+    st.sampled_from(["", "", "0" * 252, "9" * 253]),
+    st.sampled_from(["", ".", ".0", ".01", ".1", ".10", ".919"]),
 )
+
+
+@given(st.lists(numerals, min_size=1), st.booleans())
 def test_numbers_sort_by_value_and_equal_ones_tie(numbers, reverse):
     fields = KeyFields(b"\t", [KeyRange(numeric=True, reverse=reverse)])
     codes = dict(zip(numbers, fields.sort_keys(Column(numbers)), strict=True))

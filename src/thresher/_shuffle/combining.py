@@ -13,8 +13,6 @@ from thresher._shuffle.sizing import table_size
 from thresher._shuffle.sorting import Sorter
 from thresher._shuffle.workspace import BOXING_FACTOR, Workspace
 
-__all__ = ["Fold", "Reducer", "combine", "combine_partly"]
-
 _UNLIMITED = 1 << 62
 # A map that finds nearly all of this many keys distinct stops looking for duplicates.
 _TRIAL_ROWS = 8 * BATCH_ROWS
