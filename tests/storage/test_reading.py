@@ -245,3 +245,12 @@ def test_batches_from_a_pipe_do_not_depend_on_how_it_is_read():
 
     assert batch_sizes(4099) == batch_sizes(1 << 20)
     assert sum(batch_sizes(4099)) == 60_000
+
+
+def test_a_file_that_cannot_be_split_is_read_once_however_it_was_cut(tmp_path):
+    lines = [f"{number}é" for number in range(100)]
+    make_files(tmp_path, {"f": ";".join(lines).encode("latin-1")})
+    settings = Settings({"thresher.encoding": "latin-1"})
+    source = text_source(tmp_path, settings, delimiter=b";", cut=files.equal_shares(settings, 3))
+    assert source.num_partitions == 3
+    assert read(source, runtime_for(settings)) == lines

@@ -19,6 +19,7 @@ from thresher._records.chunks import BATCH_BYTES
 from thresher._settings import Settings
 from thresher._storage import SPARK, Dialect, FileSplit, InputFile, SplitGroup, list_files, reading, redact, splits
 from thresher._storage.listing import Paths, locate_all
+from thresher._storage.streams import StoredBytes, Transcoding, open_split, warn_of_invalid_bytes
 from thresher.errors import InputError, UsageError
 
 # Divides the listed files into partitions.
@@ -89,20 +90,17 @@ def text_source(
     """Lines, as str or with `binary` as bytes; with `offsets`, pairs of a line's byte offset and the line."""
     if delimiter:
         dialect = dialect._replace(delimiter=delimiter)
-    can_split = partial(reading.can_split, settings=settings, dialect=dialect)
-    cut = cut or partial(splits.by_size, settings=settings, dialect=dialect, wanted=min_partitions, can_split=can_split)
+    cut = cut or partial(splits.by_size, settings=settings, dialect=dialect, wanted=min_partitions)
     return file_source(paths, settings, LineReader(dialect, binary=binary, offsets=offsets), cut, dialect, name)
 
 
 def packed(settings: Settings, cores: int, dialect: Dialect = SPARK) -> Cut:
     """The partitions of `spark.read.text`."""
-    can_split = partial(reading.can_split, settings=settings, dialect=dialect)
-    return partial(splits.packed, settings=settings, cores=cores, can_split=can_split)
+    return partial(splits.packed, settings=settings, dialect=dialect, cores=cores)
 
 
 def equal_shares(settings: Settings, count: int) -> Cut:
-    can_split = partial(reading.can_split, settings=settings, dialect=SPARK)
-    return partial(splits.equal_shares, settings=settings, count=count, can_split=can_split)
+    return partial(splits.equal_shares, settings=settings, dialect=SPARK, count=count)
 
 
 def every_n_lines(settings: Settings, count: int, dialect: Dialect) -> Cut:
@@ -112,7 +110,7 @@ def every_n_lines(settings: Settings, count: int, dialect: Dialect) -> Cut:
 
     def cut(files: list[InputFile]) -> Iterator[FileSplit]:
         for file in files:
-            if not reading.can_split(file.path, settings, dialect):
+            if not splits.can_split(file.path, settings, dialect):
                 raise InputError(
                     f"{redact(file.path)} cannot be split by lines: it is compressed, or its encoding bars it"
                 )
@@ -134,9 +132,9 @@ class _WholeFileReader(FileReader):
 
     def read(self, split: FileSplit, runtime: Runtime) -> Chunks:
         settings, report = runtime.settings, runtime.report
-        stream = reading.open_split(split, settings, self._dialect, report)
+        stream = open_split(split, settings, self._dialect, report)
         if not self._binary and settings.encoding != "utf-8":
-            stream = reading.Transcoding(stream, split, settings, report)
+            stream = Transcoding(stream, split, settings, report)
         with stream:
             content: bytes | str = b"".join(iter(partial(stream.read, BATCH_BYTES), b""))
         if not self._binary:
@@ -144,7 +142,7 @@ class _WholeFileReader(FileReader):
                 content = content.decode()  # type: ignore[union-attr]
             except UnicodeDecodeError:
                 content = repair(Column([content]))[0]
-                reading.warn_of_invalid_bytes(split, settings, report)
+                warn_of_invalid_bytes(split, settings, report)
         report.counters["input_records"] += 1
         yield [(split.uri, content)]
 
@@ -183,7 +181,7 @@ class _FixedLengthReader(FileReader):
     def read(self, split: FileSplit, runtime: Runtime) -> Chunks:
         stop = split.start + split.length
         batch_bytes = max(1, BATCH_BYTES // self._length) * self._length
-        stored = reading.StoredBytes(split.path, runtime.settings, split.start, stop, runtime.report)
+        stored = StoredBytes(split.path, runtime.settings, split.start, stop, runtime.report)
         with io.BufferedReader(stored) as stream:
             for start in range(split.start, stop, batch_bytes):
                 batch = fixed_records(stream.read(min(batch_bytes, stop - start)), self._length)

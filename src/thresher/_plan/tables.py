@@ -66,8 +66,7 @@ class _JsonLinesReader(FileReader):
 
 def json_lines_source(paths: Paths, settings: Settings, *, min_partitions: int = 1) -> Source:
     """A dict for each line that is not blank."""
-    can_split = partial(reading.can_split, settings=settings, dialect=SPARK)
-    cut = partial(splits.by_size, settings=settings, dialect=SPARK, wanted=min_partitions, can_split=can_split)
+    cut = partial(splits.by_size, settings=settings, dialect=SPARK, wanted=min_partitions)
     return file_source(paths, settings, _JsonLinesReader(), cut, SPARK, "jsonLines")
 
 
@@ -86,7 +85,7 @@ def parquet_source(
     paths: Paths, settings: Settings, *, min_partitions: int = 1, columns: Sequence[str] | None = None
 ) -> Source:
     require_pyarrow()
-    cut = partial(splits.by_size, settings=settings, dialect=_PARQUET, wanted=min_partitions, can_split=lambda _: True)
+    cut = partial(splits.by_size, settings=settings, dialect=_PARQUET, wanted=min_partitions, divisible=lambda _: True)
     return file_source(paths, settings, _ParquetReader(columns), cut, _PARQUET, "parquet")
 
 
@@ -211,7 +210,7 @@ def _cut_between_rows(
     for file in (file for file in files if file.size):
         targets = splits.even_starts(file.size, min(goal, file.block_size) if is_local(file.path) else goal)[:0:-1]
         starts = [0]
-        if targets and reading.can_split(file.path, settings, SPARK):
+        if targets and splits.can_split(file.path, settings, SPARK):
             layout = reader.layout(FileSplit.all_of(file), settings)
             if not layout:
                 continue

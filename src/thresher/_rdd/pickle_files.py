@@ -25,8 +25,9 @@ from thresher._rdd import spark_pickles
 from thresher._records import Chunks, columns
 from thresher._records.chunks import batches
 from thresher._settings import Settings
-from thresher._storage import SPARK, FileSplit, is_local, reading, splits
+from thresher._storage import SPARK, FileSplit, is_local, splits
 from thresher._storage.listing import Paths
+from thresher._storage.streams import StoredBytes
 from thresher.errors import InputError
 
 if TYPE_CHECKING:
@@ -66,7 +67,7 @@ def _blocks(split: FileSplit, runtime: Runtime) -> Iterator[list[Any]]:
     if (at := _first_block(split) if split.start else 0) is None:
         return
     stop = split.start + split.length
-    with io.BufferedReader(reading.StoredBytes(split.path, runtime.settings, at, stop, runtime.report)) as file:
+    with io.BufferedReader(StoredBytes(split.path, runtime.settings, at, stop, runtime.report)) as file:
         if (at := at or _read_header(file, split)) is None:
             yield from _spark_blocks(file, split)
             return
@@ -124,5 +125,5 @@ def _read(file: IO[bytes], size: int, split: FileSplit) -> bytes:
 
 def pickle_source(paths: Paths, settings: Settings, min_partitions: int) -> Source:
     dialect = SPARK._replace(splits_empty_files=True)  # to refuse them: even an empty part has a header
-    cut = partial(splits.by_size, settings=settings, dialect=dialect, wanted=min_partitions, can_split=is_local)
+    cut = partial(splits.by_size, settings=settings, dialect=dialect, wanted=min_partitions, divisible=is_local)
     return file_source(paths, settings, PickleReader(), cut, dialect, "pickleFile")

@@ -192,8 +192,9 @@ class DataFrameReader(_Partial):
             source = files.whole_files(paths, settings, min_partitions=sc.defaultParallelism, dialect=dialect)
             lines = sc._rdd(source).values()
         else:
-            cut = files.packed(settings, sc.defaultParallelism)
-            source = files.text_source(paths, settings, dialect=dialect, delimiter=delimiter, cut=cut, name="read.text")
+            dialect = dialect._replace(delimiter=delimiter or None)
+            cut = files.packed(settings, sc.defaultParallelism, dialect)
+            source = files.text_source(paths, settings, dialect=dialect, cut=cut, name="read.text")
             lines = sc._rdd(source)
         lines.getNumPartitions()  # as in Spark, a missing input is reported at once
         return DataFrame(lines._then(ROWS, AsRows()))

@@ -8,9 +8,9 @@ from decimal import Decimal
 from typing import Any
 
 from thresher._settings import Settings
-from thresher._storage.reading import StoredBytes
 from thresher._storage.splits import FileSplit
 from thresher._storage.stores import is_local, require, store_of
+from thresher._storage.streams import StoredBytes
 from thresher.errors import InputError, ThresherError, UsageError
 
 CODECS = ("snappy", "zstd", "gzip", "brotli", "lz4", "none")

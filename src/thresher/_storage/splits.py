@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from thresher._settings import Settings
+from thresher._storage.compression import input_codec
 from thresher._storage.dialects import Dialect
 from thresher._storage.listing import InputFile
 from thresher._storage.stores import Block, Entry, redact, store_of, unreadable
@@ -51,6 +52,18 @@ class SplitGroup(NamedTuple):
         return tuple(dict.fromkeys(host for split in self.splits for host in split.hosts))
 
 
+def _keeps_ascii(encoding: str) -> bool:
+    """Whether the bytes of LF and CR mean just that wherever they occur, so that lines can be found undecoded."""
+    return "a\r\n".encode(encoding).endswith(b"a\r\n") and not encoding.startswith(("iso2022", "hz", "utf-7"))
+
+
+def can_split(path: str, settings: Settings, dialect: Dialect) -> bool:
+    """Whether the lines of a file can be found from its middle."""
+    if input_codec(redact(path), dialect):
+        return False
+    return settings.encoding == "utf-8" or (_keeps_ascii(settings.encoding) and dialect.delimiter in (None, b"\n"))
+
+
 def cut_file(file: InputFile, starts: Sequence[int], settings: Settings, *, aligned: bool = False) -> list[FileSplit]:
     """A split from each of the ascending `starts`, with the hosts that keep most of it."""
     try:
@@ -85,15 +98,23 @@ def even_starts(size: int, split_size: int) -> list[int]:
 
 
 def by_size(
-    files: Sequence[InputFile], settings: Settings, dialect: Dialect, wanted: int, can_split: Callable[[str], bool]
+    files: Sequence[InputFile],
+    settings: Settings,
+    dialect: Dialect,
+    wanted: int,
+    divisible: Callable[[str], bool] | None = None,
 ) -> list[FileSplit]:
-    """Hadoop's `FileInputFormat`: about `wanted` splits, or more if they would be larger than a block."""
+    """Hadoop's `FileInputFormat`: about `wanted` splits, or more if they would be larger than a block.
+
+    For files that are not read by lines, `divisible` takes the place of `can_split`.
+    """
     goal = sum(file.size for file in files) // max(wanted, 1)
     splits = []
     for file in files:
         if file.size or dialect.splits_empty_files:
             split_size = max(1, dialect.min_split, min(goal, file.block_size))
-            splits += cut_file(file, even_starts(file.size, split_size) if can_split(file.path) else [0], settings)
+            divides = divisible(file.path) if divisible else can_split(file.path, settings, dialect)
+            splits += cut_file(file, even_starts(file.size, split_size) if divides else [0], settings)
     return sorted(splits, key=lambda split: -split.length) if dialect.largest_first else splits
 
 
@@ -103,17 +124,14 @@ def bytes_per_core(files: Sequence[InputFile], cores: int) -> int:
     return min(_MAX_PARTITION_BYTES, max(_OPEN_COST_BYTES, total // max(cores, 1)))
 
 
-def packed(
-    files: Sequence[InputFile], settings: Settings, cores: int, can_split: Callable[[str], bool]
-) -> Iterator[SplitGroup]:
+def packed(files: Sequence[InputFile], settings: Settings, dialect: Dialect, cores: int) -> Iterator[SplitGroup]:
     """Spark SQL's file scan: pieces of files, largest first, packed into partitions."""
     files = [file for file in files if file.size]
     size = bytes_per_core(files, cores)
-    pieces = [
-        piece
-        for file in files
-        for piece in cut_file(file, range(0, file.size, size) if can_split(file.path) else [0], settings)
-    ]
+    pieces: list[FileSplit] = []
+    for file in files:
+        starts = range(0, file.size, size) if can_split(file.path, settings, dialect) else [0]
+        pieces += cut_file(file, starts, settings)
     group: list[FileSplit] = []
     used = 0
     for piece in sorted(pieces, key=lambda piece: -piece.length):
@@ -126,15 +144,13 @@ def packed(
         yield SplitGroup(tuple(group))
 
 
-def equal_shares(
-    files: Sequence[InputFile], settings: Settings, count: int, can_split: Callable[[str], bool]
-) -> list[SplitGroup]:
+def equal_shares(files: Sequence[InputFile], settings: Settings, dialect: Dialect, count: int) -> list[SplitGroup]:
     """Up to `count` partitions of one size, in the input's order, however many files there are."""
     share = -(-sum(file.size for file in files) // count)
     groups: dict[int, list[FileSplit]] = {}
     before = 0
     for file in (file for file in files if file.size):
-        cuts = range(share - before % share, file.size, share) if can_split(file.path) else ()
+        cuts = range(share - before % share, file.size, share) if can_split(file.path, settings, dialect) else ()
         for split in cut_file(file, [0, *cuts], settings):
             groups.setdefault((before + split.start + split.length // 2) // share, []).append(split)
         before += file.size

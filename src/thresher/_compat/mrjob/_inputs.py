@@ -11,7 +11,7 @@ from thresher._plan.files import FileReader, file_source, text_source
 from thresher._plan.runtime import Runtime
 from thresher._records import Chunks
 from thresher._settings import Settings
-from thresher._storage import MRJOB, FileSplit, InputFile, is_local, open_input, reading, splits
+from thresher._storage import MRJOB, FileSplit, InputFile, is_local, open_input, splits
 
 _LARGEST_SPLIT = 64 << 20
 
@@ -23,7 +23,7 @@ def lines(paths: Sequence[str], settings: Settings, tasks: int) -> Source:
 
 def _cut(settings: Settings, tasks: int, files: list[InputFile]) -> Iterator[FileSplit]:
     """Each archive takes one of the tasks, and the other files' bytes are shared among the rest."""
-    whole = [not reading.can_split(file.path, settings, MRJOB) for file in files]
+    whole = [not splits.can_split(file.path, settings, MRJOB) for file in files]
     plain_bytes = sum(file.size for file, is_whole in zip(files, whole, strict=True) if not is_whole)
     share = min(max(plain_bytes // max(tasks - sum(whole), 1), 1), _LARGEST_SPLIT)
     for file, is_whole in zip(files, whole, strict=True):
