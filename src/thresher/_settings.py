@@ -12,6 +12,8 @@ from thresher.errors import UsageError
 
 T = TypeVar("T")
 
+EXECUTOR_ENV = "spark.executorEnv."
+
 _SIZE_UNITS = {"": 0, "k": 10, "m": 20, "g": 30, "t": 40}
 _TIME_UNITS = {"us": 1e-6, "ms": 1e-3, "": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 
@@ -117,6 +119,7 @@ class Settings:
 
     master = _Setting("spark.master", _parse_master, "local[*]")
     app_name = _Setting("spark.app.name", str, "thresher")
+    parallelism = _Setting[int | None]("spark.default.parallelism", _parse_positive, None)
     local_dir = _Setting[str | None]("spark.local.dir", str, None)
     history_dir = _Setting[str | None]("thresher.history.dir", str, None)
     # None leaves the budget to each node, which knows its own memory.
@@ -167,6 +170,18 @@ class Settings:
     @property
     def cluster(self) -> Cluster:
         return _parse_cluster(self.master)
+
+    @property
+    def executor_env(self) -> dict[str, str]:
+        """The variables to set in workers."""
+        named = self.values.items()
+        return {name.removeprefix(EXECUTOR_ENV): value for name, value in named if name.startswith(EXECUTOR_ENV)}
+
+    @property
+    def scratch_folder(self) -> str:
+        """Where each run makes a folder of its own."""
+        chosen = (self.local_dir or "").split(",")[0].strip() or os.environ.get("TMPDIR") or "/tmp"
+        return os.path.abspath(os.path.expanduser(chosen))
 
     @property
     def history_folder(self) -> str:

@@ -7,8 +7,8 @@ import time
 from collections import Counter
 
 import pytest
-from support import thresher
-from support.sessions import Session, wait_until
+from support import thresher, wait_for
+from support.sessions import Session
 
 from thresher import __version__
 from thresher.errors import InputError, UsageError
@@ -96,7 +96,7 @@ class TestOneProgram:
                 hold(tmp_path, phase)
 
         session.start(regroup(tmp_path / "out", pause))
-        wait_until(lambda: len(marked(tmp_path, phase)) == (3 if phase == "map" else REDUCERS))
+        wait_for(lambda: len(marked(tmp_path, phase)) == (3 if phase == "map" else REDUCERS))
         # In the shuffle it is the node without a reducer that dies, so that fetches from it fail.
         paused = set(marked(tmp_path, phase))
         victim = min(set(marked(tmp_path, "wave-0")) - paused if phase == "shuffle" else paused)
@@ -120,7 +120,7 @@ class TestOneProgram:
             return sc.range(nodes, numSlices=nodes).map(lambda _: meet(tmp_path, nodes) or shared.value).collect()
 
         session.start(job)
-        wait_until(lambda: len(marked(tmp_path, "met")) == nodes - 1)
+        wait_for(lambda: len(marked(tmp_path, "met")) == nodes - 1)
         joined = any_cluster.add_node()
         assert session.finish() == ["shared"] * nodes
         assert joined in map(any_cluster.node_named, marked(tmp_path, "met"))
@@ -138,7 +138,7 @@ class TestOneProgram:
         session.run(lambda sc: sc.range(3, numSlices=3).foreach(kill_agent))
         (again := tmp_path / "again").mkdir()
         session.run(lambda sc: sc.range(3, numSlices=3).foreach(lambda _: meet(again, 3)))
-        wait_until(lambda: len(cluster.leftovers()) == 3)
+        wait_for(lambda: len(cluster.leftovers()) == 3)
 
     @pytest.mark.parametrize("harm", ["deleted", "damaged"])
     def test_map_outputs_harmed_on_one_node_are_made_again(self, cluster, session, tmp_path, harm):
@@ -167,7 +167,7 @@ class TestOneProgram:
         session.run(job)
         assert len([path for path in copies() if path.stat().st_size > 1 << 20]) == 3
         session.run(lambda sc: sc.kept.destroy())
-        wait_until(lambda: not [path for path in copies() if path.stat().st_size > 1 << 20], 30)
+        wait_for(lambda: not [path for path in copies() if path.stat().st_size > 1 << 20], 30)
 
     def test_input_that_nodes_cannot_see_is_refused_before_any_task(self, session, private):
         (private / "in").write_text("line\n")
@@ -231,10 +231,10 @@ def test_demand_appears_and_drains_and_backups_go_elsewhere(cluster, tmp_path):
     conf = {"spark.dynamicAllocation.executorIdleTimeout": "1s", "spark.speculation": "true"}
     with Session(cluster.master, cluster.environment, conf) as session:
         session.start(lambda sc: sc.range(10, numSlices=10).foreach(lambda _: hold(tmp_path, "held")))
-        wait_until(lambda: (load := cluster.load())["used"] == 3 and load["waiting"] >= 7)
+        wait_for(lambda: (load := cluster.load())["used"] == 3 and load["waiting"] >= 7)
         (tmp_path / "go").touch()
         session.finish()
-        wait_until(lambda: (load := cluster.load())["used"] == load["waiting"] == 0 and len(load["idle"]) == 3)
+        wait_for(lambda: (load := cluster.load())["used"] == load["waiting"] == 0 and len(load["idle"]) == 3)
         assert cluster.leftovers() == []
 
         def cache(sc):
@@ -243,7 +243,7 @@ def test_demand_appears_and_drains_and_backups_go_elsewhere(cluster, tmp_path):
 
         cached = session.run(cache)
         time.sleep(3)
-        wait_until(lambda: (load := cluster.load())["used"] == 1 and len(load["idle"]) == 2)
+        wait_for(lambda: (load := cluster.load())["used"] == 1 and len(load["idle"]) == 2)
         assert session.run(lambda sc: sc.kept.collect()) == cached
 
         def straggle(number):
@@ -276,7 +276,7 @@ def test_a_frozen_node_is_given_up_and_a_killed_driver_leaves_nothing(cluster, p
 
     with Session(cluster.master, {**cluster.environment, "TMPDIR": str(private)}) as session:
         session.start(job)
-        wait_until(lambda: len(marked(tmp_path, "held")) == 3)
+        wait_for(lambda: len(marked(tmp_path, "held")) == 3)
         frozen = next(iter(cluster.disks))
         cluster.signal_node(frozen, signal.SIGSTOP)
         try:
@@ -286,13 +286,13 @@ def test_a_frozen_node_is_given_up_and_a_killed_driver_leaves_nothing(cluster, p
             cluster.kill_node(frozen)
 
         session.start(lambda sc: sc.range(9, numSlices=9).foreach(hang))
-        wait_until(lambda: len(marked(tmp_path, "pid-*")) == 2)
+        wait_for(lambda: len(marked(tmp_path, "pid-*")) == 2)
         assert len(cluster.leftovers()) == 2 and len(list(private.glob("thresher-*"))) == 1
         workers = [psutil.Process(int(path.name[4:].partition("@")[0])) for path in tmp_path.glob("pid-*")]
         session.process.kill()
-        wait_until(lambda: not cluster.leftovers() and not list(private.glob("thresher-*")))
-        wait_until(lambda: (load := cluster.load())["used"] == load["waiting"] == 0)
-        wait_until(lambda: not any(worker.is_running() and worker.status() != "zombie" for worker in workers))
+        wait_for(lambda: not cluster.leftovers() and not list(private.glob("thresher-*")))
+        wait_for(lambda: (load := cluster.load())["used"] == load["waiting"] == 0)
+        wait_for(lambda: not any(worker.is_running() and worker.status() != "zombie" for worker in workers))
 
 
 def test_a_cluster_without_workers_is_asked_for_one(cluster, tmp_path):
@@ -301,7 +301,7 @@ def test_a_cluster_without_workers_is_asked_for_one(cluster, tmp_path):
         cluster.kill_node(node)
     with Session(cluster.master, cluster.environment) as session:
         session.start(lambda sc: sc.textFile(str(tmp_path / "in")).collect())
-        wait_until(lambda: cluster.load()["waiting"])
+        wait_for(lambda: cluster.load()["waiting"])
         cluster.add_node(cores=2)
         assert session.finish() == ["a", "b"]
 

@@ -8,8 +8,8 @@ import subprocess
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from support import cases
-from support.monitor import MARKUP, SAMPLE, get, wait_for
+from support import cases, wait_for
+from support.monitor import MARKUP, SAMPLE, get
 
 pytestmark = pytest.mark.browser
 

@@ -6,7 +6,7 @@ import os
 import signal
 
 import pytest
-from support.monitor import wait_for
+from support import wait_for
 
 from thresher._monitor.history import History
 from thresher._monitor.log import EventLog, prune

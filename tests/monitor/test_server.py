@@ -7,7 +7,8 @@ import socket
 import subprocess
 
 import pytest
-from support.monitor import SAMPLE, Workbench, fetch, get, wait_for
+from support import wait_for
+from support.monitor import SAMPLE, Workbench, fetch, get
 
 JOB = f"{SAMPLE.stem}-1"
 

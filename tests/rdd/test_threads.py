@@ -5,16 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from operator import add
 
 import pytest
+from support import wait_for
 
 from thresher import InheritableThread, TaskContext
 from thresher.errors import JobCancelled
-
-
-def wait_for(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
 
 
 def test_threads_share_rdds_and_accumulators(sc):

@@ -8,8 +8,8 @@ import subprocess
 import sys
 
 import pytest
-from support import thresher
-from support.hadoop import gone, parts, wait_for
+from support import thresher, wait_for
+from support.hadoop import gone, parts
 
 
 @pytest.fixture

@@ -5,7 +5,8 @@ import subprocess
 import sys
 
 import pytest
-from support.hadoop import gone, wait_for
+from support import wait_for
+from support.hadoop import gone
 
 from thresher._plan.pipes import PIPE_BYTES, Command, CommandFailed, pipe_bytes
 from thresher._records.report import Report

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
@@ -21,3 +22,12 @@ def thresher(*arguments, **options):
     """Runs the command to its end and returns the CompletedProcess, with text output unless told otherwise."""
     options = {"capture_output": True, "text": True, "timeout": 120, **options}
     return subprocess.run([sys.executable, "-m", "thresher", *map(str, arguments)], **options)
+
+
+def wait_for(condition, seconds=120):
+    """What `condition` gives, once that is true."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
+    return value

@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import time
 
 from support import TOOLS
 
@@ -28,13 +27,6 @@ def gone(pid):
     """Whether a process has ended. An orphan may stay a zombie, in a container that has no init."""
     state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
     return state[:1] in ("", "Z")
-
-
-def wait_for(condition, seconds=20):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.02)
 
 
 def parts(folder):

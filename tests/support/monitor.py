@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 import textwrap
-import time
 import urllib.error
 import urllib.request
 from contextlib import contextmanager
@@ -78,11 +77,3 @@ def get(url, **headers):
     with fetch(url, **headers) as response:
         assert response.status == 200, response.read()
         return json.load(response)
-
-
-def wait_for(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.05)
-    return result

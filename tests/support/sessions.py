@@ -8,7 +8,6 @@ import os
 import pickle
 import subprocess
 import sys
-import time
 import traceback
 
 import cloudpickle
@@ -64,14 +63,6 @@ class Session:
         """Each attempt's start and end as one dictionary."""
         ends = {event["attempt"]: event for event in self.of_kind("attempt_ended")}
         return [{**start, **ends.get(start["attempt"], {})} for start in self.of_kind("attempt_started")]
-
-
-def wait_until(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.05)
-    return value
 
 
 def _serve():

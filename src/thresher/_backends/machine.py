@@ -46,8 +46,7 @@ class Scratch:
     """A private folder, locked for as long as its maker lives. One that is not locked belongs to a dead run."""
 
     def __init__(self, settings: Settings) -> None:
-        chosen = (settings.local_dir or "").split(",")[0].strip() or os.environ.get("TMPDIR") or "/tmp"
-        self._parent = os.path.abspath(os.path.expanduser(chosen))
+        self._parent = settings.scratch_folder
         lock = None
         try:
             os.makedirs(self._parent, exist_ok=True)

@@ -1,15 +1,12 @@
-"""Choosing a command, and turning its failure into one message and an exit status."""
+"""Choosing a command."""
 
 import importlib
-import os
 import sys
 
 import thresher
 from thresher._backends.local.launch import prestart
-from thresher.errors import ThresherError, UsageError
-
-# As a shell reports deaths by SIGINT and SIGPIPE. `submit` starts Python twice, so nothing is imported to name them.
-_INTERRUPTED, _PIPE_CLOSED = 130, 141
+from thresher._exits import exit_status
+from thresher.errors import UsageError
 
 # Each command's module has `main(name, arguments) -> int`, and is imported only when it runs.
 _COMMANDS = {
@@ -54,17 +51,4 @@ def _run(arguments: list[str]) -> int:
 
 
 def main() -> None:
-    try:
-        status = _run(sys.argv[1:])
-        sys.stdout.flush()
-    except ThresherError as error:
-        print(f"thresher: {error}", file=sys.stderr)
-        status = 2 if isinstance(error, UsageError) else 1
-    except KeyboardInterrupt:
-        print("thresher: interrupted", file=sys.stderr)
-        status = _INTERRUPTED
-    except BrokenPipeError:
-        # The reader, `head` say, has gone. Without this the interpreter complains again as it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        status = _PIPE_CLOSED
-    sys.exit(status)
+    sys.exit(exit_status("thresher", lambda: _run(sys.argv[1:])))

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from thresher._mapreduce.properties import aliases
 from thresher._plan.runtime import Runtime
+from thresher._task.site import split_side_name
 
 if TYPE_CHECKING:
     from thresher._driver import Driver
@@ -56,8 +57,7 @@ def working_folder(runtime: Runtime) -> Iterator[str]:
 def side_names(entries: Paths) -> Iterator[tuple[str, str]]:
     """The path in each `path` or `path#name`, and the name that tasks know it by."""
     for given in [entries] if isinstance(entries, str | os.PathLike) else entries:
-        entry = os.fspath(given)
-        path, name = entry.rsplit("#", 1) if "#" in entry and not os.path.exists(entry) else (entry, "")
+        path, name = split_side_name(given)
         yield path, name or os.path.basename(path.rstrip("/"))
 
 

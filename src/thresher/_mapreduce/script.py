@@ -2,38 +2,26 @@
 
 import argparse
 import os
-import shutil
-import signal
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
 
 from thresher._backends.machine import Scratch
+from thresher._exits import exit_status
 from thresher._mapreduce.counters import describe
 from thresher._mapreduce.job import Job
-from thresher._mapreduce.streams import spool
-from thresher._options import Parser, add_engine_options, apply_engine_options
+from thresher._mapreduce.streams import print_parts, spool
+from thresher._options import Parser, add_engine_options, apply_engine_options, parse_conf
 from thresher._settings import Settings
-from thresher.errors import ThresherError, UsageError
 
 
 def main(job_class: type[Job], arguments: Sequence[str] | None) -> int:
     program = os.path.basename(sys.argv[0])
-    try:
-        _run(job_class, program, arguments)
-    except ThresherError as error:
-        print(f"{program}: {error}", file=sys.stderr)
-        return 2 if isinstance(error, UsageError) else 1
-    except KeyboardInterrupt:
-        return 128 + signal.SIGINT
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 128 + signal.SIGPIPE
-    return 0
+    return exit_status(program, partial(_run, job_class, program, arguments))
 
 
-def _run(job_class: type[Job], program: str, arguments: Sequence[str] | None) -> None:
+def _run(job_class: type[Job], program: str, arguments: Sequence[str] | None) -> int:
     parser = Parser("", job_class.__doc__ or "", f"python {program} books/ results/")
     parser.prog = program
     parser.add_argument("_inputs", nargs="+", metavar="INPUT", help="a file, folder or glob; - is standard input")
@@ -56,18 +44,12 @@ def _run(job_class: type[Job], program: str, arguments: Sequence[str] | None) ->
             output = os.path.join(scratch.path, "output") if output == "-" else output
         result = job.run(inputs, output, conf=_conf(options))
         if options._output == "-":
-            _print_parts(output)
+            print_parts(output)
     print(describe(result.counters), file=sys.stderr)
+    return 0
 
 
 def _conf(options: argparse.Namespace) -> dict[str, object]:
     """What the job's own command line says beats what its class says."""
     counts = {"mapreduce.job.maps": options._maps, "mapreduce.job.reduces": options._reducers}
-    return dict(entry.split("=", 1) for entry in options.conf) | {k: n for k, n in counts.items() if n is not None}
-
-
-def _print_parts(folder: str) -> None:
-    for name in sorted(os.listdir(folder), key=lambda name: (len(name), name)):
-        with open(os.path.join(folder, name), "rb") as part:
-            shutil.copyfileobj(part, sys.stdout.buffer)
-    sys.stdout.flush()
+    return dict(map(parse_conf, options.conf)) | {k: n for k, n in counts.items() if n is not None}

@@ -1,6 +1,8 @@
-"""Standard input as a job's input. Tasks split their input and may read it again, so it has to be a file."""
+"""Standard input and output as a job's own. Tasks may run twice, so what they read and write has to be in files."""
 
 import os
+import shutil
+import sys
 from collections.abc import Iterable
 
 from thresher._task import failures
@@ -15,3 +17,12 @@ def spool(blocks: Iterable[bytes], scratch: str) -> str:
         except OSError as error:
             raise (failures.disk_full(error, scratch) if failures.is_disk_full(error) else error) from None
     return path
+
+
+def print_parts(folder: str | os.PathLike[str]) -> None:
+    """Copies a finished output to standard output, in partition order."""
+    sys.stdout.flush()
+    for name in sorted(os.listdir(folder), key=lambda name: (len(name), name)):
+        with open(os.path.join(folder, name), "rb") as part:
+            shutil.copyfileobj(part, sys.stdout.buffer)
+    sys.stdout.flush()

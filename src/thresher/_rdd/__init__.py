@@ -2,5 +2,5 @@
 
 `RDD` is one class written in layers, each a file on one subject: lineage, persistence, narrow, keyed, actions,
 numeric, output. So is `SparkContext`: job_control, inputs, context. What runs in workers is in passes, sinks,
-sampling, sources and pickle_files.
+pairing, dealing, sampling, sources and pickle_files.
 """

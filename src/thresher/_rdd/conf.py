@@ -59,7 +59,7 @@ class SparkConf:
         """Sets one environment variable of the workers, or several given as `pairs`."""
         if (key is None) == (pairs is None):
             raise ValueError("setExecutorEnv takes either a key and a value, or pairs")
-        return self.setAll((f"spark.executorEnv.{k}", v) for k, v in ([(key, value)] if pairs is None else pairs))
+        return self.setAll((f"{_settings.EXECUTOR_ENV}{k}", v) for k, v in ([(key, value)] if pairs is None else pairs))
 
     @overload
     def get(self, key: str, defaultValue: None = None) -> str | None: ...

@@ -18,7 +18,8 @@ from thresher._rdd.inputs import Inputs
 from thresher._rdd.job_control import JobControl
 from thresher._rdd.refusals import NO_JVM, refused_attribute
 from thresher._rdd.task_context import SparkFiles
-from thresher._settings import Settings
+from thresher._settings import EXECUTOR_ENV, Settings
+from thresher._task.site import split_side_name
 from thresher.errors import UsageError
 
 if TYPE_CHECKING:
@@ -30,7 +31,6 @@ T = TypeVar("T")
 # The release of PySpark whose behaviour is matched. Scripts test it to choose which calls to make.
 SPARK_VERSION = "4.3.0"
 
-_EXECUTOR_ENV = "spark.executorEnv."
 _LOG_LEVELS = ("ALL", "DEBUG", "ERROR", "FATAL", "INFO", "OFF", "TRACE", "WARN")
 _lock = threading.RLock()
 
@@ -69,9 +69,9 @@ class SparkContext(Inputs):
             raise TypeError(f"master must be a string, not {type(master).__name__}; pass a SparkConf as conf=")
         named = {"spark.master": master, "spark.app.name": appName, "spark.home": sparkHome}
         wanted = SparkConf().setAll(conf.getAll() if conf else ()).setAll(item for item in named.items() if item[1])
-        wanted.setAll((_EXECUTOR_ENV + name, value) for name, value in (environment or {}).items())
+        wanted.setAll((EXECUTOR_ENV + name, value) for name, value in (environment or {}).items())
         settings = Settings.for_program(dict(wanted.getAll()))
-        self._configured_parallelism = _parallelism(settings)
+        self._configured_parallelism = settings.parallelism
         self._largest_batch = batchSize if batchSize > 0 else 1024
         self._site = call_site()
         self._start_time = int(time.time() * 1000)
@@ -80,9 +80,7 @@ class SparkContext(Inputs):
         self._checkpoint_dir: str | None = None
 
         self.master, self.appName, self.sparkHome = settings.master, settings.app_name, wanted.get("spark.home")
-        self.environment = {
-            key.removeprefix(_EXECUTOR_ENV): value for key, value in wanted.getAll() if key.startswith(_EXECUTOR_ENV)
-        } | {"PYTHONHASHSEED": "0"}
+        self.environment = settings.executor_env | {"PYTHONHASHSEED": "0"}
         self.serializer = serializer
         self.pythonExec, self.pythonVer = sys.executable, "{}.{}".format(*sys.version_info)
 
@@ -236,9 +234,7 @@ class SparkContext(Inputs):
         from thresher._storage import is_local, locate, redact
 
         self._check_running()
-        source, name = os.fspath(path), None
-        if "#" in source and not os.path.exists(source):
-            source, _, name = source.rpartition("#")
+        source, name = split_side_name(path)
         if os.path.isdir(source := locate(source)) and not recursive:
             raise UsageError(f"{source} is a folder; add it with recursive=True")
         self._driver.add_file(source, name, **how)
@@ -271,11 +267,3 @@ class SparkContext(Inputs):
     _gateway = refused_attribute("SparkContext._gateway", NO_JVM)
     _jvm = refused_attribute("SparkContext._jvm", NO_JVM)
     _jsc = refused_attribute("SparkContext._jsc", f"{NO_JVM}. Set Hadoop's options as spark.hadoop.NAME in a SparkConf")
-
-
-def _parallelism(settings: Settings) -> int | None:
-    if (text := settings.values.get("spark.default.parallelism")) is None:
-        return None
-    if not text.strip().isdecimal() or not int(text):
-        raise UsageError(f"bad value {text!r} for spark.default.parallelism: expected a whole number, one or more")
-    return int(text)

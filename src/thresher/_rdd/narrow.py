@@ -13,6 +13,7 @@ from thresher._plan import arrange, keyed
 from thresher._plan.dataset import Dataset
 from thresher._plan.transform import MapPartition
 from thresher._rdd import pairing, passes, sinks
+from thresher._rdd.dealing import Dealer
 from thresher._rdd.lineage import check_function, check_partitions
 from thresher._rdd.persistence import Persistence
 
@@ -173,7 +174,7 @@ class Narrow(Persistence[T_co]):
     def repartition(self, numPartitions: int) -> RDD[T_co]:
         """Exactly `numPartitions` partitions, by a shuffle that deals out ten records at a time."""
         pairs = self._then("repartition", passes.KeyWith(None))._snapshot()
-        dealt = keyed.shuffle(pairs, passes.Dealer(check_partitions(numPartitions)), name="repartition")
+        dealt = keyed.shuffle(pairs, Dealer(check_partitions(numPartitions)), name="repartition")
         return self._of(dealt)._then("repartition", passes.Fields(1))
 
 

@@ -17,6 +17,7 @@ from thresher._plan.transform import Pass, apply_steps
 from thresher._records import Chunk, Chunks, columns, pickling, records
 from thresher._records.report import Report
 from thresher._shuffle.folds import Fold, FoldTable
+from thresher._task.failures import STOP_ITERATION
 
 _Binary = Callable[[Any, Any], Any]
 # From Python 3.12, `sum` makes up for rounding, and so is no plain fold over floats.
@@ -52,7 +53,7 @@ def fold_left(func: _Binary, value: Any, items: Iterable[Any]) -> Any:
         for record in items:
             value = func(value, record)
     except StopIteration as error:
-        raise RuntimeError("Caught StopIteration thrown from user's code; failing the task") from error
+        raise RuntimeError(STOP_ITERATION) from error
     return value
 
 

@@ -14,7 +14,7 @@ from thresher._task.messages import Failure
 from thresher.errors import ThresherError
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
-_STOP_ITERATION = "Caught StopIteration thrown from user's code; failing the task"
+STOP_ITERATION = "Caught StopIteration thrown from user's code; failing the task"
 _RECORD_LENGTH = 500
 
 
@@ -65,7 +65,7 @@ def user_traceback(error: BaseException) -> str:
         part.stack[:] = [frame for frame in part.stack if not frame.filename.startswith(_PACKAGE)]
         pending += [linked for linked in (part.__cause__, part.__context__, *(part.exceptions or ())) if linked]
     text = "".join(report.format()).rstrip()
-    return f"{text}\nRuntimeError: {_STOP_ITERATION}" if stop else text
+    return f"{text}\nRuntimeError: {STOP_ITERATION}" if stop else text
 
 
 def show(record: object, length: int) -> str:

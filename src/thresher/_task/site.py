@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import fcntl
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -77,6 +77,20 @@ MODULES = ".modules"
 
 def files_folder(scratch: str) -> str:
     return os.path.join(scratch, "files")
+
+
+def set_environment(variables: Mapping[str, str]) -> None:
+    """Makes these the process's only environment variables."""
+    for name in os.environ.keys() - variables.keys():
+        del os.environ[name]
+    os.environ.update(variables.items() - os.environ.items())
+
+
+def split_side_name(entry: str | os.PathLike[str]) -> tuple[str, str]:
+    """The two parts of `PATH#NAME`. The name is empty if there is none, or if a file is really called that."""
+    text = os.fspath(entry)
+    path, mark, name = text.rpartition("#")
+    return (path, name) if mark and not os.path.exists(text) else (text, "")
 
 
 def install(file: SideFile, scratch: str, obtain: Callable[[str], str]) -> str:

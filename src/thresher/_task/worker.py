@@ -30,7 +30,6 @@ from thresher._task.messages import Beat, Context, Failure, Order, Result
 # Linux leaves 128 MiB for the main thread's stack to grow into, whatever the limit was when the process began.
 _STACK_BYTES = 120 << 20
 _RECURSION_LIMIT = 50_000
-_EXECUTOR_ENV = "spark.executorEnv."
 
 
 class Worker:
@@ -125,11 +124,9 @@ class Worker:
 
     def _enter(self, context: Context) -> None:
         if context.environ is not None:
-            for name in os.environ.keys() - context.environ.keys():
-                del os.environ[name]
-            os.environ.update(context.environ)
+            site.set_environment(context.environ)
         os.environ.setdefault("OMP_NUM_THREADS", "1")  # a slot is one core
-        extra = {k.removeprefix(_EXECUTOR_ENV): v for k, v in context.settings.items() if k.startswith(_EXECUTOR_ENV)}
+        extra = self._settings.executor_env
         os.environ.update(extra, PYTHONHASHSEED="0")
         if context.cwd:
             os.chdir(context.cwd)

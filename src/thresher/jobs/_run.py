@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shutil
 import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -17,7 +16,7 @@ from thresher._backends.machine import Scratch
 from thresher._driver.saving import Write, check_output, save, write_lines
 from thresher._lift import SplitOn
 from thresher._mapreduce.partitioners import HadoopPartitioner
-from thresher._mapreduce.streams import spool
+from thresher._mapreduce.streams import print_parts, spool
 from thresher._plan import keyed
 from thresher._plan.files import equal_shares, text_source
 from thresher._plan.runtime import Runtime
@@ -127,11 +126,7 @@ class Run(ExitStack):
         folder = os.path.join(self._new_scratch(), "output") if self._output == "-" else self._output
         save(self._driver, lines._dataset, folder, write, name=self._name, part_name=part_name)
         if self._output == "-":
-            sys.stdout.flush()
-            for partition in range(lines.getNumPartitions()):
-                with open(os.path.join(folder, part_name.format(partition)), "rb") as part:
-                    shutil.copyfileobj(part, sys.stdout.buffer)
-            sys.stdout.flush()
+            print_parts(folder)
         return self.counters()
 
     def save_one(self, answer: object) -> Counters:

@@ -8,7 +8,6 @@ from typing import Any, NoReturn
 from thresher.errors import UsageError
 
 _REMOTE_RUNNERS = ("hadoop", "emr", "dataproc", "spark")
-CLEANUP_MODES = ("ALL", "CLOUD_TMP", "CLUSTER", "HADOOP_TMP", "JOB", "LOCAL_TMP", "LOGS", "NONE", "TMP")
 # They say how to start or sort for a task process, and here there is none.
 IGNORED = ("python_bin", "task_python_bin", "sh_bin", "sort_bin", "hadoop_version", "libjars", "label", "owner")
 

@@ -13,6 +13,7 @@ from thresher._mapreduce.environment import task_variables, working_folder
 from thresher._plan.pipes import Command, obey_reporter, pipe_bytes
 from thresher._plan.runtime import Runtime
 from thresher._records.report import Report
+from thresher._task.site import set_environment
 
 REPORTER = b"reporter:"
 
@@ -44,11 +45,11 @@ def entered(folder: str, env: Mapping[str, str], stdout: IO[bytes], report: Repo
     """Inside, what is printed goes to `stdout`, and reporter lines on stderr are obeyed."""
     with ExitStack() as stack:
         stack.callback(setattr, sys, "path", sys.path)
-        stack.callback(_set_environment, dict(os.environ))
+        stack.callback(set_environment, dict(os.environ))
         extra = env.get("PYTHONPATH", "") if env.get("PYTHONPATH") != os.environ.get("PYTHONPATH") else ""
         paths = [os.path.join(folder, path) for path in extra.split(os.pathsep) if path]
         sys.path = [folder, *paths, *map(os.path.abspath, sys.path)]
-        _set_environment(env)
+        set_environment(env)
         stack.enter_context(chdir(folder))
         printed = io.TextIOWrapper(stdout, "utf-8", write_through=True)
         stack.callback(printed.detach)
@@ -57,12 +58,6 @@ def entered(folder: str, env: Mapping[str, str], stdout: IO[bytes], report: Repo
         stack.callback(logged.flush)
         stack.enter_context(redirect_stderr(logged))
         yield
-
-
-def _set_environment(env: Mapping[str, str]) -> None:
-    for name in os.environ.keys() - env.keys():
-        del os.environ[name]
-    os.environ.update(env.items() - os.environ.items())
 
 
 class _Stderr(io.FileIO):

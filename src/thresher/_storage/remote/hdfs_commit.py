@@ -114,7 +114,7 @@ class _SpooledUpload(Upload):
 
     def __init__(self, store: HdfsStore, url: str, settings: Settings) -> None:
         self._store, self._url = store, url
-        folder = (settings.local_dir or "").partition(",")[0]
+        folder = settings.scratch_folder
         self._spool = tempfile.TemporaryFile(dir=folder if os.path.isdir(folder) else None)  # noqa: SIM115
 
     def write(self, data: bytes | memoryview) -> None:

@@ -1,0 +1,31 @@
+"""Turning a command's failure into one message and an exit status."""
+
+import os
+import sys
+
+from thresher.errors import ThresherError, UsageError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+# As a shell reports deaths by SIGINT and SIGPIPE. `submit` starts Python twice, so nothing is imported to name them.
+_INTERRUPTED, _PIPE_CLOSED = 130, 141
+
+
+def exit_status(program: str, command: "Callable[[], int]") -> int:
+    """Runs `command`. Any exception that is not Thresher's own goes on, for its traceback."""
+    try:
+        status = command()
+        sys.stdout.flush()
+    except ThresherError as error:
+        print(f"{program}: {error}", file=sys.stderr)
+        return 2 if isinstance(error, UsageError) else 1
+    except KeyboardInterrupt:
+        print(f"{program}: interrupted", file=sys.stderr)
+        return _INTERRUPTED
+    except BrokenPipeError:
+        # The reader, `head` say, has gone. Without this the interpreter complains again as it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
+    return status
