@@ -13,6 +13,7 @@ find_package(nanobind CONFIG REQUIRED)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS native/*.cpp)
 nanobind_add_module(_core NOMINSIZE NOSTRIP ${sources})
 target_include_directories(_core PRIVATE native)
+target_precompile_headers(_core PRIVATE native/module.hpp native/columns/column.hpp <charconv> <cmath> <optional> <string>)
 # A fused multiply-add rounds once where CPython rounds twice.
 target_compile_options(_core PRIVATE -Wall -Wextra -ffp-contract=off)
 

@@ -5,7 +5,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 CORE := $(VENV)/core-built
 NATIVE := CMakeLists.txt $(shell find native -type f)
-PYTEST := $(BIN)/python -m pytest -q -n 2 --dist loadfile
+PYTEST := $(BIN)/python -m pytest -q -n 3 --dist loadfile
 OUTSIDE := oracle or cluster or browser
 
 .PHONY: demo build test test-real test-full test-native test-newest test-install lint clean

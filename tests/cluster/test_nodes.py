@@ -199,7 +199,7 @@ class TestOneProgram:
             return sc.range(9, numSlices=9).map(lambda number: hold(tmp_path, "held") or number).sum()
 
         (tmp_path / "old").mkdir()
-        (tmp_path / "old/thresher.py").write_text("__version__ = '0.0.1'")
+        (tmp_path / "old/sitecustomize.py").write_text("import thresher; thresher.__version__ = '0.0.1'")
         session.start(job)
         node = cluster.add_node(PYTHONPATH=str(tmp_path / "old"))
         try:
