@@ -102,7 +102,6 @@ void bind_column(nb::module_& core) {
              })
         .def("gather", checked_gather)
         .def("compact", compact)
-        .def("flatten", [](const Column& self) { return flatten(expect(self, Kind::List)); })
         .def("with_flavor", [](const Column& self, std::string_view name) {
             auto found = std::ranges::find(kFlavors, name);
             if (found == std::end(kFlavors)) throw nb::value_error("unknown flavor");

@@ -1,9 +1,8 @@
 // Between lines of text and (key, value) pairs, and Hadoop's default placement of a key.
 #include <nanobind/stl/vector.h>
 
-#include <charconv>
-
 #include "hadoop/text.hpp"
+#include "kernels/repr.hpp"
 #include "module.hpp"
 
 namespace thresher::hadoop {
@@ -26,11 +25,9 @@ Column cut_pairs(const Column& lines, nb::bytes separator_bytes, size_t fields) 
 }
 
 Column decimal_texts(const Column& numbers) {
-    constexpr size_t kLongest = 20;
     TextBuilder texts;
     for (int64_t number : expect(numbers, Kind::Int).values<int64_t>()) {
-        char* start = texts.extend(kLongest);
-        texts.retract(start + kLongest - std::to_chars(start, start + kLongest, number).ptr);
+        kernels::write_int(number, texts);
         texts.end_row();
     }
     return texts.finish(Kind::Bytes, true);

@@ -22,12 +22,6 @@ void write_float(double value, TextBuilder& out) {
 
 namespace {
 
-void write_int(int64_t value, TextBuilder& out) {
-    constexpr size_t longest = 20;
-    char* to = out.extend(longest);
-    out.retract(to + longest - std::to_chars(to, to + longest, value).ptr);
-}
-
 void write_escape(char32_t code, TextBuilder& out) {
     if (code == '\t') return out.append("\\t");
     if (code == '\n') return out.append("\\n");

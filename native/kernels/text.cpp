@@ -1,6 +1,7 @@
 // Measuring, slicing, searching and joining str and bytes. The texts that a kernel takes are all of one kind.
 #include "kernels/kernel.hpp"
 #include "kernels/utf8.hpp"
+#include "lines/utf8.hpp"
 
 namespace thresher::kernels {
 namespace {
@@ -178,24 +179,7 @@ Column join(const Column& separators, const Column& lists) {
     return result;
 }
 
-// Whether this is what Python's strict decoder accepts: no overlong forms, surrogates or codes past U+10FFFF.
-bool is_utf8(Text text) {
-    if (is_ascii(text)) return true;
-    for (size_t at = 0; at < text.size();) {
-        size_t size = std::countl_one(uint8_t(text[at]));
-        if (size == 0) {
-            ++at;
-            continue;
-        }
-        if (size < 2 || size > 4 || at + size > text.size()) return false;
-        if (!std::ranges::all_of(text.substr(at + 1, size - 1), is_continuation)) return false;
-        constexpr char32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-        char32_t code = decode_char(text.data() + at).code;
-        if (code < smallest[size] || code > 0x10FFFF || code - 0xD800 < 0x800) return false;
-        at += size;
-    }
-    return true;
-}
+bool is_utf8(Text text) { return is_ascii(text) || lines::classify(text) != lines::Content::Invalid; }
 
 Column encode(Column texts) {
     expect(texts, Kind::Str);

@@ -32,18 +32,16 @@ const Column& expect_text(const Column& column) {
     return column.kind == Kind::Str ? column : expect(column, Kind::Bytes);
 }
 
-nb::object join(const Column& column, nb::bytes end) {
+nb::object join(const Column& column) {
     std::span<Text> lines = expect_text(column).values<Text>();
-    size_t size = lines.size() * end.size();
+    size_t size = lines.size();
     for (Text line : lines) size += line.size();
     nb::object joined = checked(PyBytes_FromStringAndSize(nullptr, Py_ssize_t(size)));
     char* out = PyBytes_AS_STRING(joined.ptr());
     const char* const limit = out + size;
-    const Text ending(end.c_str(), end.size());
     for (Text line : lines) {
         out = size_t(limit - out) >= kPadding ? copy_text(out, line) : std::ranges::copy(line, out).out;
-        if (ending.size() == 1) *out++ = ending[0];
-        else out = std::ranges::copy(ending, out).out;
+        *out++ = '\n';
     }
     return joined;
 }
@@ -124,7 +122,7 @@ const Bindings bindings("lines", [](nb::module_& module) {
         lines.kind = Kind::Bytes;
         return lines;
     });
-    module.def("join", join, "lines"_a, "end"_a = nb::bytes("\n"));
+    module.def("join", join);
     module.def("pull_lines", [](nb::handle records, size_t nbytes) {
         size_t count = 0;
         nb::bytes text = pull_lines(records, nbytes, count);

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "columns/boxing.hpp"
 #include "kernels/repr.hpp"
 
 namespace thresher::json {
@@ -62,13 +63,9 @@ void write_string(PyObject* text, TextBuilder& out) {
 }
 
 bool write_int(PyObject* value, TextBuilder& out) {
-    constexpr size_t kLongest = 20;
-    int overflow;
-    long long number = PyLong_AsLongLongAndOverflow(value, &overflow);
-    if (overflow) return false;
-    char* to = out.extend(kLongest);
-    out.retract(to + kLongest - std::to_chars(to, to + kLongest, number).ptr);
-    return true;
+    std::optional<int64_t> number = int64_of(value);
+    if (number) kernels::write_int(*number, out);
+    return number.has_value();
 }
 
 bool write_float(PyObject* value, TextBuilder& out) {

@@ -153,9 +153,9 @@ def test_an_encoded_surrogate_is_one_replacement_as_in_java(data, text):
     assert repair(Column([data])).tolist() == [text]
 
 
-@given(st.lists(st.binary(max_size=90), min_size=1), st.sampled_from([b"", b"\n", b"\t\n"]))
-def test_join_ends_every_row(lines, end):
-    assert join(Column(lines), end) == b"".join(line + end for line in lines)
+@given(st.lists(st.binary(max_size=90), min_size=1))
+def test_join_ends_every_row(lines):
+    assert join(Column(lines)) == b"".join(line + b"\n" for line in lines)
 
 
 def test_pull_lines_formats_each_record_before_pulling_the_next():

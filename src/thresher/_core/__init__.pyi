@@ -36,8 +36,6 @@ class Column:
         """The rows named by an int column."""
     def compact(self) -> Column:
         """The same rows, copied if they keep much more than `nbytes` alive. Call it on whatever is kept."""
-    def flatten(self) -> Column:
-        """The items of a list column, row after row."""
     def with_flavor(self, flavor: Flavor) -> Column: ...
 
 def tuples(fields: Sequence[Column]) -> Column:

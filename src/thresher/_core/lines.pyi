@@ -55,8 +55,8 @@ def repair(lines: Column, latin1: bool = False) -> Column:
 def as_bytes(lines: Column) -> Column:
     """A str column's UTF-8, at no cost per row."""
 
-def join(lines: Column, end: bytes = b"\n") -> bytes:
-    """Each row of a str or bytes column, followed by `end`."""
+def join(lines: Column, /) -> bytes:
+    """Each row of a str or bytes column, followed by LF."""
 
 def pull_lines(records: Iterator[Any], nbytes: int) -> tuple[bytes, int]:
     """The next records as LF-ended UTF-8, until they pass `nbytes`, and their count.

@@ -13,13 +13,14 @@ import cloudpickle
 
 from thresher._backends.machine import Scratch
 from thresher._backends.protocol import open_backend
+from thresher._callers import call_site
 from thresher._driver import interrupts
 from thresher._driver.accounts import Accounts
 from thresher._driver.jobs import Job, JobResult, Run
 from thresher._driver.journal import Journal
 from thresher._driver.loop import Loop
 from thresher._events import Listener
-from thresher._plan.dataset import Dataset, call_site
+from thresher._plan.dataset import Dataset
 from thresher._plan.stages import Sink, Stage, plan_job
 from thresher._settings import Settings
 from thresher._task.messages import Context

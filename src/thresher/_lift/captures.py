@@ -13,14 +13,13 @@ from functools import cached_property, lru_cache, partial
 from types import BuiltinFunctionType, CellType, CodeType, FunctionType, MethodDescriptorType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
+from thresher._callers import PACKAGE, STANDARD_LIBRARY
 from thresher._lift.bytecode import LOOP_SLOTS, Instruction, decode, is_in
 from thresher._lift.steps import Step
 from thresher._lift.values import Const, Unsupported, Value
 
 _MISSING = object()
 _CACHED = type(lru_cache(print))
-_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
-_THRESHER = os.path.dirname(os.path.dirname(__file__)) + os.sep
 # With these, code can change a variable, or an attribute, without naming it.
 _ANY_VARIABLE = frozenset({"globals", "exec", "eval", "__globals__"})
 _ANY_ATTRIBUTE = _ANY_VARIABLE | {"vars", "setattr", "delattr", "__dict__", "__setattr__"}
@@ -44,11 +43,11 @@ def name_of(thing: Any) -> str:
 
 def _package_of(name: str) -> str | None:
     """The installed package that a file belongs to: "" for the standard library, and None for a user's own."""
-    if name.startswith(_THRESHER):
+    if name.startswith(PACKAGE):
         return "thresher"
     if installed := name.partition(f"-packages{os.sep}")[2]:
         return installed.partition(os.sep)[0]
-    return "" if name.startswith((_STANDARD_LIBRARY, "<frozen")) else None
+    return "" if name.startswith(STANDARD_LIBRARY) else None
 
 
 class _Uses(NamedTuple):
@@ -148,7 +147,7 @@ def _is_closed(holder: object, packages: set[str | None]) -> bool:
     if issubclass(cls, type):
         name = holder.__module__
         module = None if name == "__main__" else sys.modules.get(name)
-        return module is not None and _package_of(vars(module).get("__file__") or _STANDARD_LIBRARY) not in packages
+        return module is not None and _package_of(vars(module).get("__file__") or os.__file__) not in packages
     return issubclass(cls, ModuleType) or (str(cls.__module__).startswith("thresher") and "__reduce__" in vars(cls))
 
 

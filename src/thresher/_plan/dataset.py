@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import itertools
-import os
-import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from thresher._callers import call_site
 from thresher._plan.operator import Operator
 from thresher._shuffle.partitioners import Partitioner
 
@@ -18,7 +17,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _ids = itertools.count()
 
 
@@ -96,13 +94,3 @@ def parents_first(roots: Iterable[T], parents: Callable[[T], Iterable[T]]) -> It
             pending.pop()
             if path:
                 yield path.pop()
-
-
-def call_site() -> str:
-    """The innermost `file:line` on the stack that is outside Thresher, if a script is being run."""
-    frame = sys._getframe(1)
-    while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
-        if frame.f_globals["__name__"] == "thresher._cli.main":
-            return "the command line"
-        frame = frame.f_back
-    return f"{frame.f_code.co_filename}:{frame.f_lineno}"

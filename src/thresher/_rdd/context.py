@@ -10,9 +10,9 @@ import time
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar
 
+from thresher._callers import call_site
 from thresher._monitor import start_driver, ui_url
 from thresher._plan import runtime
-from thresher._plan.dataset import call_site
 from thresher._rdd.conf import SparkConf, system_properties
 from thresher._rdd.inputs import Inputs
 from thresher._rdd.job_control import JobControl

@@ -7,7 +7,8 @@ import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, NoReturn, TypeVar, cast
 
-from thresher._plan.dataset import Dataset, call_site, parents_first
+from thresher._callers import call_site
+from thresher._plan.dataset import Dataset, parents_first
 from thresher._plan.stages import Sink, check_partition_limit
 from thresher._plan.stored import Shuffled
 from thresher._plan.transform import AnyStep, transform

@@ -9,11 +9,11 @@ from typing import Any
 
 import cloudpickle
 
+from thresher._callers import PACKAGE, STANDARD_LIBRARY
 from thresher._shuffle.fetch import FetchFailed
 from thresher._task.messages import Failure
 from thresher.errors import ThresherError
 
-_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 STOP_ITERATION = "Caught StopIteration thrown from user's code; failing the task"
 _RECORD_LENGTH = 500
 
@@ -62,7 +62,7 @@ def user_traceback(error: BaseException) -> str:
     pending = [report]
     while pending:
         part = pending.pop()
-        part.stack[:] = [frame for frame in part.stack if not frame.filename.startswith(_PACKAGE)]
+        part.stack[:] = [frame for frame in part.stack if not frame.filename.startswith(PACKAGE)]
         pending += [linked for linked in (part.__cause__, part.__context__, *(part.exceptions or ())) if linked]
     text = "".join(report.format()).rstrip()
     return f"{text}\nRuntimeError: {STOP_ITERATION}" if stop else text
@@ -92,7 +92,7 @@ def _frames(error: BaseException) -> Iterator[FrameType]:
 
 
 def _is_ours(frame: FrameType) -> bool:
-    return frame.f_code.co_filename.startswith(_PACKAGE)
+    return frame.f_code.co_filename.startswith(PACKAGE)
 
 
 def _command_was_killed(error: BaseException) -> bool:
@@ -115,8 +115,9 @@ def _names_scratch(error: OSError, folder: str) -> bool:
 
 def _raised_by_user(error: BaseException) -> bool:
     """Whether the innermost frame outside the standard library is not ours."""
-    library = os.path.dirname(os.__file__) + os.sep, "<frozen "
-    frames = [frame for frame in _frames(error) if _is_ours(frame) or not frame.f_code.co_filename.startswith(library)]
+    frames = [
+        each for each in _frames(error) if _is_ours(each) or not each.f_code.co_filename.startswith(STANDARD_LIBRARY)
+    ]
     return bool(frames) and not _is_ours(frames[-1])
 
 

@@ -1,0 +1,18 @@
+"""Telling the user's code from Thresher's and Python's own, by the file that it is in."""
+
+import os
+import sys
+
+# What the names of their files start with.
+PACKAGE = os.path.dirname(__file__) + os.sep
+STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep, "<frozen "
+
+
+def call_site() -> str:
+    """The innermost `file:line` on the stack that is outside Thresher, if a script is being run."""
+    frame = sys._getframe(1)
+    while frame.f_back and frame.f_code.co_filename.startswith(PACKAGE):
+        if frame.f_globals["__name__"] == "thresher._cli.main":
+            return "the command line"
+        frame = frame.f_back
+    return f"{frame.f_code.co_filename}:{frame.f_lineno}"
