@@ -10,6 +10,7 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -59,6 +60,21 @@ def spellings(data: Path) -> Races:
             yield program.stem, {"original": thresher("submit", program, data, OUT), **entrants}, digest_of(program)
 
 
+def lifting(data: Path) -> Races:
+    """What it costs when rows have to be replayed, and when nothing lifts."""
+    with tempfile.TemporaryDirectory() as dirty:
+        Path(dirty, "orders").mkdir()
+        for path in data.glob("orders/*"):
+            with path.open("rb") as clean, Path(dirty, "orders", path.name).open("wb") as copy:
+                copy.writelines(line if n % 10_000 else b"1,n/a,sku1,1\n" + line for n, line in enumerate(clean, 1))
+        program = HERE / "spellings/projection__unpacking.py"
+        entrants = {"clean": thresher("submit", program, data), "dirty": thresher("submit", program, dirty)}
+        yield "dirty_rows", entrants, same_lines
+    flags = {"lift on": "thresher.lift=true", "lift off": "thresher.lift=false"}
+    entrants = {name: thresher("submit", "--conf", flag, HERE / "unliftable.py", data) for name, flag in flags.items()}
+    yield "unliftable", entrants, same_lines
+
+
 def overhead(data: Path) -> Races:
     for program in sorted(HERE.glob("small/*.py")):
         spark = Entrant([PEERS_PYTHON, program], SPARK, slow=True)
@@ -100,7 +116,7 @@ def hadoop(data: Path) -> Races:
     yield "streaming_sort", {"thresher": thresher("streaming", *streaming), "sort": sort}, without_tabs
 
 
-SUITES = {suite.__name__: suite for suite in (workloads, spellings, overhead, hadoop)}
+SUITES = {suite.__name__: suite for suite in (workloads, spellings, lifting, overhead, hadoop)}
 
 
 def main() -> None:
