@@ -4,11 +4,12 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 CORE := $(VENV)/core-built
+SANITIZED := build/env-sanitized
 NATIVE := CMakeLists.txt $(shell find native -type f)
 PYTEST := $(BIN)/python -m pytest -q -n 3 --dist loadfile
 OUTSIDE := oracle or cluster or browser
 
-.PHONY: demo build test test-real test-full test-native test-newest test-install lint clean
+.PHONY: demo build build-sanitized test test-real test-full test-native test-newest test-install lint clean
 
 demo: build
 	rm -rf build/demo
@@ -29,6 +30,13 @@ $(CORE): $(NATIVE) pyproject.toml | $(BIN)/pip
 
 $(VENV)/dev-installed: pyproject.toml | $(CORE)
 	$(BIN)/pip install -q --group dev
+	touch $@
+
+build-sanitized: $(SANITIZED)/built
+
+$(SANITIZED)/built: $(NATIVE) pyproject.toml $(shell find src -name '*.py') | $(BIN)/pip
+	$(BIN)/python -m venv --without-pip $(SANITIZED)
+	$(BIN)/pip --python $(SANITIZED) install -q --group test . -C cmake.define.THRESHER_SANITIZE=ON -C build-dir=build/sanitized
 	touch $@
 
 test: $(CORE) $(VENV)/dev-installed

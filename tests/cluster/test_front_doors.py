@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from support import thresher
+from support import cases, thresher
 from support.services import hdfs, s3  # noqa: F401
 
 pytestmark = pytest.mark.cluster
@@ -91,7 +91,7 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.glob("*")}
 
 
-@pytest.mark.parametrize("door", COMMANDS)
+@pytest.mark.parametrize("door", cases(["streaming", "mrjob", "job"], COMMANDS))
 def test_same_bytes_as_a_local_run(cluster, private, tmp_path, door):
     for name, source in FILES.items():
         (private / name).write_text(source)

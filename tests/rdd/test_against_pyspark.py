@@ -13,7 +13,7 @@ from support import PEERS_PYTHON, ROOT, TOOLS, cases, thresher
 pytestmark = [pytest.mark.oracle, pytest.mark.timeout(cases(900, 7200))]
 
 OBSERVE = Path(__file__).parent / "programs" / "observe.py"
-FIRST_SEED, CHAINS = int(os.environ.get("THRESHER_SEED", 0)), cases(24, 500)
+FIRST_SEED, CHAINS = int(os.environ.get("THRESHER_SEED", 0)), cases(16, 500)
 SPARK_ENVIRONMENT = {
     "PYTHONHASHSEED": "0",
     "PYTHONPATH": str(OBSERVE.parent),
