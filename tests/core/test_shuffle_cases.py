@@ -191,3 +191,16 @@ def test_a_reducer_notes_its_hot_keys(tmp_path):
     list(read_partition(Directory([output]).select(0), None, space))
     ((key, share),) = space.report.notes[0]["keys"]
     assert (key, share) == ("'hot'", pytest.approx(0.7, abs=0.2))
+
+
+@pytest.mark.parametrize(("maps", "spills"), [(100, False), (600, True)])
+def test_many_runs_of_small_blocks_are_merged_in_one_pass_up_to_the_widest_fan_in(tmp_path, maps, spills):
+    inputs = [[(n * 7 % 1000, index) for n in range(800)] for index in range(maps)]
+    partitioner = RangePartitioner(1)
+    outputs = [
+        write(tmp_path, pairs, partitioner, "ascending", index, maps, 1 << 20) for index, pairs in enumerate(inputs)
+    ]
+    space = workspace(tmp_path, 16 << 20)
+    found = list(records(read_partition(RangeDirectory(outputs, 1, False).select(0), "ascending", space)))
+    assert found == sorted(itertools.chain(*inputs))
+    assert bool(space.report.counters["spilled_bytes"]) == spills

@@ -37,7 +37,7 @@ class RangeWriter:
 
     def write_run(self, run: int, columns: Iterable[Column], rows: int, cost: int) -> int:
         """Takes sorted pairs, expected to be about `rows` that cost `cost` to hold. Returns how many there were."""
-        block_bytes = min(max(cost // (4 * self._reducers), _MIN_BLOCK_BYTES), self._workspace.block_bytes)
+        block_bytes = min(max(cost // (8 * self._reducers), _MIN_BLOCK_BYTES), self._workspace.block_bytes)
         stride = max(rows // self._samples_per_run, 1) if self._samples_per_run else 0
         # Runs that are alike must not all sample the same quantiles.
         due = int((self._map_index + run) * _GOLDEN_RATIO % 1 * stride)
@@ -96,8 +96,9 @@ def runs_of(blocks: Blocks) -> Iterator[range]:
 
 def stored_run(workspace: Workspace, blocks: Sequence[Block], ahead: int) -> Run:
     # Decoded, a row gains a view for each of its texts, and sorting needs room too.
-    cost = sum(block.size + 80 * block.rows for block in blocks)
-    return Run(read_blocks(workspace, blocks, "shuffle_read_bytes", ahead), cost)
+    costs = [block.size + 80 * block.rows for block in blocks]
+    columns = read_blocks(workspace, blocks, "shuffle_read_bytes", ahead)
+    return Run(columns, sum(costs), min(max(costs), workspace.block_bytes))
 
 
 def range_runs(selection: Selection, descending: bool, workspace: Workspace, ahead: int) -> Iterator[Run]:
@@ -116,7 +117,7 @@ def range_runs(selection: Selection, descending: bool, workspace: Workspace, ahe
             if wanted := [blocks[number] for number in numbers[max(low - 1, 0) : high]]:
                 run = stored_run(workspace, wanted, ahead)
                 trimmed = _trimmed(run.columns, len(wanted), after if low else None, through, descending)
-                yield Run(trimmed, run.cost)
+                yield run._replace(columns=trimmed)
 
 
 def _trimmed(

@@ -11,7 +11,7 @@ from thresher._records.chunks import BATCH_ROWS
 from thresher._shuffle.spills import Spill, SpillFile
 from thresher._shuffle.workspace import Workspace, holding_cost, loads
 
-_MAX_FAN_IN = 256
+_MAX_FAN_IN = 512
 # A merge step sorts about this much, which stays in the processor's cache.
 _STEP_BYTES = 8 << 20
 
@@ -21,6 +21,7 @@ class Run(NamedTuple):
 
     columns: Iterator[Column]
     cost: int  # about what holding all of it takes
+    block_bytes: int  # about the most that one of its columns takes
 
 
 def sort_order(keys: Column, descending: bool) -> Column:
@@ -66,7 +67,7 @@ class Sorter:
 
     def _spill(self, pairs: Column, cost: int) -> None:
         self._file = self._file or SpillFile(self._workspace)
-        self._runs.append(_spilled_run(self._file, in_order(pairs, self._descending), cost))
+        self._runs.append(_spilled_run(self._file, in_order(pairs, self._descending), cost, self._workspace))
 
     def sort(self, columns: Iterable[Column]) -> Iterator[Column]:
         """What was spilled before and then these pairs, in order. Nothing goes to disk if it all fits."""
@@ -82,21 +83,35 @@ class Sorter:
             yield from merge(runs, self._descending, self._workspace)
 
 
-def _spilled_run(file: SpillFile, columns: Iterable[Column], cost: int) -> Run:
+def _spilled_run(file: SpillFile, columns: Iterable[Column], cost: int, workspace: Workspace) -> Run:
     spill = Spill(file)
     for column in columns:
         spill.extend(column)
-    return Run(spill.columns(), cost)
+    return Run(spill.columns(), cost, workspace.block_bytes)
 
 
 def merge(runs: Sequence[Run], descending: bool, workspace: Workspace) -> Iterator[Column]:
     """Equal keys come in the order of their runs. Too many runs for the budget are merged in passes, through disk."""
-    fan_in = min(max(workspace.limit // (4 * workspace.block_bytes), 2), _MAX_FAN_IN)
-    while len(runs) > fan_in and sum(run.cost for run in runs) > workspace.limit:
+    while sum(run.cost for run in runs) > workspace.limit and len(groups := _fan_ins(runs, workspace.limit)) > 1:
         file = SpillFile(workspace)
-        groups = [runs[start : start + fan_in] for start in range(0, len(runs), fan_in)]
-        runs = [_spilled_run(file, _merge(g, descending, workspace), sum(run.cost for run in g)) for g in groups]
+        runs = [
+            _spilled_run(file, _merge(group, descending, workspace), sum(run.cost for run in group), workspace)
+            for group in groups
+        ]
     return _merge(runs, descending, workspace)
+
+
+def _fan_ins(runs: Sequence[Run], limit: int) -> list[list[Run]]:
+    """Neighbouring runs, as many together as one merge can take. It may hold four blocks' worth of each."""
+    groups: list[list[Run]] = [[]]
+    held = 0
+    for run in runs:
+        held += 4 * run.block_bytes
+        if len(groups[-1]) == _MAX_FAN_IN or (held > limit and len(groups[-1]) >= 2):
+            groups.append([])
+            held = 4 * run.block_bytes
+        groups[-1].append(run)
+    return groups
 
 
 class _Cursor:
