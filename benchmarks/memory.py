@@ -6,6 +6,7 @@ example:
 
 import argparse
 import json
+import os
 import resource
 import subprocess
 import sys
@@ -32,7 +33,16 @@ def family_peaks(pid: int) -> dict[int, int]:
     return peaks
 
 
+def evict(data: Path) -> None:
+    """So that every scale reads its input from disk, whatever happened to be in the page cache."""
+    os.sync()
+    for path in data.glob("*/*"):
+        with path.open("rb") as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def measure(program: Path, data: Path) -> dict[str, float]:
+    evict(data)
     with tempfile.TemporaryDirectory() as scratch:
         command = [THRESHER, "submit", "--master", "local[2]", "--memory", "256m", program, data, Path(scratch, "out")]
         peaks: dict[int, int] = {}
