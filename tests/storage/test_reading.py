@@ -158,6 +158,7 @@ def test_invalid_bytes_give_one_warning_that_names_the_file_and_the_option(tmp_p
 @pytest.mark.parametrize(
     ("data", "cause"),
     [("é".encode("utf-16"), "--encoding utf-16"), ("é".encode("utf-32"), "utf-32"), (gzip.compress(b"a"), ".gz")],
+    ids=["utf-16", "utf-32", "gzip"],  # gzip's bytes hold the time, and every test process must collect the same ids
 )
 def test_the_warning_names_the_cause_if_the_first_bytes_tell(tmp_path, data, cause):
     read(text_source(make_files(tmp_path, {"f": data}), DEFAULTS), runtime := runtime_for())
