@@ -136,15 +136,15 @@ const Bindings bindings("", [](nb::module_& core) {
             return make_column(Kind::Int, std::move(values));
         },
         "start"_a, "count"_a, "step"_a = 1);
-    core.def("pull", pull, "records"_a, "rows"_a, "nbytes"_a, "pairs"_a = false);
+    core.def("pull", pull, "records"_a, "rows"_a, "nbytes"_a, "as_pair"_a = nb::none());
     core.def("as_pairs", as_pairs);
     core.def("fitting", fitting);
     core.def("has_any", has_any);
     core.def("set_pool_limit", set_pool_limit);
-    core.def("set_hooks", [](nb::handle pickling, nb::object group, nb::object as_pair) {
+    core.def("set_hooks", [](nb::handle pickling, nb::object group) {
         auto get = [=](const char* name) { return nb::getattr(pickling, name).release(); };
-        hooks = {get("dumps"),     get("loads"),  get("tokens"),   get("named"),
-                 get("reducible"), get("refill"), group.release(), as_pair.release()};
+        hooks = {get("dumps"),     get("loads"),  get("tokens"),  get("named"),
+                 get("reducible"), get("refill"), group.release()};
     });
 });
 

@@ -17,8 +17,8 @@ nb::object box_all(const Column& column);
 // All the records of a Python iterable as one column.
 Column unbox(nb::handle records);
 // The next records of an iterator, until there are `rows` or they pass `bytes`. Each is encoded before the next is
-// pulled. With `pairs`, each is unpacked as by `key, value = record`.
-Column pull(nb::handle iterator, size_t rows, size_t bytes, bool pairs);
+// pulled. `as_pair`, unless None, converts those that are not tuples of two.
+Column pull(nb::handle iterator, size_t rows, size_t bytes, nb::handle as_pair);
 
 // What Python supplies for values that have no native form.
 struct Hooks {
@@ -29,7 +29,6 @@ struct Hooks {
     nb::handle reducible;  // a mapping from a class to whether `__reduce_ex__` is how its objects are pickled
     nb::handle refill;     // (object, items or None, entries or None) -> None
     nb::handle group;      // list or Column -> the object that stands for a group
-    nb::handle as_pair;    // record -> (key, value), with CPython's own errors
 };
 extern Hooks hooks;
 

@@ -145,7 +145,7 @@ private:
 
 }  // namespace
 
-Column pull(nb::handle iterator, size_t rows, size_t bytes, bool pairs) {
+Column pull(nb::handle iterator, size_t rows, size_t bytes, nb::handle as_pair) {
     if (!PyIter_Check(iterator.ptr())) throw nb::type_error("an iterator was expected");
     size_t taken = 0;
     Builder builder(taken, 0);
@@ -155,14 +155,14 @@ Column pull(nb::handle iterator, size_t rows, size_t bytes, bool pairs) {
             if (PyErr_Occurred()) throw nb::python_error();
             break;
         }
-        if (pairs && !(PyTuple_CheckExact(record.ptr()) && PyTuple_GET_SIZE(record.ptr()) == 2)) {
-            record = hooks.as_pair(record);
+        if (!as_pair.is_none() && !(PyTuple_CheckExact(record.ptr()) && PyTuple_GET_SIZE(record.ptr()) == 2)) {
+            record = as_pair(record);
         }
         builder.append(record.ptr());
     }
     return builder.finish();
 }
 
-Column unbox(nb::handle records) { return pull(nb::iter(records), SIZE_MAX, SIZE_MAX, false); }
+Column unbox(nb::handle records) { return pull(nb::iter(records), SIZE_MAX, SIZE_MAX, nb::none()); }
 
 }  // namespace thresher

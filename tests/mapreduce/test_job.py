@@ -280,6 +280,24 @@ def test_bad_records_and_keys_are_set_aside_only_when_asked(write):
     assert result.counters["Map-Reduce Framework"]["Skipped records"] == 4
 
 
+@pytest.mark.parametrize("role", ["mapper", "combiner", "reducer"])
+@pytest.mark.parametrize(
+    "method",
+    [
+        lambda self, key, value: ("CA", "US"),
+        lambda self, key, value: ("returned", 1),
+        lambda self, key, value: [b"CA"],
+        lambda self, key, value: [{"key": 1, "value": 2}],
+        lambda self, key, value: [{1, 2}],
+        lambda self, key, value: [(1, 2, 3)],
+    ],
+    ids=["short strings", "returned pair", "bytes", "dict", "set", "triple"],
+)
+def test_what_is_no_pair_is_refused_even_if_it_unpacks_as_one(run, role, method):
+    with pytest.raises((JobFailed, TypeError), match=rf"a {role} must yield \(key, value\) pairs.*but it gave"):
+        run(make(**{role: method}), "a line")
+
+
 def test_mistakes_are_named(write, tmp_path):
     with pytest.raises(UsageError, match="has no mapper, reducer or steps"):
         make().run(write())
@@ -287,8 +305,6 @@ def test_mistakes_are_named(write, tmp_path):
         word_count(input_format="csv").run(write())
     with pytest.raises(UsageError, match=r"cannot be sent to the workers.*lock"):
         word_count(lock=threading.Lock()).run(write())
-    with pytest.raises(JobFailed, match=r"A mapper must yield \(key, value\) pairs"):
-        make(mapper=lambda self, offset, line: (line, 1)).run(write("returned"))
     with pytest.raises(InputError, match="absent"):
         word_count().run(tmp_path / "absent")
     with pytest.raises(OutputExistsError):

@@ -46,10 +46,12 @@ def concat(columns: Sequence[Column]) -> Column:
 
 def repeat(value: object, count: int) -> Column: ...
 def arange(start: int, count: int, step: int = 1) -> Column: ...
-def pull(records: Iterator[Any], rows: int, nbytes: int, pairs: bool = False) -> Column:
+def pull(
+    records: Iterator[Any], rows: int, nbytes: int, as_pair: Callable[[Any], tuple[Any, Any]] | None = None
+) -> Column:
     """The next records, until there are `rows` or they pass `nbytes`; empty at the end.
 
-    Each is encoded before the next is pulled. With `pairs`, each is unpacked as by `key, value = record`.
+    Each is encoded before the next is pulled. `as_pair` converts those that are not tuples of two.
     """
 
 def as_pairs(column: Column) -> Column | None:
@@ -68,6 +70,4 @@ def has_any(column: Column) -> bool:
 def set_pool_limit(nbytes: int) -> None:
     """How much freed memory is kept for reuse."""
 
-def set_hooks(
-    pickling: object, group: Callable[[Any], object], as_pair: Callable[[Any], tuple[Any, Any]], /
-) -> None: ...
+def set_hooks(pickling: object, group: Callable[[Any], object], /) -> None: ...

@@ -1,6 +1,6 @@
 """The passes over a partition that Jobs and Streaming share."""
 
-import traceback
+import reprlib
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain
@@ -11,11 +11,11 @@ from thresher._core import Column
 from thresher._lift import Step, StepKind, interpret, run_steps
 from thresher._mapreduce.counters import counted
 from thresher._mapreduce.groups import Groups, groups_in
-from thresher._mapreduce.phases import Phase
+from thresher._mapreduce.phases import Pair, Phase
 from thresher._plan.runtime import Runtime
 from thresher._plan.transform import Pass, apply_steps
 from thresher._records import Chunk, Chunks, columns
-from thresher._records.chunks import as_pair, batches
+from thresher._records.chunks import batches
 from thresher._records.report import Report
 
 Reshape = Callable[[Column], Column]
@@ -58,13 +58,14 @@ class ReducePass(Pass):
 
 
 def _pairs(chunks: Iterable[Chunk], role: str) -> Iterator[Column]:
-    try:
-        yield from columns(chunks, pairs=True)
-    except (TypeError, ValueError) as error:
-        *_, (innermost, _) = traceback.walk_tb(error.__traceback__)
-        if innermost.f_code is as_pair.__code__:
-            error.add_note(f"A {role} must yield (key, value) pairs, or return a list of them.")
-        raise
+    def as_pair(given: Any) -> Pair:
+        # Unpacking alone would take "ab", from `return "ab", "cd"`, for the pair ("a", "b").
+        if not isinstance(given, tuple | list) or len(given) != 2:
+            shown = reprlib.repr(given)
+            raise TypeError(f"a {role} must yield (key, value) pairs, or return a list of them, but it gave {shown}")
+        return given[0], given[1]
+
+    return columns(chunks, pairs=True, as_pair=as_pair)
 
 
 def on_column(func: Callable[[Any], Any], lift: bool, keys: Column) -> Column:

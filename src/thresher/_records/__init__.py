@@ -2,9 +2,9 @@
 
 from thresher import _core
 from thresher._records import pickling
-from thresher._records.chunks import Chunk, Chunks, as_pair, columns, count, records
+from thresher._records.chunks import Chunk, Chunks, columns, count, records
 from thresher._records.groups import ResultIterable
 
 __all__ = ["Chunk", "Chunks", "ResultIterable", "columns", "count", "records"]
 
-_core.set_hooks(pickling, ResultIterable, as_pair)
+_core.set_hooks(pickling, ResultIterable)

@@ -1,6 +1,6 @@
 """A partition flows through a task as chunks, each a column or a lazy run of Python records."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import Any, TypeAlias
 
@@ -21,20 +21,22 @@ def records(chunks: Iterable[Chunk]) -> Iterator[Any]:
     return chain.from_iterable(chunks)
 
 
-def as_pair(record: Any) -> tuple[Any, Any]:
+def _unpack(record: Any) -> tuple[Any, Any]:
     key, value = record
     return key, value
 
 
-def columns(chunks: Iterable[Chunk], *, pairs: bool = False) -> Iterator[Column]:
-    """Non-empty columns. With `pairs`, tuple columns of key and value; a record that is no pair raises."""
+def columns(
+    chunks: Iterable[Chunk], *, pairs: bool = False, as_pair: Callable[[Any], tuple[Any, Any]] = _unpack
+) -> Iterator[Column]:
+    """Non-empty columns. With `pairs`, tuple columns of key and value; `as_pair` converts or refuses odd records."""
     for chunk in chunks:
         if isinstance(chunk, Column) and (column := _core.as_pairs(chunk) if pairs else chunk) is not None:
             if column:
                 yield column
         else:
             source = iter(chunk)
-            while column := _core.pull(source, BATCH_ROWS, BATCH_BYTES, pairs):
+            while column := _core.pull(source, BATCH_ROWS, BATCH_BYTES, as_pair if pairs else None):
                 yield column
 
 
