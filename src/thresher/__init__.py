@@ -9,12 +9,12 @@ if TYPE_CHECKING:
     from thresher._rdd.context import SparkContext
     from thresher._rdd.job_control import InheritableThread
     from thresher._rdd.rdd import RDD
-    from thresher._rdd.row import Row
     from thresher._rdd.session import SparkSession
     from thresher._rdd.statcounter import StatCounter
     from thresher._rdd.storage_level import StorageLevel
     from thresher._rdd.task_context import SparkFiles, TaskContext
     from thresher._records import ResultIterable
+    from thresher._records.row import Row
 
 __version__ = "0.1.0"
 __all__ = [
@@ -45,7 +45,7 @@ _HOMES = {
     "Job": "_mapreduce.job",
     "RDD": "_rdd.rdd",
     "ResultIterable": "_records",
-    "Row": "_rdd.row",
+    "Row": "_records.row",
     "SparkConf": "_rdd.conf",
     "SparkContext": "_rdd.context",
     "SparkFiles": "_rdd.task_context",

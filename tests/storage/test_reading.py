@@ -12,8 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.storage import DEFAULTS, make_files, partitions, read, runtime_for
 
-from thresher._plan import files
-from thresher._plan.files import fixed_length_records, text_source, whole_files
+from thresher._formats.binary import fixed_length_records, whole_files
+from thresher._formats.text import equal_shares, every_n_lines, packed, text_source
 from thresher._settings import Settings
 from thresher._storage import HADOOP, MRJOB, SPARK, cut_lines, open_input, output_codec, splits
 from thresher.errors import InputError
@@ -77,7 +77,7 @@ def test_split_rules_follow_the_dialect(tmp_path):
     hadoop = text_source(f"{tmp_path}/[abc]", DEFAULTS, min_partitions=2, dialect=HADOOP)
     assert partitions(hadoop) == [["3", "4", "5", "6", "7"], ["1", "2"], ["8"], []]
     assert text_source(tmp_path / "d.gz", DEFAULTS, min_partitions=9).num_partitions == 1
-    assert partitions(text_source(tmp_path, DEFAULTS, cut=files.packed(DEFAULTS, 1))) == [["9"] * 99 + list("34567812")]
+    assert partitions(text_source(tmp_path, DEFAULTS, cut=packed(DEFAULTS, 1))) == [["9"] * 99 + list("34567812")]
 
 
 @pytest.mark.parametrize("count", [1, 2, 3, 7, 500])
@@ -86,7 +86,7 @@ def test_equal_shares_keep_every_line_in_order(tmp_path, count):
     texts = ["".join(f"{line}\n" for line in lines[start:stop]) for start, stop in pairwise([0, 1, 1, 50, 53, 90])]
     make_files(tmp_path, {"0": texts[0], "1": texts[1], "2": texts[2], "3.gz": gzip.compress(texts[3].encode())})
     make_files(tmp_path, {"4": texts[4]})
-    found = partitions(text_source(tmp_path, DEFAULTS, cut=files.equal_shares(DEFAULTS, count)))
+    found = partitions(text_source(tmp_path, DEFAULTS, cut=equal_shares(DEFAULTS, count)))
     assert [line for part in found for line in part] == lines
     assert len(found) <= count and max(map(len, found)) <= 90 / count + 8
 
@@ -102,7 +102,7 @@ def test_line_rules_follow_the_dialect(tmp_path):
 @pytest.mark.parametrize(("count", "sizes"), [(1, [1] * 5), (2, [2, 2, 1]), (9, [5])])
 def test_a_split_for_every_n_lines(tmp_path, count, sizes):
     path = make_files(tmp_path, {"f": "\nb\r\n\nd\ne"}) / "f"
-    found = partitions(text_source(path, DEFAULTS, offsets=True, cut=files.every_n_lines(DEFAULTS, count, HADOOP)))
+    found = partitions(text_source(path, DEFAULTS, offsets=True, cut=every_n_lines(DEFAULTS, count, HADOOP)))
     assert list(map(len, found)) == sizes
     assert [row for part in found for row in part] == [(0, ""), (1, "b"), (4, ""), (5, "d"), (7, "e")]
 
@@ -252,6 +252,6 @@ def test_a_file_that_cannot_be_split_is_read_once_however_it_was_cut(tmp_path):
     lines = [f"{number}é" for number in range(100)]
     make_files(tmp_path, {"f": ";".join(lines).encode("latin-1")})
     settings = Settings({"thresher.encoding": "latin-1"})
-    source = text_source(tmp_path, settings, delimiter=b";", cut=files.equal_shares(settings, 3))
+    source = text_source(tmp_path, settings, delimiter=b";", cut=equal_shares(settings, 3))
     assert source.num_partitions == 3
     assert read(source, runtime_for(settings)) == lines

@@ -16,7 +16,7 @@ from support.storage import DEFAULTS, DOOMED, commit_files, kill_at_each_moment,
 
 from thresher import SparkContext, TaskContext, jobs
 from thresher._driver.saving import check_output
-from thresher._plan.files import text_source
+from thresher._formats.text import text_source
 from thresher._settings import Settings
 from thresher._storage import MRJOB, list_files, open_input, remote
 from thresher._storage.remote import base

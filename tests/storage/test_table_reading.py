@@ -8,9 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.storage import DEFAULTS, make_files, read, runtime_for
 
-from thresher._plan.tables import csv_source, json_lines_source, open_table, parquet_source
+from thresher._formats.csv.cells import escape_formula, format_rows, unescape_formula
+from thresher._formats.csv.reading import csv_source, open_table
+from thresher._formats.json_lines import json_lines_source
+from thresher._formats.parquet import parquet_source
 from thresher._settings import Settings
-from thresher._storage.cells import escape_formula, format_rows, unescape_formula
 from thresher.errors import InputError, UsageError
 
 CLEAN = 'name,city,n\nAda,"London, UK",1\nBo,"two\nlines",2\n'
@@ -197,11 +199,11 @@ def test_a_bad_json_line_is_named(tmp_path, line):
 def test_each_parquet_row_group_is_read_once(tmp_path, monkeypatch):
     import pyarrow.parquet
 
-    from thresher._plan import tables
+    from thresher._formats import parquet
 
     rows = [{"n": number, "text": str(number)} for number in range(1000)]
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), tmp_path / "f", row_group_size=70)
-    monkeypatch.setattr(tables, "_PARQUET", tables._PARQUET._replace(min_split=1))
+    monkeypatch.setattr(parquet, "_PARQUET", parquet._PARQUET._replace(min_split=1))
     for count in (1, 4, 40):
         assert read(parquet_source(tmp_path, DEFAULTS, min_partitions=count)) == rows
     assert read(parquet_source(tmp_path, DEFAULTS, columns=["n"]))[:1] == [{"n": 0}]

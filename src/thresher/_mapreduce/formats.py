@@ -6,10 +6,11 @@ from typing import Any
 
 from thresher._core import hadoop
 from thresher._driver import Driver, JobResult
-from thresher._driver.saving import Write, save, write_lines
+from thresher._driver.saving import save
+from thresher._formats.parts import Write
+from thresher._formats.text import text_source, write_lines
 from thresher._mapreduce.properties import Properties
 from thresher._plan.dataset import Dataset
-from thresher._plan.files import text_source
 from thresher._plan.runtime import Runtime
 from thresher._records import Chunks, columns
 from thresher._storage import HADOOP, Dialect

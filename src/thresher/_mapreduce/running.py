@@ -8,7 +8,9 @@ from typing import Any
 from thresher import _settings
 from thresher._core import Column
 from thresher._driver import Driver
-from thresher._driver.saving import check_output, write_lines
+from thresher._driver.saving import check_output
+from thresher._formats.binary import whole_files
+from thresher._formats.text import write_lines
 from thresher._mapreduce import formats
 from thresher._mapreduce.counters import by_group
 from thresher._mapreduce.environment import add_side_files
@@ -21,7 +23,6 @@ from thresher._mapreduce.properties import Properties, job_settings
 from thresher._monitor import start_driver
 from thresher._plan import keyed
 from thresher._plan.dataset import Dataset
-from thresher._plan.files import whole_files
 from thresher._plan.runtime import Runtime
 from thresher._plan.transform import transform
 from thresher._records import Chunks, records

@@ -8,9 +8,9 @@ from typing import Any
 
 from thresher._driver import Driver
 from thresher._driver.saving import save
+from thresher._formats.pickles import PickleReader, write_pickles
 from thresher._plan.arrange import alias
 from thresher._plan.dataset import Dataset
-from thresher._rdd.pickle_files import PickleReader, write_pickles
 from thresher._storage import SPARK, FileSplit, list_files, splits
 
 

@@ -99,7 +99,7 @@ class Inputs(JobControl):
         self, name: Paths, minPartitions: int | None = None, use_unicode: bool = True, *, delimiter: str | None = None
     ) -> RDD[Any]:
         """The lines of text files, as bytes without `use_unicode`. They end at LF, CRLF or CR, or at `delimiter`."""
-        from thresher._plan.files import text_source
+        from thresher._formats.text import text_source
 
         source = text_source(
             name,
@@ -114,7 +114,7 @@ class Inputs(JobControl):
         self, path: Paths, minPartitions: int | None = None, use_unicode: bool = True
     ) -> RDD[tuple[str, str]]:
         """Each file's URI and text, as bytes without `use_unicode`."""
-        from thresher._plan.files import whole_files
+        from thresher._formats.binary import whole_files
 
         settings, partitions = self._driver.settings, self._at_least(minPartitions)
         files = self._rdd(whole_files(path, settings, min_partitions=partitions), path)
@@ -122,7 +122,7 @@ class Inputs(JobControl):
 
     def binaryFiles(self, path: Paths, minPartitions: int | None = None) -> RDD[tuple[str, bytes]]:
         """Each file's URI and bytes."""
-        from thresher._plan.files import whole_files
+        from thresher._formats.binary import whole_files
 
         partitions = max(self._at_least(minPartitions), self.defaultParallelism)
         source = whole_files(path, self._driver.settings, min_partitions=partitions, binary=True, name="binaryFiles")
@@ -130,19 +130,19 @@ class Inputs(JobControl):
 
     def binaryRecords(self, path: Paths, recordLength: int) -> RDD[bytes]:
         """Files cut into records of `recordLength` bytes."""
-        from thresher._plan.files import fixed_length_records
+        from thresher._formats.binary import fixed_length_records
 
         return self._rdd(fixed_length_records(path, self._driver.settings, recordLength), path)
 
     def pickleFile(self, name: Paths, minPartitions: int | None = None) -> RDD[Any]:
         """What `RDD.saveAsPickleFile` or a checkpoint wrote. Unpickling runs code, so read only trusted files."""
-        from thresher._rdd.pickle_files import pickle_source
+        from thresher._formats.pickles import pickle_source
 
         return self._rdd(pickle_source(name, self._driver.settings, self._at_least(minPartitions)), name)
 
     def jsonFile(self, path: Paths, minPartitions: int | None = None) -> RDD[dict[str, Any]]:
         """A dict for each line of JSON Lines. Not in PySpark."""
-        from thresher._plan.tables import json_lines_source
+        from thresher._formats.json_lines import json_lines_source
 
         partitions = self._at_least(minPartitions)
         return self._rdd(json_lines_source(path, self._driver.settings, min_partitions=partitions), path)
@@ -160,7 +160,7 @@ class Inputs(JobControl):
 
         With a header, `columns` picks some. Without one it names them all; by default `_c0`, `_c1` and so on.
         """
-        from thresher._plan.tables import csv_source
+        from thresher._formats.csv.reading import csv_source
 
         source = csv_source(
             path,
@@ -176,7 +176,7 @@ class Inputs(JobControl):
         self, path: Paths, minPartitions: int | None = None, *, columns: Sequence[str] | None = None
     ) -> RDD[dict[str, Any]]:
         """A dict for each row, with every column or only `columns`. It needs the `parquet` extra. Not in PySpark."""
-        from thresher._plan.tables import parquet_source
+        from thresher._formats.parquet import parquet_source
 
         partitions = self._at_least(minPartitions)
         return self._rdd(parquet_source(path, self._driver.settings, min_partitions=partitions, columns=columns), path)

@@ -11,8 +11,8 @@ from typing import Any
 
 from thresher._plan.runtime import Runtime
 from thresher._plan.transform import Pass
-from thresher._rdd.row import named_row
 from thresher._records import Chunks, records
+from thresher._records.row import named_row
 
 # The ways to take the line out. Comparing with them, rather than with opcodes, works on any version of Python.
 _SPELLINGS: tuple[Callable[[Any], Any], ...] = (lambda row: row[0], lambda row: row.value, lambda row: row["value"])

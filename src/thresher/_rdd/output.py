@@ -19,14 +19,15 @@ class Output(Numeric[T_co]):
 
     def saveAsTextFile(self, path: _Path, compressionCodecClass: str | None = None) -> None:
         """Writes `str` of each record as a line of UTF-8. The codec is a Hadoop class name, or `gzip`, say."""
-        from thresher._driver.saving import save, write_lines
+        from thresher._driver.saving import save
+        from thresher._formats.text import write_lines
 
         self._save(save, path, write_lines, name="saveAsTextFile", codec=compressionCodecClass)
 
     def saveAsPickleFile(self, path: _Path, batchSize: int = 10) -> None:
         """Writes any records for `SparkContext.pickleFile`. Batches are sized by their bytes, not by `batchSize`."""
         from thresher._driver.saving import save
-        from thresher._rdd.pickle_files import write_pickles
+        from thresher._formats.pickles import write_pickles
 
         self._save(save, path, write_pickles, name="saveAsPickleFile")
 

@@ -12,7 +12,7 @@ from thresher._rdd.refusals import NO_DATAFRAMES, NO_JVM, refusal, refused_metho
 
 if TYPE_CHECKING:
     from thresher._rdd.rdd import RDD
-    from thresher._rdd.row import Row
+    from thresher._records.row import Row
     from thresher._storage.listing import Paths
 
 
@@ -177,7 +177,7 @@ class DataFrameReader(_Partial):
 
     def text(self, paths: Paths, wholetext: bool | None = None, lineSep: str | None = None, **more: Any) -> DataFrame:
         """A row with the field `value` for each line, or with `wholetext` for each file."""
-        from thresher._plan import files
+        from thresher._formats import binary, text
         from thresher._rdd.line_rows import AsRows
         from thresher._storage import SPARK
 
@@ -189,12 +189,12 @@ class DataFrameReader(_Partial):
         sc = self._context
         settings, dialect = sc._driver.settings, SPARK._replace(subfolders="read" if recursive else "refuse")
         if whole:
-            source = files.whole_files(paths, settings, min_partitions=sc.defaultParallelism, dialect=dialect)
+            source = binary.whole_files(paths, settings, min_partitions=sc.defaultParallelism, dialect=dialect)
             lines = sc._rdd(source).values()
         else:
             dialect = dialect._replace(delimiter=delimiter or None)
-            cut = files.packed(settings, sc.defaultParallelism, dialect)
-            source = files.text_source(paths, settings, dialect=dialect, cut=cut, name="read.text")
+            cut = text.packed(settings, sc.defaultParallelism, dialect)
+            source = text.text_source(paths, settings, dialect=dialect, cut=cut, name="read.text")
             lines = sc._rdd(source)
         lines.getNumPartitions()  # as in Spark, a missing input is reported at once
         return DataFrame(lines._then(ROWS, AsRows()))

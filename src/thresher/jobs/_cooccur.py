@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import combinations
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
-from thresher.jobs._fields import field_splitter, guess_delimiter
+from thresher._formats.csv.fields import field_splitter, guess_delimiter
 from thresher.jobs._run import Counters, Input, Output, Run, one_of
 
 if TYPE_CHECKING:

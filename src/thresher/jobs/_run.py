@@ -13,12 +13,13 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from thresher import RDD, SparkContext, _core
 from thresher._backends.machine import Scratch
-from thresher._driver.saving import Write, check_output, save, write_lines
+from thresher._driver.saving import check_output, save
+from thresher._formats.parts import Write
+from thresher._formats.text import equal_shares, text_source, write_lines
 from thresher._lift import SplitOn
 from thresher._mapreduce.partitioners import HadoopPartitioner
 from thresher._mapreduce.streams import print_parts, spool
 from thresher._plan import keyed
-from thresher._plan.files import equal_shares, text_source
 from thresher._plan.runtime import Runtime
 from thresher._plan.transform import Pass, transform
 from thresher._records import Chunks, records
@@ -28,7 +29,7 @@ from thresher._storage.listing import locate_all
 from thresher.errors import UsageError
 
 if TYPE_CHECKING:
-    from thresher._plan.tables import Table
+    from thresher._formats.csv.reading import Table
 
 Output: TypeAlias = str | os.PathLike[str]
 Input: TypeAlias = Output | Sequence[Output]
@@ -96,7 +97,7 @@ class Run(ExitStack):
         self, input: Input, delimiter: str | None, header: bool, names: Sequence[str]
     ) -> tuple[Table, RDD[list[str]]]:
         """A table's layout and its rows. The `names` wanted from it help to find the header under a title."""
-        from thresher._plan.tables import open_table
+        from thresher._formats.csv.reading import open_table
 
         paths = self._paths(input)
         table = open_table(
@@ -196,7 +197,7 @@ class _NameLines(Pass):
 def _write_table(
     header: Sequence[str] | None, delimiter: str, repeats_header: bool, rows: Chunks, part: PartFile, runtime: Runtime
 ) -> None:
-    from thresher._storage.cells import format_rows
+    from thresher._formats.csv.cells import format_rows
 
     if header and (repeats_header or runtime.partition == 0):
         part.write(f"{next(format_rows([header], delimiter))}\n".encode())

@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+from thresher._formats.csv.fields import field_splitter, guess_delimiter
 from thresher.errors import UsageError
-from thresher.jobs._fields import field_splitter, guess_delimiter
 from thresher.jobs._run import Counters, Input, Output, Run, at_least
 
 

@@ -6,8 +6,9 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+from thresher._formats.files import FileReader, file_source
+from thresher._formats.text import text_source
 from thresher._plan.dataset import Source
-from thresher._plan.files import FileReader, file_source, text_source
 from thresher._plan.runtime import Runtime
 from thresher._records import Chunks
 from thresher._settings import Settings

@@ -8,7 +8,7 @@ from contextlib import ExitStack, chdir, contextmanager, redirect_stderr, redire
 from typing import IO, Any, NamedTuple
 
 from thresher._compat.mrjob.conf import combine_envs
-from thresher._driver.saving import side_folder
+from thresher._formats.parts import side_folder
 from thresher._mapreduce.environment import task_variables, working_folder
 from thresher._plan.pipes import Command, obey_reporter, pipe_bytes
 from thresher._plan.runtime import Runtime

@@ -19,7 +19,8 @@ from thresher._compat.mrjob._shipping import JobClass, SideFiles
 from thresher._compat.mrjob._surroundings import Surroundings
 from thresher._compat.mrjob.step import GENERIC_ARGS, INPUT, OUTPUT, MRStep, SparkStep, StepFailedException
 from thresher._compat.mrjob.util import expand_path
-from thresher._driver.saving import check_output, save, write_lines
+from thresher._driver.saving import check_output, save
+from thresher._formats.text import write_lines
 from thresher._mapreduce.counters import Counters, describe, nested
 from thresher._mapreduce.properties import engine_settings
 from thresher._mapreduce.streams import spool

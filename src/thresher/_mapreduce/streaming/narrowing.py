@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, groupby
 
 from thresher._core import Column
-from thresher._driver.saving import side_folder
+from thresher._formats.parts import side_folder
 from thresher._mapreduce.streaming.programs import Program
 from thresher._plan.pipes import CommandFailed
 from thresher._plan.runtime import Runtime

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from thresher import _core
 from thresher._core import Column, hadoop
 from thresher._driver import Driver
+from thresher._formats.text import every_n_lines
 from thresher._lift import Step, StepKind
 from thresher._mapreduce import formats
 from thresher._mapreduce.counters import Counters, by_group
@@ -26,7 +27,6 @@ from thresher._mapreduce.streaming.programs import Program, Role, is_bare, local
 from thresher._monitor import start_driver
 from thresher._plan import keyed
 from thresher._plan.dataset import Dataset
-from thresher._plan.files import every_n_lines
 from thresher._plan.transform import AnyStep, Pass, transform
 from thresher._shuffle.partitioners import Placer
 from thresher.errors import InputError, JobFailed, UsageError

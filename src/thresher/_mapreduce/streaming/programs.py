@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from thresher import _core
 from thresher._core import Column, hadoop
-from thresher._driver.saving import side_folder
+from thresher._formats.parts import side_folder
 from thresher._mapreduce.environment import task_variables, working_folder
 from thresher._mapreduce.properties import Properties
 from thresher._plan.pipes import Command, CommandFailed, running

@@ -9,8 +9,8 @@ import pickle
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from thresher._rdd.row import Row, named_row
 from thresher._records import ResultIterable
+from thresher._records.row import Row, named_row
 
 MAGIC = b"SEQ\x06"
 # The classes of keys and values, no compression of either kind, and no metadata.

@@ -4,7 +4,7 @@ import csv
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from thresher._storage.cells import USUAL_DELIMITERS
+from thresher._formats.csv.cells import USUAL_DELIMITERS
 from thresher.errors import InputError, UsageError
 
 

@@ -1,9 +1,8 @@
-"""Sources of rows and dicts: CSV, TSV, JSON Lines and Parquet."""
+"""Reading CSV and TSV, as rows or as dicts."""
 
 from __future__ import annotations
 
 import csv
-import json
 import re
 from bisect import bisect_left
 from collections import Counter
@@ -14,79 +13,16 @@ from typing import Any, NamedTuple
 
 from thresher._core import Column
 from thresher._core.lines import join
+from thresher._formats.csv.cells import unescape_formula
+from thresher._formats.csv.layout import Layout, check_delimiter, filled, find_layout, normal_name
+from thresher._formats.files import FileReader, reject, tracking
 from thresher._plan.dataset import Source
-from thresher._plan.files import FileReader, file_source, tracking
 from thresher._plan.runtime import Runtime
 from thresher._records import Chunks
 from thresher._settings import Settings
-from thresher._storage import SPARK, FileSplit, InputFile, is_local, list_files, reading, splits, tables
-from thresher._storage.cells import unescape_formula
+from thresher._storage import SPARK, FileSplit, InputFile, is_local, list_files, reading, splits
 from thresher._storage.listing import Paths
-from thresher._storage.parquet import read_parquet, require_pyarrow
-from thresher._storage.tables import Layout, filled, fold
 from thresher.errors import InputError, UsageError
-
-_PARQUET = SPARK._replace(unpacks=(), min_split=16 << 20)
-
-
-def _reject(record: str, offset: int, problem: str, split: FileSplit, runtime: Runtime) -> None:
-    """Sets a bad record aside if that is allowed, and otherwise fails the job."""
-    if runtime.guard:
-        runtime.position = offset
-        runtime.guard.set_aside(record, problem)
-    else:
-        line = reading.line_number(split, offset, runtime.settings)
-        raise InputError(f"{split}, line {line}: {problem}: {record[:100]!r}{'...' * (len(record) > 100)}")
-
-
-class _JsonLinesReader(FileReader):
-    def read(self, split: FileSplit, runtime: Runtime) -> Chunks:
-        for lines, starts in reading.read_lines(
-            split, runtime.settings, SPARK, runtime.report, binary=False, offsets=True
-        ):
-            assert starts is not None
-            yield self._parse(lines, starts, split, runtime)
-
-    def _parse(self, lines: Column, starts: Column, split: FileSplit, runtime: Runtime) -> Iterator[dict[str, Any]]:
-        decode, counters = json.JSONDecoder().raw_decode, runtime.report.counters
-        for line, start in zip(lines, starts, strict=True):
-            try:
-                # `json.loads` looks for the blanks around a value with two regular expressions, which is far slower.
-                record, end = decode(text := line.strip(" \t"))
-                record, problem = (record, "not an object") if end == len(text) else (None, "Extra data")
-            except (ValueError, RecursionError) as error:
-                record, problem = None, getattr(error, "msg", str(error))
-            if type(record) is dict:
-                counters["input_records"] += 1
-                runtime.position = start
-                yield record
-            elif line.strip():
-                _reject(line, start, f"expected one JSON object on each line ({problem})", split, runtime)
-
-
-def json_lines_source(paths: Paths, settings: Settings, *, min_partitions: int = 1) -> Source:
-    """A dict for each line that is not blank."""
-    cut = partial(splits.by_size, settings=settings, dialect=SPARK, wanted=min_partitions)
-    return file_source(paths, settings, _JsonLinesReader(), cut, SPARK, "jsonLines")
-
-
-class _ParquetReader(FileReader):
-    def __init__(self, columns: Sequence[str] | None) -> None:
-        self._columns = columns
-
-    def read(self, split: FileSplit, runtime: Runtime) -> Chunks:
-        for rows in read_parquet(split, runtime.settings, self._columns):
-            runtime.report.counters["input_records"] += len(rows)
-            yield rows
-        runtime.report.counters["input_bytes"] += split.length
-
-
-def parquet_source(
-    paths: Paths, settings: Settings, *, min_partitions: int = 1, columns: Sequence[str] | None = None
-) -> Source:
-    require_pyarrow()
-    cut = partial(splits.by_size, settings=settings, dialect=_PARQUET, wanted=min_partitions, divisible=lambda _: True)
-    return file_source(paths, settings, _ParquetReader(columns), cut, _PARQUET, "parquet")
 
 
 class Table(NamedTuple):
@@ -100,7 +36,7 @@ class Table(NamedTuple):
     def column(self, name: str | int) -> int:
         """The index of a column given by its name, in any letter case, or else by its number from 1."""
         text, header = str(name), self.header or []
-        for spell in (str, fold) if isinstance(name, str) else ():
+        for spell in (str, normal_name) if isinstance(name, str) else ():
             matches = [index for index, column in enumerate(header) if spell(column) == spell(text)]
             if len(matches) > 1:
                 raise UsageError(f"{len(matches)} columns are named {text!r}; give a column's number instead")
@@ -123,7 +59,7 @@ class _RowReader(FileReader):
 
     def layout(self, split: FileSplit, settings: Settings) -> Layout | None:
         header = self._first.header
-        layout = tables.find_layout(split, settings, self._delimiter, header is not None, header or ())
+        layout = find_layout(split, settings, self._delimiter, header is not None, header or ())
         return layout if header or not layout else layout._replace(width=self._first.width, spaced=self._first.spaced)
 
     def read(self, split: FileSplit, runtime: Runtime) -> Chunks:
@@ -155,7 +91,7 @@ class _RowReader(FileReader):
 
     def _order(self, layout: Layout, split: FileSplit) -> list[int] | None:
         """Where this file has each of the first file's columns, if that is elsewhere."""
-        ours, theirs = list(map(fold, layout.header or ())), list(map(fold, self._first.header or ()))
+        ours, theirs = list(map(normal_name, layout.header or ())), list(map(normal_name, self._first.header or ()))
         if ours == theirs:
             return None
         if sorted(ours) != sorted(theirs) or len(set(ours)) < len(ours):
@@ -187,7 +123,7 @@ def _parse_rows(
         except csv.Error as error:
             # Text after a closing quote is kept, as spreadsheets keep it, unless the quote has swallowed lines.
             if "\n" in line or "\r" in line or "end of data" in str(error):
-                _reject(line, start, "a quoted field is not closed", split, runtime)
+                reject(line, start, "a quoted field is not closed", split, runtime)
                 continue
             row = next(parse([line]))
         if len(row) >= layout.width >= filled(row):
@@ -195,7 +131,7 @@ def _parse_rows(
             offsets.append(start)
         else:
             problem = f"expected {layout.width} fields separated by {layout.delimiter!r}, found {len(row)}"
-            _reject(line, start, problem, split, runtime)
+            reject(line, start, problem, split, runtime)
     return rows, offsets
 
 
@@ -241,12 +177,12 @@ def open_table(
 def _open(
     paths: Paths, settings: Settings, partitions: int, delimiter: str | None, header: bool, wanted: Sequence[str]
 ) -> tuple[Table, _RowReader]:
-    delimiter = None if delimiter is None else tables.check_delimiter(delimiter)
+    delimiter = None if delimiter is None else check_delimiter(delimiter)
     files = list_files(paths, settings)
     names = [name for name in wanted if not name.strip().isdecimal()]
     first, first_name = Layout(delimiter or ",", None, 0, 0, []), ""
     for split in (FileSplit.all_of(file) for file in files if file.size):
-        if layout := tables.find_layout(split, settings, delimiter, header, names):
+        if layout := find_layout(split, settings, delimiter, header, names):
             first, first_name = layout, str(split)
             break
     reader = _RowReader(first, first_name, delimiter)

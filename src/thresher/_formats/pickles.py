@@ -18,10 +18,10 @@ import cloudpickle
 from xxhash import xxh3_64_intdigest
 
 from thresher import _core
+from thresher._formats import spark_pickles
+from thresher._formats.files import FileReader, file_source
 from thresher._plan.dataset import Source
-from thresher._plan.files import FileReader, file_source
 from thresher._plan.runtime import Runtime
-from thresher._rdd import spark_pickles
 from thresher._records import Chunks, columns
 from thresher._records.chunks import batches
 from thresher._settings import Settings

@@ -5,9 +5,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, datetime
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
+from thresher._formats.files import FileReader, file_source
+from thresher._formats.rows import as_dicts
+from thresher._plan.dataset import Source
+from thresher._plan.runtime import Runtime
+from thresher._records import Chunks, columns
 from thresher._settings import Settings
+from thresher._storage import SPARK, splits
+from thresher._storage.commit import PartFile
+from thresher._storage.listing import Paths
 from thresher._storage.splits import FileSplit
 from thresher._storage.stores import is_local, require, store_of
 from thresher._storage.streams import StoredBytes
@@ -15,6 +24,8 @@ from thresher.errors import InputError, ThresherError, UsageError
 
 CODECS = ("snappy", "zstd", "gzip", "brotli", "lz4", "none")
 _BATCH_ROWS = 4096
+_ROW_GROUP_BYTES = 64 << 20
+_PARQUET = SPARK._replace(unpacks=(), min_split=16 << 20)
 
 
 def require_pyarrow() -> None:
@@ -145,3 +156,39 @@ def write_parquet(
                 pending, held = [], 0
         if pending:
             writer.write_table(pyarrow.Table.from_batches(pending))
+
+
+class _ParquetReader(FileReader):
+    def __init__(self, columns: Sequence[str] | None) -> None:
+        self._columns = columns
+
+    def read(self, split: FileSplit, runtime: Runtime) -> Chunks:
+        for rows in read_parquet(split, runtime.settings, self._columns):
+            runtime.report.counters["input_records"] += len(rows)
+            yield rows
+        runtime.report.counters["input_bytes"] += split.length
+
+
+def parquet_source(
+    paths: Paths, settings: Settings, *, min_partitions: int = 1, columns: Sequence[str] | None = None
+) -> Source:
+    require_pyarrow()
+    cut = partial(splits.by_size, settings=settings, dialect=_PARQUET, wanted=min_partitions, divisible=lambda _: True)
+    return file_source(paths, settings, _ParquetReader(columns), cut, _PARQUET, "parquet")
+
+
+def _batches(chunks: Chunks) -> Iterator[list[dict[str, Any]]]:
+    return (list(as_dicts(column)) for column in columns(chunks))
+
+
+def find_schema(chunks: Chunks, runtime: Runtime) -> Any:
+    return infer_schema(_batches(chunks))
+
+
+def write_part(schema: Any, codec: str, chunks: Chunks, stream: PartFile, runtime: Runtime) -> None:
+    def counted() -> Iterator[list[dict[str, Any]]]:
+        for rows in _batches(chunks):
+            runtime.report.counters["output_records"] += len(rows)
+            yield rows
+
+    write_parquet(counted(), stream, schema, codec, min(_ROW_GROUP_BYTES, runtime.workspace.limit))

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 from contextlib import closing
 from typing import NamedTuple
 
+from thresher._formats.csv.cells import USUAL_DELIMITERS
 from thresher._records.report import Report
 from thresher._settings import Settings
-from thresher._storage.cells import USUAL_DELIMITERS
 from thresher._storage.dialects import SPARK, Dialect
 from thresher._storage.reading import read_lines
 from thresher._storage.splits import FileSplit
@@ -40,7 +40,7 @@ def check_delimiter(delimiter: str) -> str:
     return delimiter
 
 
-def fold(name: str) -> str:
+def normal_name(name: str) -> str:
     """What two spellings of one column's name have in common."""
     return " ".join(name.split()).casefold()
 
@@ -74,7 +74,7 @@ def find_layout(
     for rows in samples.values():
         if not is_all and len(rows) > 1:
             rows.pop()  # it may have been cut within a quoted field
-    names = {fold(name) for name in wanted} if header else set()
+    names = {normal_name(name) for name in wanted} if header else set()
     delimiter = delimiter or _choose_delimiter(samples, names, str(split))
     rows = samples[delimiter]
     if not (width := _commonest_width(rows)[0]):
@@ -119,7 +119,7 @@ def _commonest_width(rows: Iterable[list[str]]) -> tuple[int, int]:
 
 
 def _has_names(row: Sequence[str], names: set[str]) -> bool:
-    return bool(names) and names <= set(map(fold, row))
+    return bool(names) and names <= set(map(normal_name, row))
 
 
 def _choose_delimiter(samples: dict[str, list[list[str]]], names: set[str], file: str) -> str:

@@ -1,0 +1,63 @@
+"""What every file reader shares. Paths are made absolute at once, and listed when partitions are first needed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, TypeAlias
+
+from thresher._core import Column
+from thresher._lift import Verdict
+from thresher._plan.dataset import Source
+from thresher._plan.operator import Operator, Part
+from thresher._plan.runtime import Runtime
+from thresher._records import Chunks
+from thresher._settings import Settings
+from thresher._storage import Dialect, FileSplit, InputFile, SplitGroup, list_files, reading, redact
+from thresher._storage.listing import Paths, locate_all
+from thresher.errors import InputError
+
+# Divides the listed files into partitions.
+Cut: TypeAlias = Callable[[list[InputFile]], Iterable[FileSplit | SplitGroup]]
+
+
+class FileReader(Operator):
+    """Reads each split of a partition in turn."""
+
+    # Records in the shape of those it gives, where that is always the same.
+    sample: Sequence[Any] = ()
+
+    def read(self, split: FileSplit, runtime: Runtime) -> Chunks:
+        """Adds to the counters `input_records` and `input_bytes`."""
+        raise NotImplementedError
+
+    def compute(self, part: Part) -> Chunks:
+        for split in part.split.splits if isinstance(part.split, SplitGroup) else [part.split]:
+            part.runtime.split, part.runtime.position = split, None
+            yield from self.read(split, part.runtime)
+            part.runtime.position = None  # whatever is still to come was held back, and may be any record
+
+    def explain(self, shapes: Sequence[Column | None]) -> tuple[list[Verdict], Column | None]:
+        return [], Column(self.sample).slice(0, 0) if self.sample else None
+
+
+def file_source(paths: Paths, settings: Settings, reader: FileReader, cut: Cut, dialect: Dialect, name: str) -> Source:
+    locations = locate_all(paths, dialect)
+    listing = dialect._replace(comma_lists=False)
+    shown = ",".join(map(redact, locations[:3])) + (",..." if len(locations) > 3 else "")
+    return Source(f"{name} {shown}", reader, lambda: list(cut(list_files(locations, settings, listing))))
+
+
+def tracking(records: Iterable[Any], starts: Iterable[int], runtime: Runtime) -> Iterator[Any]:
+    """Keeps `runtime.position` at the start of the latest record."""
+    for runtime.position, record in zip(starts, records, strict=True):
+        yield record
+
+
+def reject(record: str, offset: int, problem: str, split: FileSplit, runtime: Runtime) -> None:
+    """Sets a bad record aside if that is allowed, and otherwise fails the job."""
+    if runtime.guard:
+        runtime.position = offset
+        runtime.guard.set_aside(record, problem)
+    else:
+        line = reading.line_number(split, offset, runtime.settings)
+        raise InputError(f"{split}, line {line}: {problem}: {record[:100]!r}{'...' * (len(record) > 100)}")
