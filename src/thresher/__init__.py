@@ -3,16 +3,16 @@
 TYPE_CHECKING = False  # `typing` takes longer to import than this whole package should
 if TYPE_CHECKING:
     from thresher._mapreduce.job import Job, Step
-    from thresher._rdd.accumulators import Accumulator, AccumulatorParam
-    from thresher._rdd.broadcast import Broadcast
-    from thresher._rdd.conf import SparkConf
-    from thresher._rdd.context import SparkContext
-    from thresher._rdd.job_control import InheritableThread
-    from thresher._rdd.rdd import RDD
-    from thresher._rdd.session import SparkSession
-    from thresher._rdd.statcounter import StatCounter
-    from thresher._rdd.storage_level import StorageLevel
-    from thresher._rdd.task_context import SparkFiles, TaskContext
+    from thresher._rdd.api.context import SparkContext
+    from thresher._rdd.api.job_control import InheritableThread
+    from thresher._rdd.api.rdd import RDD
+    from thresher._rdd.api.session import SparkSession
+    from thresher._rdd.values.accumulators import Accumulator, AccumulatorParam
+    from thresher._rdd.values.broadcast import Broadcast
+    from thresher._rdd.values.conf import SparkConf
+    from thresher._rdd.values.statcounter import StatCounter
+    from thresher._rdd.values.storage_level import StorageLevel
+    from thresher._rdd.values.task_context import SparkFiles, TaskContext
     from thresher._records import ResultIterable
     from thresher._records.row import Row
 
@@ -38,22 +38,22 @@ __all__ = [
 
 # Each name is imported when it is first used, so that a command or a worker loads only what it needs.
 _HOMES = {
-    "Accumulator": "_rdd.accumulators",
-    "AccumulatorParam": "_rdd.accumulators",
-    "Broadcast": "_rdd.broadcast",
-    "InheritableThread": "_rdd.job_control",
+    "Accumulator": "_rdd.values.accumulators",
+    "AccumulatorParam": "_rdd.values.accumulators",
+    "Broadcast": "_rdd.values.broadcast",
+    "InheritableThread": "_rdd.api.job_control",
     "Job": "_mapreduce.job",
-    "RDD": "_rdd.rdd",
+    "RDD": "_rdd.api.rdd",
     "ResultIterable": "_records",
     "Row": "_records.row",
-    "SparkConf": "_rdd.conf",
-    "SparkContext": "_rdd.context",
-    "SparkFiles": "_rdd.task_context",
-    "SparkSession": "_rdd.session",
-    "StatCounter": "_rdd.statcounter",
+    "SparkConf": "_rdd.values.conf",
+    "SparkContext": "_rdd.api.context",
+    "SparkFiles": "_rdd.values.task_context",
+    "SparkSession": "_rdd.api.session",
+    "StatCounter": "_rdd.values.statcounter",
     "Step": "_mapreduce.job",
-    "StorageLevel": "_rdd.storage_level",
-    "TaskContext": "_rdd.task_context",
+    "StorageLevel": "_rdd.values.storage_level",
+    "TaskContext": "_rdd.values.task_context",
 }
 
 if not TYPE_CHECKING:  # a type checker would take any name at all for valid

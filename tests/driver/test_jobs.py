@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 from thresher import _events
-from thresher._rdd import sinks
+from thresher._rdd.tasks import sinks
 from thresher.errors import InputError, JobCancelled, JobFailed, UsageError
 
 

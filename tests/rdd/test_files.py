@@ -11,7 +11,7 @@ from pathlib import Path
 import pyarrow.parquet
 import pytest
 
-from thresher import Row
+from thresher import Row, StorageLevel
 from thresher.errors import InputError, OutputExistsError
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -27,6 +27,12 @@ def test_pickle_files_of_version_1_still_open(sc):
     assert plain == (1, 2.5, "é", b"\0", None, [Decimal("0.1")], {"day": datetime.date(2000, 1, 2)})
     assert (row, row.name) == (("Ada",), "Ada")
     assert (key, list(group)) == ("group", [1, 2])
+
+
+def test_pickle_files_that_name_our_own_classes_still_open(sc):
+    total, level, conf, context, stats, partitioner, stage = sc.pickleFile(SAMPLES / "pickles-1-classes").collect()
+    assert (total, total.confidence, level, conf.get("a")) == (3.0, 1.0, StorageLevel.DISK_ONLY, "b")
+    assert (context.partitionId(), stats.mean(), partitioner.numPartitions, stage.stageId) == (0, 1.0, 3, 0)
 
 
 def test_checkpoints_of_version_1_still_open(sc):

@@ -172,7 +172,7 @@ def test_take_and_iterators_compute_no_more_than_they_need(sc, tmp_path):
 
 
 def test_examples_in_docstrings(sc):
-    names = [module.name for module in pkgutil.iter_modules(thresher._rdd.__path__, "thresher._rdd.")]
+    names = [module.name for module in pkgutil.walk_packages(thresher._rdd.__path__, "thresher._rdd.")]
     runner = doctest.DocTestRunner()
     for module in map(importlib.import_module, names):
         # Some classes give `thresher` as their module, so each is searched by itself.

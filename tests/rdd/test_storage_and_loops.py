@@ -11,7 +11,7 @@ import pytest
 from support import cases
 
 from thresher import StorageLevel
-from thresher._rdd import job_control
+from thresher._rdd.api import job_control
 from thresher.errors import UsageError
 
 ROUNDS = cases(200, 500)

@@ -12,7 +12,7 @@ import pytest
 
 from thresher import Row, SparkSession, StatCounter
 from thresher._lift.combiners import is_map_and_reduce
-from thresher._rdd.line_rows import taking_line
+from thresher._rdd.tasks.line_rows import taking_line
 from thresher.errors import JobFailed
 
 cloudpickle.register_pickle_by_value(sys.modules[__name__])  # workers cannot import a test

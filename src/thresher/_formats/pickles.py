@@ -36,6 +36,22 @@ if TYPE_CHECKING:
 VERSION = 1
 _MAGIC = b"THRESHER-PICKLE"
 _HEAD = struct.Struct("<QQQ")
+# A pickle names the module of each class. These are the modules that stored records may name, and where they are now.
+_MOVED = {
+    "thresher._rdd.accumulators": "thresher._rdd.values.accumulators",
+    "thresher._rdd.broadcast": "thresher._rdd.values.broadcast",
+    "thresher._rdd.conf": "thresher._rdd.values.conf",
+    "thresher._rdd.lineage": "thresher._rdd.values.partitioner",
+    "thresher._rdd.numeric": "thresher._rdd.values.bounded_float",
+    "thresher._rdd.status": "thresher._rdd.api.status",
+    "thresher._rdd.storage_level": "thresher._rdd.values.storage_level",
+    "thresher._rdd.task_context": "thresher._rdd.values.task_context",
+}
+
+
+class _Unpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        return super().find_class(_MOVED.get(module, module), name)
 
 
 def _head(length: int, digest: int) -> bytes:
@@ -77,7 +93,7 @@ def _blocks(split: FileSplit, runtime: Runtime) -> Iterator[list[Any]]:
             if xxh3_64_intdigest(payload := _read(file, length, split)) != digest:
                 raise InputError(f"{split} is damaged: a block does not match its checksum")
             at += _HEAD.size + length
-            yield pickle.loads(payload)
+            yield _Unpickler(io.BytesIO(payload)).load()
         if not head[0] and file.read(1):
             raise InputError(f"{split} goes on after its end; pickle files cannot be joined end to end")
 

@@ -14,7 +14,7 @@ def _from(module: str, *names: str, **renamed: str) -> dict[str, tuple[str, str]
 
 
 _EXTRAS = f"{__name__}.extras"
-_VERSION = _from("thresher._rdd.context", __version__="SPARK_VERSION")
+_VERSION = _from("thresher._rdd.api.context", __version__="SPARK_VERSION")
 _SERIALIZERS = _from(
     _EXTRAS,
     **dict.fromkeys(
@@ -26,32 +26,34 @@ _SERIALIZERS = _from(
         "Serializer",
     ),
 )
-_THREADS = _from("thresher._rdd.job_control", "InheritableThread", "inheritable_thread_target")
+_THREADS = _from("thresher._rdd.api.job_control", "InheritableThread", "inheritable_thread_target")
 _HASH = _from("thresher._shuffle.partitioners", "portable_hash")
 
 # Each of these is found as `pyspark.NAME`, and as `pyspark.core.NAME`.
 _CORE = {
-    "accumulators": _from("thresher._rdd.accumulators", "Accumulator", "AccumulatorParam", "AddingAccumulatorParam"),
-    "broadcast": _from("thresher._rdd.broadcast", "Broadcast"),
-    "conf": _from("thresher._rdd.conf", "SparkConf"),
+    "accumulators": _from(
+        "thresher._rdd.values.accumulators", "Accumulator", "AccumulatorParam", "AddingAccumulatorParam"
+    ),
+    "broadcast": _from("thresher._rdd.values.broadcast", "Broadcast"),
+    "conf": _from("thresher._rdd.values.conf", "SparkConf"),
     "context": _from("thresher", "SparkConf", "SparkContext"),
-    "files": _from("thresher._rdd.task_context", "SparkFiles"),
-    "rdd": _from("thresher._rdd.rdd", "RDD", PipelinedRDD="RDD")
-    | _from("thresher._rdd.lineage", "Partitioner")
-    | _from("thresher._rdd.numeric", "BoundedFloat")
+    "files": _from("thresher._rdd.values.task_context", "SparkFiles"),
+    "rdd": _from("thresher._rdd.api.rdd", "RDD", PipelinedRDD="RDD")
+    | _from("thresher._rdd.values.partitioner", "Partitioner")
+    | _from("thresher._rdd.values.bounded_float", "BoundedFloat")
     | _HASH,
     "resultiterable": _from("thresher", "ResultIterable"),
     "serializers": _SERIALIZERS,
     "statcounter": _from("thresher", "StatCounter"),
-    "status": _from("thresher._rdd.status", "SparkExecutorInfo", "SparkJobInfo", "SparkStageInfo", "StatusTracker"),
+    "status": _from("thresher._rdd.api.status", "SparkExecutorInfo", "SparkJobInfo", "SparkStageInfo", "StatusTracker"),
     "storagelevel": _from("thresher", "StorageLevel"),
     "taskcontext": _from("thresher", "TaskContext"),
     "util": _THREADS,
     "version": _VERSION,
 }
 _ROW = _from("thresher", "Row")
-_SESSION = _from("thresher._rdd.session", "SparkSession")
-_SQL_CONTEXT = _from("thresher._rdd.session", "SQLContext", HiveContext="SQLContext")
+_SESSION = _from("thresher._rdd.api.session", "SparkSession")
+_SQL_CONTEXT = _from("thresher._rdd.api.session", "SQLContext", HiveContext="SQLContext")
 _ERRORS = _from(
     "thresher.errors",
     PySparkException="ThresherError",

@@ -6,7 +6,7 @@ import os
 from typing import Any, NoReturn
 
 import thresher
-from thresher._rdd.refusals import NO_DATAFRAMES, NO_JVM, refusal
+from thresher._rdd.api.refusals import NO_DATAFRAMES, NO_JVM, refusal
 
 _ADVICE = {
     "pyspark.ml": "MLlib runs in the JVM. Use NumPy or scikit-learn, inside mapPartitions or on what you collect",

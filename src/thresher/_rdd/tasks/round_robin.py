@@ -4,28 +4,28 @@ from collections.abc import Callable
 
 from thresher import _core
 from thresher._core import Column
-from thresher._rdd.pairing import divmods
+from thresher._rdd.tasks.pairing import divmods
 from thresher._shuffle.partitioners import Partitioner
 
 
-class Dealer(Partitioner):
+class RoundRobinPartitioner(Partitioner):
     """Places records, whatever their keys, as Spark's `repartition` does: ten at a time, in turn."""
 
     name = "round robin"
-    _HAND = 10
+    _GROUP = 10
 
     def placer(self, map_index: int) -> Callable[[Column], Column]:
         first = _spark_random_below(self.partitions, seed=map_index) + 1
-        dealt = 0
+        placed = 0
 
         def place(keys: Column) -> Column:
-            nonlocal dealt
-            hand, within = divmod(dealt, self._HAND)
-            dealt += len(keys)
+            nonlocal placed
+            group, within = divmod(placed, self._GROUP)
+            placed += len(keys)
             # A power of two, so that few sizes are ever built.
-            hands, _ = divmods(1 << (within + len(keys)).bit_length(), self._HAND)
-            turns = _core.arange(first + hand, len(keys) // self._HAND + 2)
-            return turns.gather(hands.slice(within, within + len(keys)))
+            groups, _ = divmods(1 << (within + len(keys)).bit_length(), self._GROUP)
+            turns = _core.arange(first + group, len(keys) // self._GROUP + 2)
+            return turns.gather(groups.slice(within, within + len(keys)))
 
         return place
 

@@ -6,16 +6,16 @@ import builtins
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast, overload
 
-from thresher._rdd import sources
-from thresher._rdd.job_control import JobControl
-from thresher._rdd.lineage import check_partitions
-from thresher._rdd.narrow import union_of
-from thresher._rdd.rdd import RDD
-from thresher._rdd.refusals import NO_INPUT_FORMATS, refused_method
+from thresher._rdd.api.job_control import JobControl
+from thresher._rdd.api.lineage import check_partitions
+from thresher._rdd.api.narrow import union_of
+from thresher._rdd.api.rdd import RDD
+from thresher._rdd.api.refusals import NO_INPUT_FORMATS, refused_method
+from thresher._rdd.tasks import sources
 
 if TYPE_CHECKING:
     from thresher._plan.dataset import Dataset
-    from thresher._rdd.context import SparkContext
+    from thresher._rdd.api.context import SparkContext
     from thresher._storage.listing import Paths
 
 T = TypeVar("T")

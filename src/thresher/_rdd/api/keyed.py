@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from thresher._lift import Step, StepKind
 from thresher._plan import keyed
 from thresher._plan.dataset import Dataset
 from thresher._plan.keyed import Combiner
-from thresher._rdd.lineage import Lineage, check_function, check_partitions
-from thresher._rdd.narrow import Narrow, or_random
-from thresher._rdd.passes import Fields, KeyWith
+from thresher._rdd.api.lineage import Lineage, check_function, check_partitions
+from thresher._rdd.api.narrow import or_random
+from thresher._rdd.tasks.functions import left_if_alone, of_key, on_both_sides, starting_from
+from thresher._rdd.tasks.passes import Fields, KeyWith
 from thresher._records import ResultIterable
 from thresher._shuffle.exchange import Order
 from thresher._shuffle.partitioners import FunctionPartitioner, RangePartitioner, portable_hash
 
 if TYPE_CHECKING:
-    from thresher._rdd.rdd import RDD
+    from thresher._rdd.api.rdd import RDD
 
 T_co = TypeVar("T_co", covariant=True)
 K = TypeVar("K")
@@ -28,10 +28,9 @@ W = TypeVar("W")
 X = TypeVar("X")
 
 PartitionFunc = Callable[[Any], int]
-_IMMUTABLE = (type(None), bool, int, float, complex, str, bytes)
 
 
-class Keyed(Narrow[T_co]):
+class Keyed(Lineage[T_co]):
     def _partitions(self, asked: int | None, *others: Lineage[Any]) -> int:
         """By default a shuffle has as many partitions as the union of its inputs."""
         if asked is None:
@@ -58,17 +57,17 @@ class Keyed(Narrow[T_co]):
 
     def mapValues(self: Keyed[tuple[K, V]], f: Callable[[V], U]) -> RDD[tuple[K, U]]:
         """Applies `f` to each value. Unlike `map`, it keeps the partitioner."""
-        return self._each(StepKind.MAP_VALUES, f, placed=True)
+        return self._whole._each(StepKind.MAP_VALUES, f, placed=True)
 
     def flatMapValues(self: Keyed[tuple[K, V]], f: Callable[[V], Iterable[U]]) -> RDD[tuple[K, U]]:
         """Pairs the key with everything that `f` gives for its value, and keeps the partitioner."""
-        return self._each(StepKind.FLAT_MAP_VALUES, f, placed=True)
+        return self._whole._each(StepKind.FLAT_MAP_VALUES, f, placed=True)
 
     def sampleByKey(
         self: Keyed[tuple[K, V]], withReplacement: bool, fractions: Mapping[K, float], seed: int | None = None
     ) -> RDD[tuple[K, V]]:
         """`sample`, with a fraction for each key."""
-        from thresher._rdd.sampling import Stratified
+        from thresher._rdd.tasks.sampling import Stratified
 
         if not all(fraction >= 0 for fraction in fractions.values()):
             raise ValueError(f"the fractions to sample cannot be negative: {fractions}")
@@ -176,7 +175,7 @@ class Keyed(Narrow[T_co]):
         partitionFunc: Callable[[K], int] = portable_hash,
     ) -> RDD[tuple[K, ResultIterable[T_co]]]:
         """Groups the records by `f` of each."""
-        pairs: RDD[Any] = self.keyBy(f)
+        pairs: RDD[Any] = self._whole.keyBy(f)
         return pairs.groupByKey(numPartitions, partitionFunc)
 
     def _sides(
@@ -285,7 +284,7 @@ class Keyed(Narrow[T_co]):
         partitions = self._partitions(numPartitions)
         # Into one partition PySpark sorts the records as they are, be they lists or longer tuples.
         if keyfunc is not None or partitions == 1:
-            return self._sort_by("sortByKey", _of_key(keyfunc), ascending, partitions, by_key=True)
+            return self._sort_by("sortByKey", of_key(keyfunc), ascending, partitions, by_key=True)
         return self._of(_sorted(self._snapshot(), "sortByKey", ascending, partitions))
 
     def sortBy(
@@ -320,7 +319,7 @@ class Keyed(Narrow[T_co]):
         if keyfunc is None and partitioner != self._placement:
             return self._of(keyed.shuffle(self._snapshot(), partitioner, name=name, order=_order(ascending)))
         placed = self.partitionBy(numPartitions, partitionFunc)
-        return placed._sort_partitions(name, _of_key(keyfunc), ascending, placed=True)
+        return placed._sort_partitions(name, of_key(keyfunc), ascending, placed=True)
 
 
 def _order(ascending: bool) -> Order:
@@ -331,29 +330,5 @@ def _sorted(pairs: Dataset, name: str, ascending: bool, partitions: int) -> Data
     return keyed.shuffle(pairs, RangePartitioner(partitions), name=name, order=_order(ascending))
 
 
-def _key(pair: Any) -> Any:
-    return pair[0]
-
-
-def _of_key(keyfunc: Callable[[Any], Any] | None) -> Callable[[Any], Any]:
-    return _key if keyfunc is None else lambda pair: keyfunc(pair[0])
-
-
-def _left_if_alone(groups: Any) -> Any:
-    return () if len(groups[1]) else groups[0]
-
-
-def _on_both_sides(entry: Any) -> bool:
-    return len(entry[1][0]) > 0 and len(entry[1][1]) > 0
-
-
-_LEFT_ALONE = Step(StepKind.FLAT_MAP_VALUES, _left_if_alone)
-_ON_BOTH_SIDES = Step(StepKind.FILTER, _on_both_sides)
-
-
-def starting_from(zero: Any, func: Callable[[Any, Any], Any]) -> Callable[[Any], Any]:
-    if type(zero) in _IMMUTABLE or (type(zero) is tuple and all(type(item) in _IMMUTABLE for item in zero)):
-        return partial(func, zero)
-    from copy import deepcopy
-
-    return lambda value: func(deepcopy(zero), value)
+_LEFT_ALONE = Step(StepKind.FLAT_MAP_VALUES, left_if_alone)
+_ON_BOTH_SIDES = Step(StepKind.FILTER, on_both_sides)

@@ -1,4 +1,4 @@
-"""The bottom layer of `RDD`: how it stands on a plan, and when its functions are captured."""
+"""The base of `RDD`: how it stands on a plan, and when its functions are captured."""
 
 from __future__ import annotations
 
@@ -12,11 +12,12 @@ from thresher._plan.dataset import Dataset, parents_first
 from thresher._plan.stages import Sink, check_partition_limit
 from thresher._plan.stored import Shuffled
 from thresher._plan.transform import AnyStep, transform
+from thresher._rdd.values.partitioner import Partitioner
 from thresher._shuffle import partitioners
 
 if TYPE_CHECKING:
-    from thresher._rdd.context import SparkContext
-    from thresher._rdd.rdd import RDD
+    from thresher._rdd.api.context import SparkContext
+    from thresher._rdd.api.rdd import RDD
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -27,16 +28,6 @@ _MAX_FRAMES = 200
 _FRAMES_PER_DATASET = 3
 
 _ids = itertools.count()
-
-
-class Partitioner(NamedTuple):
-    """How an RDD's keys are placed. RDDs with equal partitioners join without a shuffle."""
-
-    numPartitions: int
-    partitionFunc: Any
-
-    def __call__(self, key: Any) -> int:
-        return int(self.partitionFunc(key) % self.numPartitions)
 
 
 class _Pending(NamedTuple):
@@ -123,7 +114,7 @@ class Lineage(Generic[T_co]):
 
     @property
     def _whole(self) -> RDD[T_co]:
-        """Every layer is only ever part of an `RDD`."""
+        """This object as the `RDD` that it is, with the methods of every subject."""
         return cast("RDD[T_co]", self)
 
     @property

@@ -5,7 +5,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from thresher._driver import Driver, StageStatus
-from thresher._rdd.job_control import GROUP
+
+# The local property that names a job's group.
+GROUP = "spark.jobGroup.id"
 
 _STATUS = {"running": "RUNNING", "succeeded": "SUCCEEDED", "failed": "FAILED", "cancelled": "FAILED"}
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, NoReturn, Self
 
-from thresher._rdd.conf import SparkConf
-from thresher._rdd.context import SPARK_VERSION, SparkContext
-from thresher._rdd.narrow import ROWS
-from thresher._rdd.refusals import NO_DATAFRAMES, NO_JVM, refusal, refused_method
+from thresher._rdd.api.context import SPARK_VERSION, SparkContext
+from thresher._rdd.api.narrow import ROWS
+from thresher._rdd.api.refusals import NO_DATAFRAMES, NO_JVM, refusal, refused_method
+from thresher._rdd.values.conf import SparkConf
 
 if TYPE_CHECKING:
-    from thresher._rdd.rdd import RDD
+    from thresher._rdd.api.rdd import RDD
     from thresher._records.row import Row
     from thresher._storage.listing import Paths
 
@@ -178,7 +178,7 @@ class DataFrameReader(_Partial):
     def text(self, paths: Paths, wholetext: bool | None = None, lineSep: str | None = None, **more: Any) -> DataFrame:
         """A row with the field `value` for each line, or with `wholetext` for each file."""
         from thresher._formats import binary, text
-        from thresher._rdd.line_rows import AsRows
+        from thresher._rdd.tasks.line_rows import AsRows
         from thresher._storage import SPARK
 
         options = self.options(wholetext=wholetext, lineSep=lineSep, **more)._options.copy()

@@ -5,13 +5,13 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, TypeVar
 
 from thresher._plan.stages import frontier
-from thresher._rdd.lineage import Lineage
-from thresher._rdd.storage_level import StorageLevel
+from thresher._rdd.api.lineage import Lineage
+from thresher._rdd.values.storage_level import StorageLevel
 from thresher.errors import UsageError
 
 if TYPE_CHECKING:
-    from thresher._rdd.checkpoints import Checkpoint
-    from thresher._rdd.rdd import RDD
+    from thresher._rdd.api.checkpoints import Checkpoint
+    from thresher._rdd.api.rdd import RDD
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -72,7 +72,7 @@ class Persistence(Lineage[T_co]):
 
     def checkpoint(self) -> None:
         """Has the next action save this RDD under `SparkContext.setCheckpointDir`, and forget how it was computed."""
-        from thresher._rdd.checkpoints import Checkpoint
+        from thresher._rdd.api.checkpoints import Checkpoint
 
         if (folder := self.ctx.getCheckpointDir()) is None:
             raise UsageError("call SparkContext.setCheckpointDir before checkpoint, or use localCheckpoint")

@@ -6,13 +6,13 @@ import os
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from thresher._rdd.numeric import Numeric
+from thresher._rdd.api.lineage import Lineage
 
 T_co = TypeVar("T_co", covariant=True)
 _Path = str | os.PathLike[str]
 
 
-class Output(Numeric[T_co]):
+class Output(Lineage[T_co]):
     def _save(self, save: Callable[..., object], path: _Path, *args: Any, **options: Any) -> None:
         dataset = self._snapshot()
         save(self.ctx._driver, dataset, path, *args, properties=self.ctx._prepare(dataset), **options)

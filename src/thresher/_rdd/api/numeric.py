@@ -10,35 +10,25 @@ from functools import partial, reduce
 from itertools import chain, pairwise
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from thresher._rdd import sinks
-from thresher._rdd.actions import Actions
+from thresher._rdd.api.lineage import Lineage
+from thresher._rdd.tasks import sinks
+from thresher._rdd.tasks.functions import joint_range
+from thresher._rdd.values.bounded_float import BoundedFloat
 
 if TYPE_CHECKING:
-    from thresher._rdd.statcounter import StatCounter
+    from thresher._rdd.values.statcounter import StatCounter
 
 T_co = TypeVar("T_co", covariant=True)
 
 
-class BoundedFloat(float):
-    """A float with a confidence interval. Thresher always runs the whole job, so the interval is a point."""
-
-    confidence = 1.0
-
-    @property
-    def low(self) -> float:
-        return float(self)
-
-    high = low
-
-
-class Numeric(Actions[T_co]):
+class Numeric(Lineage[T_co]):
     def sum(self) -> T_co:
         """The records added up; 0 if there are none."""
         return cast(T_co, reduce(operator.add, self._run("sum", sinks.total), 0))
 
     def stats(self) -> StatCounter:
         """The count, mean, spread and range, from one pass."""
-        from thresher._rdd.statcounter import StatCounter, count_partition
+        from thresher._rdd.values.statcounter import StatCounter, count_partition
 
         return reduce(StatCounter.mergeStats, self._run("stats", count_partition), StatCounter())
 
@@ -77,7 +67,7 @@ class Numeric(Actions[T_co]):
         else:
             raise TypeError(f"buckets must be a number, or a list or tuple of edges, not {type(buckets).__name__}")
         low, high, last = edges[0], edges[-1], len(edges) - 2
-        inside = self.filter(lambda x: x is not None and low <= x <= high)
+        inside = self._whole.filter(lambda x: x is not None and low <= x <= high)
         # Division by an even width may round a record into the neighbouring bucket, just as it does in PySpark.
         if width is None:
             places = inside.map(partial(bisect_right, edges[1:]))
@@ -91,10 +81,10 @@ class Numeric(Actions[T_co]):
     def _even_edges(self, buckets: int) -> tuple[Sequence[Any], float | None]:
         if buckets < 1:
             raise ValueError(f"a histogram needs at least one bucket, not {buckets}")
-        spans = self.filter(lambda x: x is not None and x == x).map(lambda x: (x, x))
-        if not (found := list(chain.from_iterable(spans._run("histogram", partial(sinks.reduce, _span))))):
+        spans = self._whole.filter(lambda x: x is not None and x == x).map(lambda x: (x, x))
+        if not (found := list(chain.from_iterable(spans._run("histogram", partial(sinks.reduce, joint_range))))):
             raise ValueError("cannot choose the buckets of a histogram for an empty RDD")
-        low, high = reduce(_span, found)
+        low, high = reduce(joint_range, found)
         if low == high or buckets == 1:
             return [low, high], None
         try:
@@ -109,7 +99,7 @@ class Numeric(Actions[T_co]):
 
     def countApprox(self, timeout: int, confidence: float = 0.95) -> int:
         """The exact `count`, however long it takes."""
-        return self.count()
+        return self._whole.count()
 
     def sumApprox(self: Numeric[float], timeout: int, confidence: float = 0.95) -> BoundedFloat:
         """The exact `sum`, however long it takes."""
@@ -117,21 +107,17 @@ class Numeric(Actions[T_co]):
 
     def meanApprox(self: Numeric[float], timeout: int, confidence: float = 0.95) -> BoundedFloat:
         """The exact `mean`, however long it takes."""
-        return BoundedFloat(self.map(float).mean())
+        return BoundedFloat(self._whole.map(float).mean())
 
     def countApproxDistinct(self, relativeSD: float = 0.05) -> int:
         """The exact number of distinct records."""
         if relativeSD < 0.000017:
             raise ValueError(f"relativeSD must be at least 0.000017, not {relativeSD}")
-        return self.distinct().count()
+        return self._whole.distinct().count()
 
 
 def _is_missing(value: object) -> bool:
     return value is None or (isinstance(value, float) and math.isnan(value))
-
-
-def _span(a: tuple[Any, Any], b: tuple[Any, Any]) -> tuple[Any, Any]:
-    return min(a[0], b[0]), max(a[1], b[1])
 
 
 def _check_edges(edges: Sequence[Any]) -> float | None:

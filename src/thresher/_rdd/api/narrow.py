@@ -12,13 +12,12 @@ from thresher._lift import Step, StepKind
 from thresher._plan import arrange, keyed
 from thresher._plan.dataset import Dataset
 from thresher._plan.transform import MapPartition
-from thresher._rdd import pairing, passes, sinks
-from thresher._rdd.dealing import Dealer
-from thresher._rdd.lineage import check_function, check_partitions
-from thresher._rdd.persistence import Persistence
+from thresher._rdd.api.lineage import Lineage, check_function, check_partitions
+from thresher._rdd.tasks import pairing, passes, sinks
+from thresher._rdd.tasks.round_robin import RoundRobinPartitioner
 
 if TYPE_CHECKING:
-    from thresher._rdd.rdd import RDD
+    from thresher._rdd.api.rdd import RDD
 
 T_co = TypeVar("T_co", covariant=True)
 K = TypeVar("K")
@@ -30,11 +29,11 @@ _WIDEST_UNION = 256
 ROWS = "rdd"
 
 
-class Narrow(Persistence[T_co]):
+class Narrow(Lineage[T_co]):
     def _each(self, kind: StepKind, func: Callable[[Any], Any], *, placed: bool = False) -> RDD[Any]:
         check_function(kind.value, func)
         if self._steps and self._steps[-1].name == ROWS and kind in (StepKind.MAP, StepKind.FLAT_MAP, StepKind.FILTER):
-            from thresher._rdd.line_rows import taking_line
+            from thresher._rdd.tasks.line_rows import taking_line
 
             if of_line := taking_line(func):
                 lines = self._of(self._base)
@@ -110,7 +109,7 @@ class Narrow(Persistence[T_co]):
 
     def sample(self, withReplacement: bool, fraction: float, seed: int | None = None) -> RDD[T_co]:
         """Each record with probability `fraction`, or with replacement that many times on average."""
-        from thresher._rdd import sampling
+        from thresher._rdd.tasks import sampling
 
         if not fraction >= 0:
             raise ValueError(f"the fraction to sample cannot be negative, as {fraction} is")
@@ -120,7 +119,7 @@ class Narrow(Persistence[T_co]):
 
     def randomSplit(self, weights: Sequence[float], seed: int | None = None) -> list[RDD[T_co]]:
         """One RDD per weight. Each record is in exactly one, with a probability in proportion to its weight."""
-        from thresher._rdd import sampling
+        from thresher._rdd.tasks import sampling
 
         if not all(weight >= 0 for weight in weights) or not (total := sum(weights)) > 0:
             raise ValueError(f"weights cannot be negative, and one must be positive: {weights}")
@@ -172,10 +171,10 @@ class Narrow(Persistence[T_co]):
         return self._of(arrange.Coalesce(self._dataset, check_partitions(numPartitions)))
 
     def repartition(self, numPartitions: int) -> RDD[T_co]:
-        """Exactly `numPartitions` partitions, by a shuffle that deals out ten records at a time."""
+        """Exactly `numPartitions` partitions, by a shuffle that sends ten records to each in turn."""
         pairs = self._then("repartition", passes.KeyWith(None))._snapshot()
-        dealt = keyed.shuffle(pairs, Dealer(check_partitions(numPartitions)), name="repartition")
-        return self._of(dealt)._then("repartition", passes.Fields(1))
+        shuffled = keyed.shuffle(pairs, RoundRobinPartitioner(check_partitions(numPartitions)), name="repartition")
+        return self._of(shuffled)._then("repartition", passes.Fields(1))
 
 
 def union_of(datasets: Sequence[Dataset]) -> Dataset:

@@ -1,4 +1,4 @@
-"""The bottom layer of `SparkContext`: starting jobs, labelling them by thread, and cancelling them."""
+"""`SparkContext`: starting jobs, labelling them by thread, and cancelling them."""
 
 from __future__ import annotations
 
@@ -9,25 +9,24 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, ClassVar, ParamSpec, TypeVar
 from weakref import WeakSet
 
-from thresher._rdd import sinks
-from thresher._rdd.lineage import bound_nesting, check_function, unplanned
+from thresher._rdd.api.lineage import bound_nesting, check_function, unplanned
+from thresher._rdd.api.status import GROUP, StatusTracker
+from thresher._rdd.tasks import sinks
 from thresher.errors import UsageError
 
 if TYPE_CHECKING:
     from thresher._driver import Driver, Job, Shared
     from thresher._plan.dataset import Dataset
     from thresher._plan.stages import Sink
-    from thresher._rdd.checkpoints import Checkpoint
-    from thresher._rdd.context import SparkContext
-    from thresher._rdd.rdd import RDD
-    from thresher._rdd.status import StatusTracker
+    from thresher._rdd.api.checkpoints import Checkpoint
+    from thresher._rdd.api.context import SparkContext
+    from thresher._rdd.api.rdd import RDD
 
 P = ParamSpec("P")
 T = TypeVar("T")
 U = TypeVar("U")
 
 # Spark keeps a thread's labels among its local properties, where scripts also read and clear them.
-GROUP = "spark.jobGroup.id"
 _DESCRIPTION = "spark.job.description"
 _INTERRUPT = "spark.job.interruptOnCancel"
 _TAGS = "spark.job.tags"
@@ -157,8 +156,6 @@ class JobControl:
 
     def statusTracker(self) -> StatusTracker:
         """For following jobs and stages from another thread."""
-        from thresher._rdd.status import StatusTracker
-
         return StatusTracker(self._driver)
 
 

@@ -1,14 +1,19 @@
-"""`RDD`, put together from its layers."""
+"""`RDD`, put together from the methods of each subject."""
 
 from typing import TypeVar
 
-from thresher._rdd.output import Output
-from thresher._rdd.refusals import NO_DATAFRAMES, NO_JVM, NO_OUTPUT_FORMATS, refused_attribute, refused_method
+from thresher._rdd.api.actions import Actions
+from thresher._rdd.api.keyed import Keyed
+from thresher._rdd.api.narrow import Narrow
+from thresher._rdd.api.numeric import Numeric
+from thresher._rdd.api.output import Output
+from thresher._rdd.api.persistence import Persistence
+from thresher._rdd.api.refusals import NO_DATAFRAMES, NO_JVM, NO_OUTPUT_FORMATS, refused_attribute, refused_method
 
 T_co = TypeVar("T_co", covariant=True)
 
 
-class RDD(Output[T_co]):
+class RDD(Persistence[T_co], Narrow[T_co], Keyed[T_co], Actions[T_co], Numeric[T_co], Output[T_co]):
     """Records in partitions, with PySpark's methods. A `SparkContext` makes the first one.
 
     Transformations are lazy and give a new RDD; actions run a job.

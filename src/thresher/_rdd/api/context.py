@@ -13,18 +13,18 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar
 from thresher._callers import call_site
 from thresher._monitor import start_driver, ui_url
 from thresher._plan import runtime
-from thresher._rdd.conf import SparkConf, system_properties
-from thresher._rdd.inputs import Inputs
-from thresher._rdd.job_control import JobControl
-from thresher._rdd.refusals import NO_JVM, refused_attribute
-from thresher._rdd.task_context import SparkFiles
+from thresher._rdd.api.inputs import Inputs
+from thresher._rdd.api.job_control import JobControl
+from thresher._rdd.api.refusals import NO_JVM, refused_attribute
+from thresher._rdd.values.conf import SparkConf, system_properties
+from thresher._rdd.values.task_context import SparkFiles
 from thresher._settings import EXECUTOR_ENV, Settings
 from thresher._task.site import split_side_name
 from thresher.errors import UsageError
 
 if TYPE_CHECKING:
-    from thresher._rdd.accumulators import Accumulator, AccumulatorParam
-    from thresher._rdd.broadcast import Broadcast
+    from thresher._rdd.values.accumulators import Accumulator, AccumulatorParam
+    from thresher._rdd.values.broadcast import Broadcast
 
 T = TypeVar("T")
 
@@ -194,14 +194,14 @@ class SparkContext(Inputs):
 
     def broadcast(self, value: T) -> Broadcast[T]:
         """A read-only copy of the value, which each worker loads once."""
-        from thresher._rdd.broadcast import Broadcast
+        from thresher._rdd.values.broadcast import Broadcast
 
         self._check_running()
         return Broadcast(self, value)
 
     def accumulator(self, value: T, accum_param: AccumulatorParam[T] | None = None) -> Accumulator[T]:
         """A total that tasks add to. Anything but an int, a float or a complex number needs an `accum_param`."""
-        from thresher._rdd import accumulators
+        from thresher._rdd.values import accumulators
 
         self._driver.on_accumulators = accumulators.apply_updates
         return accumulators.create(value, accum_param)

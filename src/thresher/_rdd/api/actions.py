@@ -15,14 +15,14 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from thresher._lift import Step, StepKind
 from thresher._plan.keyed import Combiner, combine_within
-from thresher._rdd import sinks
-from thresher._rdd.keyed import Keyed, starting_from
-from thresher._rdd.lineage import check_function
-from thresher._rdd.passes import KeyWith, OnlyWhereKeyBelongs
+from thresher._rdd.api.lineage import Lineage, check_function
+from thresher._rdd.tasks import sinks
+from thresher._rdd.tasks.functions import key_by_partition, starting_from
+from thresher._rdd.tasks.passes import KeyWith, OnlyWhereKeyBelongs
 from thresher._shuffle.partitioners import FunctionPartitioner, portable_hash
 
 if TYPE_CHECKING:
-    from thresher._rdd.rdd import RDD
+    from thresher._rdd.api.rdd import RDD
 
 T_co = TypeVar("T_co", covariant=True)
 K = TypeVar("K")
@@ -31,7 +31,7 @@ U = TypeVar("U")
 V = TypeVar("V")
 
 
-class Actions(Keyed[T_co]):
+class Actions(Lineage[T_co]):
     def collect(self) -> list[T_co]:
         """All the records, in partition order."""
         return self._collect("collect")
@@ -119,7 +119,7 @@ class Actions(Keyed[T_co]):
         """`num` records at random, in random order; without replacement, all of them if there are fewer."""
         from random import Random
 
-        from thresher._rdd.sampling import oversampled_fraction
+        from thresher._rdd.tasks.sampling import oversampled_fraction
 
         if not 0 <= num <= sys.maxsize // 2:
             raise ValueError(f"takeSample cannot take {num} records")
@@ -128,7 +128,7 @@ class Actions(Keyed[T_co]):
         generator = Random(seed)
         if withReplacement or num < total:
             fraction = oversampled_fraction(num, total, withReplacement)
-            while len(picked := self.sample(withReplacement, fraction, seed)._collect("takeSample")) < num:
+            while len(picked := self._whole.sample(withReplacement, fraction, seed)._collect("takeSample")) < num:
                 seed = generator.randint(0, sys.maxsize)
         else:
             picked = self._collect("takeSample")
@@ -184,7 +184,7 @@ class Actions(Keyed[T_co]):
     def _folded(self, name: str, zero: U, add: Callable[[U, Any], U], merge: Callable[[U, U], U]) -> RDD[U]:
         """The value of each partition."""
         create = starting_from(zero, add)
-        if add is not merge and self._is_map_and_reduce(Combiner(create, add, merge)):
+        if add is not merge and self._whole._is_map_and_reduce(Combiner(create, add, merge)):
             return self._then(name, Step(StepKind.MAP, create))._then(name, sinks.Reduce(merge, [zero]))
         return self._then(name, sinks.Aggregate(zero, add))
 
@@ -208,7 +208,7 @@ class Actions(Keyed[T_co]):
         fan_in = builtins.max(2, math.ceil(width ** (1 / depth)))
         while width > fan_in + width / fan_in:
             width /= fan_in
-            values = values.mapPartitionsWithIndex(partial(_key_by_partition, int(width)))
+            values = values.mapPartitionsWithIndex(partial(key_by_partition, int(width)))
             values = values.reduceByKey(func, int(width)).values()
         return values._reduce(name, func)
 
@@ -243,14 +243,10 @@ class Actions(Keyed[T_co]):
 
     def countByKey(self: Actions[tuple[K, Any]]) -> defaultdict[K, int]:
         """How often each key occurs."""
-        return self.keys().countByValue()
+        return self._whole.keys().countByValue()
 
 
 def _some(name: str, partitions: Iterable[list[T]]) -> list[T]:
     if not (values := list(chain.from_iterable(partitions))):
         raise ValueError(f"{name} needs at least one record, and this is an empty RDD")
     return values
-
-
-def _key_by_partition(width: int, partition: int, records: Iterator[Any]) -> Iterator[tuple[int, Any]]:
-    return ((partition % width, record) for record in records)

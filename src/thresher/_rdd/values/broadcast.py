@@ -14,7 +14,7 @@ from thresher._plan.snapshot import Snapshot, pin
 from thresher.errors import UsageError
 
 if TYPE_CHECKING:
-    from thresher._rdd.context import SparkContext
+    from thresher._rdd.api.context import SparkContext
 
 T = TypeVar("T")
 

@@ -1,0 +1,1 @@
+"""What RDD operations do in a worker."""
