@@ -27,9 +27,9 @@ def session(any_cluster):
 
 
 def this_node():
-    from thresher._task import site
+    from thresher._task import nodes
 
-    return site.current.node
+    return nodes.current.node
 
 
 def mark(folder, name):

@@ -15,7 +15,7 @@ def sc():
 def run(sc, tmp_path, monkeypatch):
     """Runs a job on texts, or dicts of them by file name, and gives the lines of its parts. It keeps the counters."""
     numbers = itertools.count()
-    monkeypatch.setattr("thresher.jobs._run._SMALLEST_SPLIT", 100)  # so that the longer samples take several tasks
+    monkeypatch.setattr("thresher.jobs._pipeline._SMALLEST_SPLIT", 100)  # so that the longer samples take several tasks
 
     def write(files):
         (folder := tmp_path / str(next(numbers))).mkdir()

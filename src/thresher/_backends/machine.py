@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from thresher._settings import Settings
-from thresher._task.site import files_folder
+from thresher._task.nodes import files_folder
 from thresher.errors import UsageError
 
 _PREFIX = "thresher-scratch-"

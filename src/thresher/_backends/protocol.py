@@ -7,8 +7,7 @@ started under PYTHONHASHSEED=0. Slots are numbered by the backend, and a number 
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple, Protocol, TypeAlias
 
-from thresher._settings import Settings
-from thresher._task.messages import Beat, Order, Result
+from thresher._task.messages import Assignment, Beat, Result
 
 
 class NodeJoined(NamedTuple):
@@ -25,7 +24,7 @@ class NodeLost(NamedTuple):
 
 
 class SlotJoined(NamedTuple):
-    """The worker is ready for an order."""
+    """The worker is ready for an assignment."""
 
     slot: int
     node: str
@@ -77,7 +76,7 @@ class Backend(Protocol):
     def wake(self) -> None:
         """Ends the present or the next `poll`. Any thread may call it, even from a signal handler or a finalizer."""
 
-    def start(self, slot: int, order: Order) -> None:
+    def start(self, slot: int, assignment: Assignment) -> None:
         """The slot is idle. A `Result` follows, or its loss."""
 
     def kill(self, slot: int) -> None:
@@ -89,25 +88,14 @@ class Backend(Protocol):
     def demand(self, slots: int, holders: Collection[str]) -> None:
         """How many slots could be busy now, and a live view of the nodes whose files are still needed."""
 
-    def publish(self, name: str) -> None:
-        """Lets every node `Site.obtain` this file of the driver's scratch folder. Called on users' threads."""
+    def distribute(self, name: str) -> None:
+        """Lets every node `WorkerNode.obtain` this file of the driver's scratch folder. Called on users' threads."""
 
     def withdraw(self, name: str) -> None:
-        """Deletes the nodes' copies of a published file. The driver deletes its own."""
+        """Deletes the nodes' copies of a distributed file. The driver deletes its own."""
 
     def unseen(self, paths: Mapping[str, int | None]) -> tuple[str, str] | None:
         """A node, and a path that is missing there or has another size than the one given. Called on users' threads."""
 
     def close(self) -> None:
         """Ends every worker and deletes every node's scratch folder but the driver's."""
-
-
-def open_backend(settings: Settings, scratch: str) -> Backend:
-    """`scratch` is the driver's own scratch folder."""
-    if settings.cluster.local:
-        from thresher._backends.local.backend import LocalBackend
-
-        return LocalBackend(settings, scratch)
-    from thresher._backends.ray import connect
-
-    return connect(settings, scratch)

@@ -11,12 +11,12 @@ from typing import Any, Self
 
 import cloudpickle
 
+from thresher._backends.factory import open_backend
 from thresher._backends.machine import Scratch
-from thresher._backends.protocol import open_backend
 from thresher._callers import call_site
 from thresher._driver import interrupts
-from thresher._driver.accounts import Accounts
-from thresher._driver.jobs import Job, JobResult, Run
+from thresher._driver.job_tracker import JobTracker
+from thresher._driver.jobs import ActiveJob, JobHandle, JobResult
 from thresher._driver.journal import Journal
 from thresher._driver.loop import Loop
 from thresher._events import Listener
@@ -24,7 +24,7 @@ from thresher._plan.dataset import Dataset
 from thresher._plan.stages import Sink, Stage, plan_job
 from thresher._settings import Settings
 from thresher._task.messages import Context
-from thresher._task.site import Shared, files_folder
+from thresher._task.nodes import Shared, files_folder
 from thresher.errors import JobCancelled, UsageError
 
 # Picklable callables that every worker of every driver calls once, before it unpickles a task.
@@ -56,14 +56,14 @@ class Driver:
             self._scratch.delete()
             raise
         self._journal = Journal(self.listeners)
-        self._accounts = Accounts(self._journal, os.path.join(settings.history_folder, "skipped", self.app_id))
-        self._loop = Loop(settings, self._scratch.path, self._backend, self._journal, self._accounts)
-        self._publisher = self._loop.publisher
+        self._tracker = JobTracker(self._journal, os.path.join(settings.history_folder, "skipped", self.app_id))
+        self._loop = Loop(settings, self._scratch.path, self._backend, self._journal, self._tracker)
+        self._distributor = self._loop.distributor
         self.remote = None
         if not self._backend.local:
             from thresher._driver.remote import Remote
 
-            self.remote = Remote(self._backend, self._publisher)
+            self.remote = Remote(self._backend, self._distributor)
         self._closed = threading.Event()  # once set, no job that is submitted will be looked at
         self._sweeper = threading.Thread(target=self._scratch.sweep, name="thresher-sweeper", daemon=True)
         self._sweeper.start()
@@ -83,7 +83,7 @@ class Driver:
             self._loop.post(self._loop.stop)
             if threading.current_thread() is not self._thread:
                 self._thread.join()
-            self._publisher.close()
+            self._distributor.close()
             interrupts.unwatch(self)
 
     @property
@@ -94,11 +94,11 @@ class Driver:
     @property
     def on_accumulators(self) -> Callable[[dict[int, Any]], None] | None:
         """Given each task's `runtime.accumulators` once, on the driver's thread, just before its job ends."""
-        return self._accounts.on_accumulators
+        return self._tracker.on_accumulators
 
     @on_accumulators.setter
     def on_accumulators(self, callback: Callable[[dict[int, Any]], None] | None) -> None:
-        self._accounts.on_accumulators = callback
+        self._tracker.on_accumulators = callback
 
     def run(
         self,
@@ -120,7 +120,7 @@ class Driver:
         *,
         name: str,
         properties: Mapping[str, str] | None = None,
-    ) -> Job:
+    ) -> JobHandle:
         """Starts a job that calls `sink(chunks, runtime)` in a worker for each partition; by default for all."""
         if os.getpid() != self._pid:
             raise UsageError(
@@ -134,21 +134,21 @@ class Driver:
             stage = plan_job(dataset, sink, name)
         if self.remote:
             self.remote.prepare(stage)
-        job = Job(next(self._job_ids), name, dict(properties or {}), self._abort)
-        run = Run(job, stage, chosen, call_site(), self._current_context())
-        self._accounts.jobs[job.id] = job
-        self._loop.post(partial(self._loop.submit, run))
+        job = JobHandle(next(self._job_ids), name, dict(properties or {}), self._abort)
+        active = ActiveJob(job, stage, chosen, call_site(), self._current_context())
+        self._tracker.jobs[job.id] = job
+        self._loop.post(partial(self._loop.submit, active))
         if self._closed.is_set():
             self._end_unseen_jobs()
         return job
 
-    def jobs(self) -> list[Job]:
+    def jobs(self) -> list[JobHandle]:
         """The running jobs and the last thousand others, oldest first. The latter no longer hold their results."""
-        jobs = self._accounts.jobs.copy() | dict.copy(self._accounts.past_jobs)
+        jobs = self._tracker.jobs.copy() | dict.copy(self._tracker.past_jobs)
         return [jobs[job] for job in sorted(jobs)]
 
     def cancel_all(self, reason: str = "") -> None:
-        for job in self._accounts.jobs.copy().values():
+        for job in self._tracker.jobs.copy().values():
             job.cancel(reason)
 
     def keep(self, handle: object, dataset: Dataset) -> None:
@@ -161,7 +161,7 @@ class Driver:
 
     def share(self, data: bytes) -> Shared:
         """The bytes are freed by `release`, or when neither the handle nor a snapshot that holds it is left."""
-        return self._publisher.share(data)
+        return self._distributor.share(data)
 
     def add_file(self, path: str, name: str | None = None, unpack: bool = False, importable: bool = False) -> str:
         """Copies a file, folder or URL to every node's side files, for later jobs, and gives its path on the driver.
@@ -169,7 +169,7 @@ class Driver:
         With `unpack`, a zip or tar archive becomes a folder. With `importable`, the driver and the workers can import
         a module or package, or from a zip file.
         """
-        return self._publisher.add_file(os.fspath(path), name, unpack, importable)
+        return self._distributor.add_file(os.fspath(path), name, unpack, importable)
 
     def warn(self, topic: str, text: str) -> None:
         """Emits a warning, unless there has been one on this topic."""
@@ -184,7 +184,7 @@ class Driver:
         context = Context(
             self.settings.values,
             [cloudpickle.dumps(setup) for setup in (*worker_setups, *self._setups)],
-            self._publisher.files,
+            self._distributor.files,
             list(sys.path) if local else (),
             _working_folder() if local else None,
             dict(os.environ) if local else None,
@@ -206,8 +206,8 @@ class Driver:
             self._journal.emit("app_ended")
 
     def _end_unseen_jobs(self) -> None:
-        for job in self._accounts.jobs.copy():
-            if unseen := self._accounts.jobs.pop(job, None):
+        for job in self._tracker.jobs.copy():
+            if unseen := self._tracker.jobs.pop(job, None):
                 unseen.end(self._loop.ended or JobCancelled("the driver has stopped"))
 
 

@@ -41,7 +41,7 @@ class JobResult(NamedTuple):
     skipped: list[SkippedRecord]
 
 
-class Job:
+class JobHandle:
     """Any thread may use it."""
 
     def __init__(self, job: int, name: str, properties: Mapping[str, str], abort: Callable[[int, Exception], None]):
@@ -88,9 +88,9 @@ class Job:
         self.status = status_of(outcome)
         self._ended.set()
 
-    def without_result(self, status: Literal["succeeded", "failed", "cancelled"]) -> "Job":
+    def without_result(self, status: Literal["succeeded", "failed", "cancelled"]) -> "JobHandle":
         """A copy that is cheap to keep."""
-        past = Job(self.id, self.name, self.properties, self._abort)
+        past = JobHandle(self.id, self.name, self.properties, self._abort)
         past.status, past.stages = status, self.stages
         past._ended.set()
         return past
@@ -102,10 +102,10 @@ def status_of(outcome: JobResult | Exception) -> Literal["succeeded", "failed", 
     return "succeeded"
 
 
-class Run:
+class ActiveJob:
     """What the driver's thread knows of a job until it has ended."""
 
-    def __init__(self, job: Job, stage: Stage, partitions: Sequence[int], site: str, context: Context) -> None:
+    def __init__(self, job: JobHandle, stage: Stage, partitions: Sequence[int], site: str, context: Context) -> None:
         self.job = job
         self.stage = stage  # and through it the whole lineage
         self.partitions = partitions

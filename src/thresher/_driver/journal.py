@@ -9,7 +9,7 @@ from typing import Any, cast
 
 from thresher import _events
 from thresher._driver.catalog import site_of
-from thresher._driver.jobs import JobResult, Run, status_of
+from thresher._driver.jobs import ActiveJob, JobResult, status_of
 from thresher._events import Event, Listener, Outcome, StageOutline
 from thresher._plan.stages import Stage
 from thresher._scheduler import Attempt
@@ -56,24 +56,24 @@ class Journal:
             settings=redact_settings(settings.values),
         )
 
-    def job_started(self, run: Run, stages: Mapping[Stage, int]) -> None:
+    def job_started(self, active: ActiveJob, stages: Mapping[Stage, int]) -> None:
         """`stages` gives the number of tasks to run of each."""
-        job, outlines = run.job, [self._outline(stage, tasks, run) for stage, tasks in stages.items()]
+        job, outlines = active.job, [self._outline(stage, tasks, active) for stage, tasks in stages.items()]
         properties = redact_settings(job.properties)
-        self.emit("job_started", job=job.id, name=job.name, site=run.site, properties=properties, stages=outlines)
+        self.emit("job_started", job=job.id, name=job.name, site=active.site, properties=properties, stages=outlines)
 
-    def job_ended(self, run: Run, total: JobResult, error: Exception | None) -> None:
+    def job_ended(self, active: ActiveJob, total: JobResult, error: Exception | None) -> None:
         self.emit(
             "job_ended",
-            job=run.job.id,
+            job=active.job.id,
             status=status_of(error or total),
             error=error and redact(str(error)),
             counters=dict(total.counters),
             user_counters=_triples(total.user_counters),
         )
 
-    def stage_started(self, run: Run, stage: Stage, tasks: int) -> None:
-        self.emit("stage_started", job=run.job.id, stage=self._outline(stage, tasks, run))
+    def stage_started(self, active: ActiveJob, stage: Stage, tasks: int) -> None:
+        self.emit("stage_started", job=active.job.id, stage=self._outline(stage, tasks, active))
         if self._listeners and stage.id not in self._described:
             self._described.add(stage.id)
             self.undescribed.append(stage)
@@ -124,11 +124,11 @@ class Journal:
             if note["kind"] == "warning":
                 self.warn(note["topic"], note["text"])
 
-    def _outline(self, stage: Stage, tasks: int, run: Run) -> StageOutline:
+    def _outline(self, stage: Stage, tasks: int, active: ActiveJob) -> StageOutline:
         return {
             "stage": stage.id,
             "name": stage.name,
-            "site": site_of(stage) if stage.stores else run.site,
+            "site": site_of(stage) if stage.stores else active.site,
             "kind": "shuffle" if stage.shuffled else "cache" if stage.stores else "result",
             "partitions": stage.num_partitions,
             "tasks": tasks,

@@ -17,12 +17,12 @@ from thresher._backends.protocol import (
     SlotLost,
     Warned,
 )
-from thresher._driver.accounts import Accounts, error_of
+from thresher._driver.assignments import Assignments
 from thresher._driver.catalog import Catalog
-from thresher._driver.jobs import Run, StageStatus
+from thresher._driver.distributor import Distributor
+from thresher._driver.job_tracker import JobTracker, error_of
+from thresher._driver.jobs import ActiveJob, StageStatus
 from thresher._driver.journal import Journal
-from thresher._driver.orders import Orders
-from thresher._driver.publishing import Publisher
 from thresher._plan.dataset import parents_first
 from thresher._scheduler import (
     Attempt,
@@ -40,7 +40,7 @@ from thresher._scheduler import (
 from thresher._settings import Settings
 from thresher._task import failures, skipping
 from thresher._task.messages import Beat, Result
-from thresher._task.site import DRIVER
+from thresher._task.nodes import DRIVER
 from thresher.errors import JobCancelled, JobFailed, ThresherError
 
 # Seconds. Handles die in bursts as a program builds its plans, and one sweep serves the burst.
@@ -55,17 +55,17 @@ class Loop:
     """Other threads only call `post`, which takes no lock, so finalizers and signal handlers can too."""
 
     def __init__(
-        self, settings: Settings, scratch: str, backend: Backend, journal: Journal, accounts: Accounts
+        self, settings: Settings, scratch: str, backend: Backend, journal: Journal, tracker: JobTracker
     ) -> None:
-        self.publisher = Publisher(scratch, settings, backend, self.post)
+        self.distributor = Distributor(scratch, settings, backend, self.post)
         self.catalog = Catalog(lambda stage: self.post(partial(self._forget, stage)), self._handle_released)
         self.scheduler = Scheduler(self.catalog, Policy.of(settings), self.catalog.name_task)
         self.ended: Exception | None = None  # why no more jobs can run
         self._settings = settings
         self._backend = backend
         self._journal = journal
-        self._accounts = accounts
-        self._orders = Orders(self.catalog, self.scheduler)
+        self._tracker = tracker
+        self._assignments = Assignments(self.catalog, self.scheduler)
         self._requests: deque[Callable[[], None]] = deque()
         self._started_stages: set[int] = set()
         self._removals: dict[str, list[str]] = {}
@@ -91,22 +91,22 @@ class Loop:
         try:
             self._backend.close()
         finally:
-            self._accounts.end_all(self.ended)
+            self._tracker.end_all(self.ended)
         while self._journal.undescribed:
             self._journal.describe_next_stage()
 
     def stop(self) -> None:
         self.ended = self.ended or JobCancelled("the job was cancelled because its driver was stopped")
 
-    def submit(self, run: Run) -> None:
+    def submit(self, active: ActiveJob) -> None:
         scheduler = self.scheduler
-        self._accounts.runs[run.job.id] = run
+        self._tracker.active[active.job.id] = active
         self.catalog.plans_changed()
-        scheduler.submit(run.job.id, self.catalog.add(run.stage), dict.fromkeys(run.partitions))
-        stages = parents_first([run.stage], lambda stage: stage.parents if scheduler.tasks_wanted(stage.id) else ())
+        scheduler.submit(active.job.id, self.catalog.add(active.stage), dict.fromkeys(active.partitions))
+        stages = parents_first([active.stage], lambda stage: stage.parents if scheduler.tasks_wanted(stage.id) else ())
         tasks = {stage: scheduler.tasks_wanted(stage.id) for stage in stages}
-        run.job.stages = {stage.id: StageStatus(stage.id, stage.name, count) for stage, count in tasks.items()}
-        run.caller.run(self._journal.job_started, run, tasks)
+        active.job.stages = {stage.id: StageStatus(stage.id, stage.name, count) for stage, count in tasks.items()}
+        active.caller.run(self._journal.job_started, active, tasks)
 
     def drop(self, stage: int) -> None:
         self.scheduler.drop(stage)
@@ -126,15 +126,15 @@ class Loop:
         if self.ended:
             return
         self._obey()
-        self._accounts.deliver()
+        self._tracker.deliver()
         # What follows is housekeeping, done while the workers are busy.
         if now >= self._sweep_at:
             began = time.thread_time()
             self.scheduler.sweep(self.catalog.kept())
             self._sweep_at, self._rested_at = math.inf, now + _SWEEP_REST * (time.thread_time() - began)
             self._obey()
-            self._accounts.deliver()
-            self._orders.forget_stale_directories()
+            self._tracker.deliver()
+            self._assignments.forget_stale_directories()
         while self._removals:
             node, names = self._removals.popitem()
             if node in self.scheduler.placement.nodes:
@@ -156,21 +156,21 @@ class Loop:
                     else:
                         self._hear_result(attempt, message)
             case Printed(slot, text):
-                self._accounts.printed(slot, text)
+                self._tracker.printed(slot, text)
             case Warned(topic, text):
                 self._journal.warn(topic, text)
             case SlotJoined(slot, node, pid, memory) if node in scheduler.placement.nodes:
                 scheduler.slot_joined(slot, node)
                 self._journal.emit("worker_joined", worker=slot, node=node, pid=pid, memory=memory)
             case SlotLost(slot, reason, mark) if slot in scheduler.slots:
-                self._account_for_lost_slot(slot, reason)
+                self._record_lost_slot(slot, reason)
                 scheduler.slot_lost(slot, self._with_advice(slot, reason), mark)
             case NodeJoined(node, hosts):
                 scheduler.node_joined(node, hosts)
                 self._journal.emit("node", node=node, state="joined")
             case NodeLost(node) if node in scheduler.placement.nodes:
                 for slot in scheduler.placement.nodes[node].slots:
-                    self._account_for_lost_slot(slot, "its node was lost")
+                    self._record_lost_slot(slot, "its node was lost")
                 scheduler.node_lost(node)
                 self._journal.emit("node", node=node, state="lost")
 
@@ -182,33 +182,33 @@ class Loop:
     def _hear_result(self, attempt: Attempt, result: Result) -> None:
         failure = result.failure
         if failure and failure.lost:
-            self._accounts.ended(attempt.slot, "fetch_failed", failure.text, result)
+            self._tracker.ended(attempt.slot, "fetch_failed", failure.text, result)
             if failure.lost[0].node == DRIVER:
-                self.publisher.restore(failure.lost[0].name)
+                self.distributor.restore(failure.lost[0].name)
                 self.scheduler.faulted(attempt, failure.text)
             else:
                 self.scheduler.fetch_failed(attempt, failure.lost, failure.text)
         elif failure and failure.fault:
-            self._accounts.ended(attempt.slot, "lost", failure.text, result)
+            self._tracker.ended(attempt.slot, "lost", failure.text, result)
             self.scheduler.faulted(attempt, failure.text)
         elif failure:
             error = error_of(failure, self.catalog.name_task(attempt.stage, attempt.partition))
-            self._accounts.ended(attempt.slot, "failed", str(error), result)
+            self._tracker.ended(attempt.slot, "failed", str(error), result)
             self.scheduler.failed(attempt, error)
         else:
-            run, limit = self._accounts.runs[self.scheduler.owner(attempt.task)], self._settings.skip_bad_records
-            self._accounts.ended(attempt.slot, "succeeded", None, result)
-            self._accounts.credit(attempt, self.catalog[attempt.stage], run, result)
-            if result.skipped and run.skipped > limit:
+            active, limit = self._tracker.active[self.scheduler.owner(attempt.task)], self._settings.skip_bad_records
+            self._tracker.ended(attempt.slot, "succeeded", None, result)
+            self._tracker.credit(attempt, self.catalog[attempt.stage], active, result)
+            if result.skipped and active.skipped > limit:
                 self.scheduler.failed(attempt, skipping.too_many(limit, result.skipped[-1]), retry=False)
             else:
                 self.scheduler.succeeded(attempt, result.stored)
 
-    def _account_for_lost_slot(self, slot: int, reason: str) -> None:
+    def _record_lost_slot(self, slot: int, reason: str) -> None:
         if attempt := self.scheduler.attempts.get(slot):
             reason = attempt.why or reason
-            self._accounts.ended(slot, "killed" if attempt.state == "killed" else "lost", reason)
-        self._orders.forget_slot(slot)
+            self._tracker.ended(slot, "killed" if attempt.state == "killed" else "lost", reason)
+        self._assignments.forget_slot(slot)
         self._journal.emit("worker_lost", worker=slot, reason=reason)
 
     def _with_advice(self, slot: int, reason: str) -> str:
@@ -240,7 +240,7 @@ class Loop:
                 self._journal.emit("stage_ended", stage=stage)
                 self._sweep_at = min(self._sweep_at, self._rested_at)
             case JobEnded(job, error):
-                self._accounts.end(job, error)
+                self._tracker.end(job, error)
             case OutputsLost(stage, partitions, reason):
                 self._journal.emit("outputs_lost", stage=stage, partitions=partitions, reason=reason)
             case NodeAvoided(node):
@@ -248,23 +248,23 @@ class Loop:
                 self._journal.warn(f"avoid {node}", f"avoiding node {node}: tasks fail there that succeed elsewhere")
 
     def _start(self, attempt: Attempt) -> None:
-        run, stage = self._accounts.runs[attempt.job], self.catalog[attempt.stage]
+        active, stage = self._tracker.active[attempt.job], self.catalog[attempt.stage]
         if stage.id not in self._started_stages:
             self._started_stages.add(stage.id)
-            self._journal.stage_started(run, stage, self.scheduler.tasks_wanted(stage.id))
+            self._journal.stage_started(active, stage, self.scheduler.tasks_wanted(stage.id))
         try:
-            order = self._orders.write(attempt, run)
+            assignment = self._assignments.write(attempt, active)
         except Exception as raised:
-            self._accounts.started(attempt, stage)
+            self._tracker.started(attempt, stage)
             if attempt.state == "running":
                 error = JobFailed(
                     f"stage {stage.id} ({stage.name}) could not start:\n{failures.user_traceback(raised)}"
                 )
-                self._accounts.ended(attempt.slot, "failed", str(error))
+                self._tracker.ended(attempt.slot, "failed", str(error))
                 self.scheduler.failed(attempt, error, retry=False)
         else:
-            self._backend.start(attempt.slot, order)
-            self._accounts.started(attempt, stage)
+            self._backend.start(attempt.slot, assignment)
+            self._tracker.started(attempt, stage)
 
     def _forget(self, stage: int) -> None:
         self.scheduler.forget(stage)

@@ -9,14 +9,14 @@ from typing import Any
 
 from thresher._backends.machine import in_scratch
 from thresher._backends.protocol import Backend
-from thresher._driver.publishing import Publisher
+from thresher._driver.distributor import Distributor
 from thresher._driver.user_modules import UserModules
 from thresher._plan.dataset import Dataset, Source, parents_first
 from thresher._plan.stages import Stage
 from thresher._storage.commit import Commit, Upload
 from thresher._storage.splits import FileSplit, SplitGroup
 from thresher._storage.stores import is_local, unreadable
-from thresher._task import site
+from thresher._task import nodes
 from thresher.errors import InputError, UsageError
 
 # Of more files than this, an even sample is looked for. Every node looks, and a shared disk has to answer them all.
@@ -30,16 +30,16 @@ _REMEDY = "a disk that every node mounts at the same path, or s3://, hdfs:// or 
 class Remote:
     """Any thread may use it."""
 
-    def __init__(self, backend: Backend, publisher: Publisher) -> None:
+    def __init__(self, backend: Backend, distributor: Distributor) -> None:
         self._backend = backend
-        self._publisher = publisher
+        self._distributor = distributor
         self._modules = UserModules()
         self._prepared: weakref.WeakSet[Stage | Dataset] = weakref.WeakSet()
         self._sent: set[str] = set()
         self._preparing = threading.Lock()
 
     def prepare(self, last: Stage) -> None:
-        """Refuses input that a node cannot see, and publishes the modules that the program has taken up."""
+        """Refuses input that a node cannot see, and distributes the modules that the program has taken up."""
         with self._preparing:
             for stage in parents_first([last], lambda stage: [p for p in stage.parents if p not in self._prepared]):
                 for dataset in stage.datasets:
@@ -49,7 +49,7 @@ class Remote:
                         self._prepared.add(dataset)
                 self._prepared.add(stage)
             for path, name in self._modules.new():
-                self._publisher.send(path, os.path.join(site.MODULES, name))
+                self._distributor.send(path, os.path.join(nodes.MODULES, name))
 
     def reach(self, commit: Commit) -> Commit:
         """What tasks upload through, given a commit that has begun. Refuses a folder that the nodes do not share."""
@@ -68,7 +68,7 @@ class Remote:
         if not (isinstance(split, FileSplit) and is_local(split.path) and in_scratch(split.path)):
             return split
         if split.path not in self._sent:
-            self._publisher.send(split.path, _INPUTS + split.path)
+            self._distributor.send(split.path, _INPUTS + split.path)
             self._sent.add(split.path)
         return _SentSplit(*split)
 
@@ -105,8 +105,8 @@ class _SentSplit(FileSplit):
 
 
 def _split_of_copy(split: FileSplit) -> FileSplit:
-    assert site.current
-    return split._replace(path=os.path.join(site.files_folder(site.current.folder), _INPUTS + split.path))
+    assert nodes.current
+    return split._replace(path=os.path.join(nodes.files_folder(nodes.current.folder), _INPUTS + split.path))
 
 
 class _Relayed(Commit):
@@ -138,6 +138,6 @@ class _RelayedUpload(Upload):
         return self._path
 
     def _deliver(self) -> None:
-        assert site.current and site.current.deliver
-        site.current.deliver(self._path, bytes(self._pending))
+        assert nodes.current and nodes.current.deliver
+        nodes.current.deliver(self._path, bytes(self._pending))
         self._pending.clear()

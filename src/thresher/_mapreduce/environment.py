@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from thresher._mapreduce.properties import aliases
 from thresher._plan.runtime import Runtime
-from thresher._task.site import split_side_name
+from thresher._task.nodes import split_side_name
 
 if TYPE_CHECKING:
     from thresher._driver import Driver

@@ -59,7 +59,7 @@ class Goal:
         self.missing = 0  # while wanted: the needs that are not done
 
 
-class Job(Goal):
+class JobGoal(Goal):
     __slots__ = ("id", "stage")
 
     def __init__(self, job: int, stage: StageState, tasks: Sequence[Task]) -> None:
@@ -77,7 +77,7 @@ class Need(Goal):
     def __init__(self, stage: StageState) -> None:
         super().__init__()
         self.stage = stage
-        self.job: Job | None = None  # on whose behalf it was last wanted
+        self.job: JobGoal | None = None  # on whose behalf it was last wanted
         # Dicts serve as sets wherever order could leak into a decision.
         self.waiters: dict[Goal, None] = {}  # the wanted goals that need it, done or not
         self.readers: dict[Task, None] = {}  # the tasks that have been given its present content
@@ -183,7 +183,7 @@ class Graph:
             stage.tasks[partition] = Task(stage, partition)
         return stage.tasks[partition]
 
-    def want(self, root: Goal, job: Job | None) -> None:
+    def want(self, root: Goal, job: JobGoal | None) -> None:
         root.wanted = True
         pending = deque([root])
         while pending:
@@ -241,7 +241,7 @@ class Graph:
                 if need.waiters:
                     self.want(need, need.job)
 
-    def jobs_waiting_for(self, need: Need) -> Iterator[Job]:
+    def jobs_waiting_for(self, need: Need) -> Iterator[JobGoal]:
         seen: set[Goal] = {need}
         pending = [need]
         while pending:
@@ -250,7 +250,7 @@ class Graph:
                     seen.add(waiter)
                     if isinstance(waiter, Need):
                         pending.append(waiter)
-                    elif isinstance(waiter, Job):
+                    elif isinstance(waiter, JobGoal):
                         yield waiter
 
     def forget(self, stage: StageState) -> None:

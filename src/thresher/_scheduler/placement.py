@@ -39,7 +39,7 @@ class Placement:
         self.avoided: dict[Node, float] = {}  # until when
         self._usable: dict[Node, None] = {}  # with slots, and not avoided
         self._open: OrderedDict[Node, None] = OrderedDict()  # usable, with a free slot
-        self._stirred: OrderedDict[Node, None] = OrderedDict()  # open, and perhaps with a task waiting for it
+        self._to_check: OrderedDict[Node, None] = OrderedDict()  # open, and perhaps with a task waiting for it
         self._nodes_at: dict[str, dict[Node, None]] = {}
         self._retries: _Queue = deque()
         self._near: dict[str, _Queue] = {}
@@ -98,7 +98,7 @@ class Placement:
             return
         for place in task.places:
             self._near.setdefault(place, deque()).append(entry)
-            self._stirred.update((node, None) for node in self._nodes_at.get(place, ()) if node in self._open)
+            self._to_check.update((node, None) for node in self._nodes_at.get(place, ()) if node in self._open)
         if wait and any(node not in self.avoided for place in task.places for node in self._nodes_at.get(place, ())):
             heapq.heappush(self._waiting, (now + wait, *entry))
         else:
@@ -115,10 +115,10 @@ class Placement:
         """The caller dequeues each task and takes a slot of its node before it asks for the next."""
         self._pardon(now)
         yield from self._match_retries()
-        while self._stirred:
-            node, _ = self._stirred.popitem(last=False)
+        while self._to_check:
+            node, _ = self._to_check.popitem(last=False)
             if node in self._open and (task := self._next_near(node)):
-                self._stirred[node] = None
+                self._to_check[node] = None
                 yield task, node
         while self._waiting and self._waiting[0][0] <= now:
             self._anywhere.append(heapq.heappop(self._waiting)[1:])
@@ -147,7 +147,7 @@ class Placement:
         else:
             self._usable.pop(node, None)
         if node.free and node not in self.avoided:
-            self._open[node] = self._stirred[node] = None
+            self._open[node] = self._to_check[node] = None
         else:
             self._open.pop(node, None)
 

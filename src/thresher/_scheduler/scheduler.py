@@ -6,7 +6,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterable, Sequence
 
 from thresher._scheduler import stragglers
-from thresher._scheduler.graph import Attempt, Graph, Job, Mark, Need, Plans, Shuffle, StageState, Task
+from thresher._scheduler.graph import Attempt, Graph, JobGoal, Mark, Need, Plans, Shuffle, StageState, Task
 from thresher._scheduler.instructions import (
     Instruction,
     JobEnded,
@@ -38,7 +38,7 @@ class Scheduler:
         self.now = 0.0
         self.graph = Graph(plans)
         self.placement = Placement(policy)
-        self.jobs: dict[int, Job] = {}
+        self.jobs: dict[int, JobGoal] = {}
         self.slots: dict[int, Node] = {}
         self.attempts: dict[int, Attempt] = {}  # by slot
         self.holders: dict[str, None] = {}  # the nodes that hold outputs
@@ -57,7 +57,7 @@ class Scheduler:
     def submit(self, job: int, stage: int, partitions: Iterable[int]) -> None:
         """`stage` is the job's own, and `partitions` are distinct."""
         state = self.graph.stage(stage, stores=False)
-        self.jobs[job] = goal = Job(job, state, [self.graph.task(state, partition) for partition in partitions])
+        self.jobs[job] = goal = JobGoal(job, state, [self.graph.task(state, partition) for partition in partitions])
         self.graph.want(goal, goal)
         self._settle()
 
@@ -235,7 +235,7 @@ class Scheduler:
                 if not goal.wanted:
                     self._retire(goal)
             elif goal.wanted and not goal.missing:
-                if isinstance(goal, Job):
+                if isinstance(goal, JobGoal):
                     self._end(goal, None)
                 elif isinstance(goal, Shuffle):
                     self._complete(goal)
@@ -261,7 +261,7 @@ class Scheduler:
         shuffle.shares = Counter({node: size for node, size in sizes.items() if size and size >= large})
         self.graph.finish(shuffle)
 
-    def _end(self, job: Job, error: Exception | None) -> None:
+    def _end(self, job: JobGoal, error: Exception | None) -> None:
         del self.jobs[job.id]
         if job.partial and not error:
             for task in job.needs:

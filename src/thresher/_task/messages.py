@@ -10,13 +10,13 @@ from thresher._shuffle.outputs import Stored
 
 class SideFile(NamedTuple):
     name: str  # in the folder of side files
-    published: str  # the name under which the driver published its content
+    distributed: str  # the name under which the driver distributed its content
     unpack: bool
     importable: bool
 
 
 class Context(NamedTuple):
-    """The surroundings that a job's tasks run in."""
+    """The environment that a job's tasks run in."""
 
     settings: Mapping[str, str]
     setups: Sequence[bytes]  # pickled callables, each called once per worker
@@ -27,7 +27,7 @@ class Context(NamedTuple):
     environ: Mapping[str, str] | None
 
 
-class Order(NamedTuple):
+class Assignment(NamedTuple):
     """One attempt. A slot is sent each context and program once."""
 
     attempt: int

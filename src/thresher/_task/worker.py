@@ -23,8 +23,8 @@ from thresher._settings import Settings
 from thresher._shuffle.fetch import FetchFailed, Location
 from thresher._shuffle.outputs import Selection
 from thresher._shuffle.workspace import Workspace
-from thresher._task import failures, heartbeat, site, skipping
-from thresher._task.messages import Beat, Context, Failure, Order, Result
+from thresher._task import failures, heartbeat, nodes, skipping
+from thresher._task.messages import Assignment, Beat, Context, Failure, Result
 
 # A stage is a chain of generators, several per operation, and a loop can make it thousands of operations long.
 # Linux leaves 128 MiB for the main thread's stack to grow into, whatever the limit was when the process began.
@@ -35,9 +35,9 @@ _RECURSION_LIMIT = 50_000
 class Worker:
     """Takes over the process that makes it. Call `run` on the main thread, or on one with as large a stack."""
 
-    def __init__(self, here: site.Site, slot: int, send_beat: Callable[[Beat], None]) -> None:
+    def __init__(self, here: nodes.WorkerNode, slot: int, send_beat: Callable[[Beat], None]) -> None:
         """`send_beat` is called from another thread."""
-        self._site = site.current = here
+        self._node = nodes.current = here
         self._slot = slot
         self._pid = os.getpid()
         self._settings = Settings()
@@ -50,24 +50,24 @@ class Worker:
         release_buffers = partial(_core.set_pool_limit, 0)  # each task sets the limit anew
         threading.Thread(target=heartbeat.beat_forever, args=(send_beat, release_buffers), daemon=True).start()
 
-    def run(self, order: Order) -> Result:
+    def run(self, assignment: Assignment) -> Result:
         """Whatever the task raises becomes part of the result."""
-        if order.context:
-            self._context, self._settings = order.context, Settings(order.context.settings)
-        if order.forget is not None:
-            del self._programs[order.forget]
-        if order.program:
-            self._programs[order.stage] = order.program
-        here, report = self._site, Report()
+        if assignment.context:
+            self._context, self._settings = assignment.context, Settings(assignment.context.settings)
+        if assignment.forget is not None:
+            del self._programs[assignment.forget]
+        if assignment.program:
+            self._programs[assignment.stage] = assignment.program
+        here, report = self._node, Report()
         running.current = runtime = Runtime(
             self._settings,
-            Workspace(here.memory, here.folder, order.output, here.fetcher, report),
-            stage=order.stage,
-            partition=order.partition,
-            attempt=order.number,
-            attempt_id=order.attempt,
-            properties=order.properties,
-            files=site.files_folder(here.folder),
+            Workspace(here.memory, here.folder, assignment.output, here.fetcher, report),
+            stage=assignment.stage,
+            partition=assignment.partition,
+            attempt=assignment.number,
+            attempt_id=assignment.attempt,
+            properties=assignment.properties,
+            files=nodes.files_folder(here.folder),
         )
         failure, stored, value, accumulators, skipper = None, None, b"", b"", None
         selections: Mapping[int, Selection] = {}
@@ -77,14 +77,14 @@ class Worker:
                 self._context = None
             if self._settings.skip_bad_records:
                 self._mark = self._mark or skipping.open_mark(here.folder, self._slot)
-                runtime.guard = skipper = skipping.Skipper(runtime, self._mark, order.poison or {})
-            recipe, selections = pickle.loads(order.task)
+                runtime.guard = skipper = skipping.Skipper(runtime, self._mark, assignment.poison or {})
+            recipe, selections = pickle.loads(assignment.task)
             try:
-                outcome = run_task(self._programs[order.stage], recipe, selections, runtime)
+                outcome = run_task(self._programs[assignment.stage], recipe, selections, runtime)
             finally:
                 for raised in filter(failures.is_fatal, runtime.raised):
                     raise raised
-            stored, value = (outcome, b"") if order.stores else (None, cloudpickle.dumps(outcome))
+            stored, value = (outcome, b"") if assignment.stores else (None, cloudpickle.dumps(outcome))
             accumulators = cloudpickle.dumps(runtime.accumulators) if runtime.accumulators else b""
         except FetchFailed as error:
             lost = [error.location, *self._missing(selections)]
@@ -103,7 +103,7 @@ class Worker:
             with suppress(OSError, ValueError, AttributeError):  # the task may have closed or replaced it
                 stream.flush()
         return Result(
-            order.attempt,
+            assignment.attempt,
             failure,
             stored,
             value,
@@ -124,7 +124,7 @@ class Worker:
 
     def _enter(self, context: Context) -> None:
         if context.environ is not None:
-            site.set_environment(context.environ)
+            nodes.set_environment(context.environ)
         os.environ.setdefault("OMP_NUM_THREADS", "1")  # a slot is one core
         extra = self._settings.executor_env
         os.environ.update(extra, PYTHONHASHSEED="0")
@@ -132,9 +132,9 @@ class Worker:
             os.chdir(context.cwd)
         paths = [path for path in extra.get("PYTHONPATH", "").split(os.pathsep) if path]
         for file in context.files:
-            path = site.install(file, self._site.folder, self._site.obtain)
+            path = nodes.install(file, self._node.folder, self._node.obtain)
             if file.importable:
-                paths.insert(0, site.import_root(path))
+                paths.insert(0, nodes.import_root(path))
         sys.path[:] = dict.fromkeys([*paths, *context.paths, *self._own_paths])
         importlib.invalidate_caches()
         for setup in context.setups:
@@ -144,7 +144,7 @@ class Worker:
 
     def _missing(self, selections: Mapping[int, Selection]) -> list[Location]:
         """The task's other inputs that are gone from this node, so that they are all remade in one round."""
-        node, folder = self._site.node, self._site.folder
+        node, folder = self._node.node, self._node.folder
         locations = [location for selection in selections.values() for location, _ in selection.files]
         return [at for at in locations if at.node == node and not os.path.exists(os.path.join(folder, at.name))]
 

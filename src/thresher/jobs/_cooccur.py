@@ -8,7 +8,7 @@ from itertools import combinations
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from thresher._formats.csv.fields import field_splitter, guess_delimiter
-from thresher.jobs._run import Counters, Input, Output, Run, one_of
+from thresher.jobs._pipeline import Counters, Input, Output, Pipeline, one_of
 
 if TYPE_CHECKING:
     from thresher import RDD
@@ -34,21 +34,21 @@ def cooccur(
     `method_shuffle_bytes` tells how much each shuffled to count them.
     """
     one_of("pairs", "stripes", method=method)
-    with Run("cooccur", output) as run:
-        lines = run.lines(input)
-        split = field_splitter(delimiter or guess_delimiter(run.sample(lines)))
+    with Pipeline("cooccur", output) as pipeline:
+        lines = pipeline.lines(input)
+        split = field_splitter(delimiter or guess_delimiter(pipeline.sample(lines)))
         baskets = lines.map(lambda line: _basket(split(line)))
         counts = _by_pairs(baskets) if method == "pairs" else _by_stripes(baskets)
 
         counts.cache().count()
-        shuffled = run.counters().get("shuffle_write_bytes", 0)
+        shuffled = pipeline.counters().get("shuffle_write_bytes", 0)
 
         if include_zeros:
-            items = baskets.flatMap(lambda basket: basket).distinct(run.sc.defaultParallelism)
+            items = baskets.flatMap(lambda basket: basket).distinct(pipeline.sc.defaultParallelism)
             zeros = items.cartesian(items).filter(lambda pair: pair[0] < pair[1]).map(lambda pair: (pair, 0))
             counts = counts.union(zeros).reduceByKey(operator.add, counts.getNumPartitions())
         rows = counts.sortByKey().map(lambda entry: f"{entry[0][0]}\t{entry[0][1]}\t{entry[1]}")
-        return run.save(rows) | {"method_shuffle_bytes": shuffled}
+        return pipeline.save(rows) | {"method_shuffle_bytes": shuffled}
 
 
 def _basket(fields: list[str]) -> list[str]:

@@ -4,7 +4,7 @@ import re
 from typing import Literal
 
 from thresher.errors import UsageError
-from thresher.jobs._run import Counters, Input, Output, Run, one_of
+from thresher.jobs._pipeline import Counters, Input, Output, Pipeline, one_of
 
 
 def grep(
@@ -30,11 +30,11 @@ def grep(
     def wanted(line: str) -> bool:
         return (search(line) is None) == invert
 
-    with Run("grep", output) as run:
+    with Pipeline("grep", output) as pipeline:
         if count == "files" or (with_filename and not count):
-            found = run.named_lines(input).filter(lambda named: wanted(named[1]))
+            found = pipeline.named_lines(input).filter(lambda named: wanted(named[1]))
             if count:
-                return run.save_one(found.keys().distinct().count())
-            return run.save(found.map(":".join))
-        lines = run.lines(input).filter(wanted)
-        return run.save_one(lines.count()) if count else run.save(lines)
+                return pipeline.save_one(found.keys().distinct().count())
+            return pipeline.save(found.map(":".join))
+        lines = pipeline.lines(input).filter(wanted)
+        return pipeline.save_one(lines.count()) if count else pipeline.save(lines)

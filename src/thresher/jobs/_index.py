@@ -8,7 +8,7 @@ from typing import Literal
 
 from thresher._storage.stores import require
 from thresher.errors import InputError, UsageError
-from thresher.jobs._run import Counters, Input, Output, Run, one_of
+from thresher.jobs._pipeline import Counters, Input, Output, Pipeline, one_of
 
 
 def index(
@@ -35,17 +35,17 @@ def index(
             terms = [lemma(term).lower() for term in terms]
         return [(term, name) for term in dict.fromkeys(terms)]
 
-    with Run("index", output) as run:
-        lines = run.lines(input)
-        if (documents or _guess_documents(run.sample(lines))) == "lines":
+    with Pipeline("index", output) as pipeline:
+        lines = pipeline.lines(input)
+        if (documents or _guess_documents(pipeline.sample(lines))) == "lines":
             entries = lines.filter(str.strip).map(_id_and_text).flatMap(postings)
         else:
-            if not documents and len(run.files(input)) == 1:
-                run.warn("the one input file is taken as one document, as its lines are not id<TAB>text")
+            if not documents and len(pipeline.files(input)) == 1:
+                pipeline.warn("the one input file is taken as one document, as its lines are not id<TAB>text")
             # Many lines of a file give the same entry, and only one need be shuffled.
-            entries = run.named_lines(input).flatMap(postings).distinct()
+            entries = pipeline.named_lines(input).flatMap(postings).distinct()
         rows = entries.groupByKey().mapValues(lambda names: "\t".join(sorted(set(names))))
-        return run.save(rows.sortByKey().map("\t".join))
+        return pipeline.save(rows.sortByKey().map("\t".join))
 
 
 def _id_and_text(line: str) -> tuple[str, str]:

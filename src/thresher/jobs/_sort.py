@@ -6,7 +6,7 @@ from typing import Any
 
 from thresher._formats.csv.fields import field_splitter, guess_delimiter
 from thresher.errors import UsageError
-from thresher.jobs._run import Counters, Input, Output, Run, at_least
+from thresher.jobs._pipeline import Counters, Input, Output, Pipeline, at_least
 
 
 def sort(
@@ -27,21 +27,21 @@ def sort(
     if not isinstance(field, str):
         at_least(1, field=field)
     key: Callable[[str], Any] = _number if numeric else str
-    with Run("sort", output) as run:
+    with Pipeline("sort", output) as pipeline:
         if header or isinstance(field, str):
-            table, rows = run.table(input, delimiter, True, [field] if isinstance(field, str) else [])
+            table, rows = pipeline.table(input, delimiter, True, [field] if isinstance(field, str) else [])
             if field is None and not numeric:
                 rows = rows.sortBy(tuple, ascending=not reverse)
             else:
                 column = table.column(field or 1)
                 rows = rows.sortBy(lambda row: key(row[column]), ascending=not reverse)
-            return run.save_table(rows, table.header, table.delimiter)
+            return pipeline.save_table(rows, table.header, table.delimiter)
 
-        lines = run.lines(input)
+        lines = pipeline.lines(input)
         if field is None and not numeric:
-            return run.save(lines.map(lambda line: (line, None)).sortByKey(ascending=not reverse).keys())
-        pick = _picker(field or 1, delimiter, run.sample(lines))
-        return run.save(lines.sortBy(lambda line: key(pick(line)), ascending=not reverse))
+            return pipeline.save(lines.map(lambda line: (line, None)).sortByKey(ascending=not reverse).keys())
+        pick = _picker(field or 1, delimiter, pipeline.sample(lines))
+        return pipeline.save(lines.sortBy(lambda line: key(pick(line)), ascending=not reverse))
 
 
 def _picker(field: int, delimiter: str | None, first_lines: list[str]) -> Callable[[str], str]:

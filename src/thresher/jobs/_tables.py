@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from thresher.errors import UsageError
-from thresher.jobs._run import Counters, Input, Output, Run, one_of
+from thresher.jobs._pipeline import Counters, Input, Output, Pipeline, one_of
 
 
 def project(
@@ -23,8 +23,8 @@ def project(
     if isinstance(columns, str) or not columns:
         raise UsageError("columns must be a list of one or more names or numbers")
     names = [column for column in columns if isinstance(column, str)]
-    with Run("project", output) as run:
-        table, rows = run.table(input, delimiter, header or bool(names), names)
+    with Pipeline("project", output) as pipeline:
+        table, rows = pipeline.table(input, delimiter, header or bool(names), names)
         positions = [table.column(column) for column in columns]
 
         def pick(row: Sequence[str]) -> tuple[str, ...]:
@@ -33,7 +33,7 @@ def project(
         picked = rows.map(pick)
         if distinct:
             picked = picked.distinct()
-        return run.save_table(picked, table.header and pick(table.header), table.delimiter)
+        return pipeline.save_table(picked, table.header and pick(table.header), table.delimiter)
 
 
 def join(
@@ -55,9 +55,11 @@ def join(
     one_of("inner", "left", "right", "full", how=how)
     right_on = on if right_on is None else right_on
     header = header or isinstance(on, str) or isinstance(right_on, str)
-    with Run("join", output) as run:
-        left_table, left_rows = run.table(left, delimiter, header, [on] if isinstance(on, str) else [])
-        right_table, right_rows = run.table(right, delimiter, header, [right_on] if isinstance(right_on, str) else [])
+    with Pipeline("join", output) as pipeline:
+        left_table, left_rows = pipeline.table(left, delimiter, header, [on] if isinstance(on, str) else [])
+        right_table, right_rows = pipeline.table(
+            right, delimiter, header, [right_on] if isinstance(right_on, str) else []
+        )
         left_key, right_key = left_table.column(on), right_table.column(right_on)
         no_left, no_right = [""] * (left_table.width - 1), [""] * (right_table.width - 1)
 
@@ -76,9 +78,9 @@ def join(
         sides = (left_table.header, left_key), (right_table.header, right_key)
         headers = [_key_and_rest(names, key) for names, key in sides if names]
         titles = [headers[0][0], *(name for _, rest in headers for name in rest)] if headers else None
-        counters = run.save_table(rows, titles, left_table.delimiter)
+        counters = pipeline.save_table(rows, titles, left_table.delimiter)
         if counters.get("input_records") and not counters.get("output_records"):
-            run.warn("no keys matched; they are compared as text, so 1 is neither 01 nor 1.0")
+            pipeline.warn("no keys matched; they are compared as text, so 1 is neither 01 nor 1.0")
         return counters
 
 

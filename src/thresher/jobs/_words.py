@@ -2,7 +2,7 @@
 
 import operator
 
-from thresher.jobs._run import Counters, Input, Output, Run, at_least, split_words
+from thresher.jobs._pipeline import Counters, Input, Output, Pipeline, at_least, split_words
 
 
 def wordcount(
@@ -21,19 +21,19 @@ def wordcount(
     """
     at_least(1, maps=maps, reduces=reduces, top=top)
     at_least(0, min_length=min_length)
-    with Run("wordcount", output) as run:
-        words = run.lines(input, maps).flatMap(split_words)
+    with Pipeline("wordcount", output) as pipeline:
+        words = pipeline.lines(input, maps).flatMap(split_words)
         if min_length > 1:
             words = words.filter(lambda word: len(word) >= min_length)
-        counts = run.reduce_as_hadoop(words.map(lambda word: (word, 1)), operator.add, reduces)
+        counts = pipeline.reduce_as_hadoop(words.map(lambda word: (word, 1)), operator.add, reduces)
         if top:
-            counts = run.sc.parallelize(counts.takeOrdered(top, key=lambda pair: (-pair[1], pair[0])), 1)
-        return run.save(counts.map(lambda pair: f"{pair[0]}\t{pair[1]}"), part_name="part-r-{:05d}")
+            counts = pipeline.sc.parallelize(counts.takeOrdered(top, key=lambda pair: (-pair[1], pair[0])), 1)
+        return pipeline.save(counts.map(lambda pair: f"{pair[0]}\t{pair[1]}"), part_name="part-r-{:05d}")
 
 
 def letters(input: Input, output: Output) -> Counters:
     """Writes one number: how many characters are letters, in any script. "The status is not quo" gives 17."""
-    with Run("letters", output) as run:
+    with Pipeline("letters", output) as pipeline:
         # Words repeat, so each distinct one is looked at only once.
-        counts = run.lines(input).flatMap(split_words).map(lambda word: (word, 1)).reduceByKey(operator.add)
-        return run.save_one(counts.map(lambda pair: sum(map(str.isalpha, pair[0])) * pair[1]).sum())
+        counts = pipeline.lines(input).flatMap(split_words).map(lambda word: (word, 1)).reduceByKey(operator.add)
+        return pipeline.save_one(counts.map(lambda pair: sum(map(str.isalpha, pair[0])) * pair[1]).sum())

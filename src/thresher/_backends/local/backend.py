@@ -19,8 +19,8 @@ from thresher._backends.local.launch import take_helper
 from thresher._backends.protocol import NodeJoined, Printed, Reported, Signal, SlotJoined, SlotLost
 from thresher._settings import Settings, usable_cores
 from thresher._task import heartbeat
-from thresher._task.messages import Beat, Order, Result
-from thresher._task.site import Site, local_site
+from thresher._task.messages import Assignment, Beat, Result
+from thresher._task.nodes import WorkerNode, local_node
 from thresher._task.skipping import take_mark
 from thresher.errors import ThresherError, UsageError
 
@@ -52,16 +52,16 @@ class LocalBackend:
 
     local = True
 
-    def __init__(self, settings: Settings, scratch: str, open_site: Callable[[], Site] | None = None) -> None:
-        """A cluster's node gives `open_site`, for each worker to call, and changes `slots` as it goes."""
+    def __init__(self, settings: Settings, scratch: str, open_node: Callable[[], WorkerNode] | None = None) -> None:
+        """A cluster's node gives `open_node`, for each worker to call, and changes `slots` as it goes."""
         self.slots = settings.cluster.slots or usable_cores()
         _allow_open_files(self.slots)
         self._helper = take_helper()
-        self._dormant = 0 if open_site else max(self.slots - _EAGER_WORKERS, 0)
+        self._dormant = 0 if open_node else max(self.slots - _EAGER_WORKERS, 0)
         self._start_timeout = max(settings.silence_timeout or math.inf, 10 * _PATIENCE)
         self._folder = scratch
         self._memory = machine.task_memory(settings, self.slots)
-        self._open_site = open_site or partial(local_site, NODE, scratch, self._memory)
+        self._open_node = open_node or partial(local_node, NODE, scratch, self._memory)
         self._selector = selectors.DefaultSelector()
         self._woken, self._waker = socket.socketpair()
         self._waker.setblocking(False)
@@ -89,11 +89,11 @@ class LocalBackend:
         with suppress(OSError):  # already woken many times over, or closed
             self._waker.send(b"\0")
 
-    def start(self, slot: int, order: Order) -> None:
+    def start(self, slot: int, assignment: Assignment) -> None:
         process = self._processes[slot]
-        process.attempt, process.heard_at = order.attempt, time.monotonic()
+        process.attempt, process.heard_at = assignment.attempt, time.monotonic()
         with suppress(ConnectionError):  # its death will be reported
-            if not process.channel.send(order):
+            if not process.channel.send(assignment):
                 self._listen(process, selectors.EVENT_READ | selectors.EVENT_WRITE)
 
     def kill(self, slot: int) -> None:
@@ -109,7 +109,7 @@ class LocalBackend:
     def demand(self, slots: int, holders: Collection[str]) -> None:
         self._dormant = min(self._dormant, max(self.slots - slots, 0))
 
-    def publish(self, name: str) -> None:
+    def distribute(self, name: str) -> None:
         """Workers read the driver's own file."""
 
     def withdraw(self, name: str) -> None:
@@ -163,7 +163,7 @@ class LocalBackend:
             log, their_log = os.pipe()
             process = _Process(next(self._numbers), Channel(ours), log)
             self._processes[process.slot] = process
-            process.channel.send((process.slot, self._open_site))
+            process.channel.send((process.slot, self._open_node))
             with suppress(ConnectionError):  # the helper's death will be noticed
                 socket.send_fds(self._control, [REQUEST.pack(process.slot)], [theirs.fileno(), their_log])
             theirs.close()

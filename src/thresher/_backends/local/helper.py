@@ -122,9 +122,9 @@ def _serve(connection: socket.socket) -> NoReturn:
 
     while not (greeting := channel.receive()):
         pass
-    slot, open_site = greeting[0]
-    worker = Worker(open_site(), slot, send)
+    slot, open_node = greeting[0]
+    worker = Worker(open_node(), slot, send)
     send(os.getpid())
     while True:
-        for order in channel.receive():
-            send(worker.run(order))
+        for assignment in channel.receive():
+            send(worker.run(assignment))

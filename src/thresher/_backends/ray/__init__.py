@@ -1,8 +1,8 @@
 """Workers on the nodes of a Ray cluster.
 
     driver: backend --- link ==Ray==> agent --- workers, as in `local`
-               |                        |          | site
-          reservations               courier <-----+
+               |                        |          | file_client
+          reservations           file_server <-----+
                                         ‖ Ray
                                    other agents
 

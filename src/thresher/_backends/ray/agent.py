@@ -10,13 +10,13 @@ from functools import partial
 from thresher._backends import machine
 from thresher._backends.local.backend import LocalBackend
 from thresher._backends.protocol import Signal
-from thresher._backends.ray.courier import Courier
-from thresher._backends.ray.janitor import Janitor
+from thresher._backends.ray.cleaner import Cleaner
+from thresher._backends.ray.file_client import open_node
+from thresher._backends.ray.file_server import FileServer
 from thresher._backends.ray.messages import LISTEN_SECONDS, Close, Command, Deliver, Kill, Learn, Remove, Resize, Start
-from thresher._backends.ray.site import open_site
 from thresher._settings import Settings
 from thresher._task import heartbeat
-from thresher._task.site import MODULES, files_folder
+from thresher._task.nodes import MODULES, files_folder
 
 # Workers wait while so many deliveries have yet to be collected.
 _DELIVERIES = 8
@@ -30,13 +30,13 @@ class Agent:
         self._node = node
         self._scratch = machine.Scratch(settings)
         folder = self._scratch.path
-        self._janitor = Janitor(folder)
+        self._cleaner = Cleaner(folder)
         os.makedirs(os.path.join(files_folder(folder), MODULES))
         self._workers = LocalBackend(
-            settings, folder, partial(open_site, node, folder, machine.task_memory(settings, cores))
+            settings, folder, partial(open_node, node, folder, machine.task_memory(settings, cores))
         )
         self._workers.slots = 0
-        self.courier = Courier(folder, settings.silence_timeout or None, self._deliver)
+        self.file_server = FileServer(folder, settings.silence_timeout or None, self._deliver)
         self._inbox: dict[int, Sequence[Command]] = {}
         self._outbox: list[Signal | Deliver] = []
         self._changed = threading.Condition()
@@ -97,16 +97,16 @@ class Agent:
         finally:
             self._workers.close()
             self._scratch.delete()
-            self._janitor.dismiss()
+            self._cleaner.cancel()
             with self._changed:
                 self._closed = True
                 self._changed.notify_all()
 
     def _carry_out(self, command: Command) -> None:
         match command:
-            case Start(slot, order):
+            case Start(slot, assignment):
                 with suppress(KeyError):  # the worker has just died, and the driver is about to hear of it
-                    self._workers.start(slot, order)
+                    self._workers.start(slot, assignment)
             case Kill(slot):
                 self._workers.kill(slot)
             case Resize(slots):
@@ -114,6 +114,6 @@ class Agent:
             case Remove(names):
                 self._workers.remove(self._node, names)
             case Learn():
-                self.courier.learn(command)
+                self.file_server.learn(command)
             case Close():
                 self._closing = True

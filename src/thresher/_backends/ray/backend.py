@@ -15,17 +15,17 @@ from ray.exceptions import RayError
 
 from thresher._backends.protocol import Signal
 from thresher._backends.ray import connection
-from thresher._backends.ray.janitor import Janitor
+from thresher._backends.ray.cleaner import Cleaner
 from thresher._backends.ray.link import Link
 from thresher._backends.ray.messages import Remove
 from thresher._backends.ray.nodes import Nodes
 from thresher._backends.ray.reservations import Machine, Reservations, survey
 from thresher._settings import Settings
-from thresher._task.messages import Order
+from thresher._task.messages import Assignment
 from thresher.errors import JobCancelled, ThresherError
 
 _PIECE_BYTES = 8 << 20
-# Seconds that agents have to clean up. What is left then is for their janitors.
+# Seconds that agents have to clean up. What is left then is for their cleaners.
 _CLOSE_PATIENCE = 5
 
 
@@ -42,7 +42,7 @@ class RayBackend:
         self._links: list[Link] = []  # whose listeners may be alive
         self._known: Mapping[str, Any] = {}  # see `Learn`
         self._announcing = threading.Lock()
-        self._roll_calls: list[queue.SimpleQueue[list[Link]]] = []
+        self._link_requests: list[queue.SimpleQueue[list[Link]]] = []
         self._using_ray = threading.Lock()  # held by users' threads, so that `close` does not disconnect under them
         self._closed = threading.Event()
         self._ended: ThresherError = JobCancelled("the driver has stopped")
@@ -54,11 +54,11 @@ class RayBackend:
         free = int(ray.available_resources().get("CPU", 0))
         self._reservations = Reservations(first, min(free, settings.max_slots or free), self._tell_of_cluster)
         self._nodes = Nodes(settings, self._reservations, self._start_agent, self._announce)
-        self._janitor = Janitor(scratch)
+        self._cleaner = Cleaner(scratch)
         atexit.register(self._end_before_ray)
         try:
             self._nodes.hear_of_cluster(first)
-            while self._nodes.call_roll(at_least_one=False) is None:
+            while self._nodes.start_all_agents(at_least_one=False) is None:
                 self._take_news(None)
             if refusals := [node.refusal for node in self._nodes.by_name.values() if node.refusal]:
                 raise ThresherError(refusals[0])
@@ -70,17 +70,17 @@ class RayBackend:
         nodes = self._nodes
         nodes.flush(self._known)
         self._take_news(0 if nodes.signals else timeout)
-        if self._roll_calls and (links := nodes.call_roll(at_least_one=True)):
-            while self._roll_calls:
-                self._roll_calls.pop().put(links)
+        if self._link_requests and (links := nodes.start_all_agents(at_least_one=True)):
+            while self._link_requests:
+                self._link_requests.pop().put(links)
         signals, nodes.signals = nodes.signals, []
         return signals
 
     def wake(self) -> None:
         self._news.put(None)
 
-    def start(self, slot: int, order: Order) -> None:
-        self._nodes.start(slot, order)
+    def start(self, slot: int, assignment: Assignment) -> None:
+        self._nodes.start(slot, assignment)
 
     def kill(self, slot: int) -> None:
         self._nodes.kill(slot)
@@ -91,7 +91,7 @@ class RayBackend:
     def demand(self, slots: int, holders: Collection[str]) -> None:
         self._nodes.demand(slots, holders)
 
-    def publish(self, name: str) -> None:
+    def distribute(self, name: str) -> None:
         """Ray's object store keeps the pieces, and brings each to a node when its agent first asks."""
         with self._connected(), open(os.path.join(self._folder, name), "rb") as file:
             self._announce(name, [ray.put(piece) for piece in iter(partial(file.read, _PIECE_BYTES), b"")])
@@ -115,7 +115,7 @@ class RayBackend:
         atexit.unregister(self._end_before_ray)
         try:
             if ray.is_initialized():
-                self._nodes.dismiss_agents()
+                self._nodes.stop_agents()
             self._reservations.close()
             deadline = time.monotonic() + _CLOSE_PATIENCE
             for link in self._links:
@@ -124,7 +124,7 @@ class RayBackend:
             for link in self._links:
                 link.listener.join()
         finally:
-            self._janitor.dismiss()
+            self._cleaner.cancel()
             with self._using_ray:
                 self._known = {}
                 connection.leave()
@@ -164,7 +164,7 @@ class RayBackend:
 
     def _every_agent(self) -> list[Link]:
         answer: queue.SimpleQueue[list[Link]] = queue.SimpleQueue()
-        self._news.put(partial(self._roll_calls.append, answer))
+        self._news.put(partial(self._link_requests.append, answer))
         while not self._closed.is_set():
             with suppress(queue.Empty):
                 return answer.get(timeout=0.1)

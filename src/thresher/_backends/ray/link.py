@@ -23,7 +23,7 @@ from thresher.errors import ThresherError
 # Seconds that an agent has to start, which may include setting up one of Ray's runtime environments.
 _START_SECONDS = 600
 # Seconds between a listener's looks at whether it has been abandoned.
-_GLANCE = 0.5
+_POLL_SECONDS = 0.5
 
 
 class Opened(NamedTuple):
@@ -74,10 +74,10 @@ def _actor_class() -> Any:
         def unseen(self, paths: Any) -> Any:
             return self.agent.unseen(paths)
 
-        # On threads of their own, so that orders never wait behind other nodes' fetches.
+        # On threads of their own, so that assignments never wait behind other nodes' fetches.
         @ray.method(concurrency_group="reads")
         def read(self, reads: Any) -> Any:
-            return self.agent.courier.read(reads)
+            return self.agent.file_server.read(reads)
 
     options: dict[str, Any] = {"max_concurrency": 4, "concurrency_groups": {"reads": 4}, "enable_task_events": False}
     # Ray returns a result this small within its reply. A larger one takes a detour through two object stores.
@@ -112,7 +112,7 @@ class Link:
         self.send([Close()], self._known)
 
     def abandon(self) -> None:
-        """Kills the agent, and leaves its scratch folder to its janitor."""
+        """Kills the agent, and leaves its scratch folder to its cleaner."""
         self._abandoned = True
 
     def _listen(self) -> None:
@@ -136,12 +136,13 @@ class Link:
 
     def _get(self, call: Any, seconds: float) -> Any:
         """With no seconds, it waits for as long as Ray takes the agent to be alive."""
-        # Glances are counted rather than the clock read, so a driver that was suspended does not blame its agents.
-        for glances in itertools.count():
-            if self._abandoned or 0 < seconds < glances * _GLANCE - LISTEN_SECONDS:
+        # Time is measured by counting polls. The clock also runs while the driver is suspended (Ctrl-Z), and the
+        # agent would then seem to have been silent.
+        for polls in itertools.count():
+            if self._abandoned or 0 < seconds < polls * _POLL_SECONDS - LISTEN_SECONDS:
                 break
             with suppress(GetTimeoutError):
-                return ray.get(call, timeout=_GLANCE)
+                return ray.get(call, timeout=_POLL_SECONDS)
         raise GetTimeoutError("its agent does not answer")
 
     def _append(self, delivery: Deliver) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from thresher._shuffle.fetch import Read
-from thresher._task.messages import Order
+from thresher._task.messages import Assignment
 
 # An agent answers its listener at least this often, which shows that it is alive.
 LISTEN_SECONDS = 2
@@ -12,7 +12,7 @@ LISTEN_SECONDS = 2
 
 class Start(NamedTuple):
     slot: int
-    order: Order
+    assignment: Assignment
 
 
 class Kill(NamedTuple):
@@ -30,7 +30,7 @@ class Remove(NamedTuple):
 
 
 class Learn(NamedTuple):
-    """Changes to what every agent knows: a node's name gives its agent, and a published file's name its pieces."""
+    """Changes to what every agent knows: a node's name gives its agent, and a distributed file's name its pieces."""
 
     added: Mapping[str, Any]
     gone: Collection[str]
@@ -44,7 +44,7 @@ Command: TypeAlias = Start | Kill | Resize | Remove | Learn | Close
 
 
 class Fetch(NamedTuple):
-    """Answered with a parcel for each node."""
+    """Answered with a payload for each node."""
 
     reads: Mapping[str, Sequence[Read]]  # by node
 

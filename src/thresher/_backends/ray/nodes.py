@@ -12,7 +12,7 @@ from thresher._backends.ray.link import Broken, Link, Opened, Refused
 from thresher._backends.ray.messages import Command, Kill, Resize, Start
 from thresher._backends.ray.reservations import Granted, Machine, Reservations, Survey
 from thresher._settings import Settings
-from thresher._task.messages import Order, Result
+from thresher._task.messages import Assignment, Result
 from thresher.errors import ThresherError
 
 # So many agents in a row may die on a node before any of them has finished an attempt.
@@ -72,10 +72,10 @@ class Nodes:
 
     # What the driver asks for
 
-    def start(self, number: int, order: Order) -> None:
+    def start(self, number: int, assignment: Assignment) -> None:
         slot = self._slots[number]
         slot.idle_since = None
-        self.send(slot.node, Start(slot.own_number, order))
+        self.send(slot.node, Start(slot.own_number, assignment))
 
     def kill(self, number: int) -> None:
         if (slot := self._slots.get(number)) and slot.killed_at is None:
@@ -96,7 +96,7 @@ class Nodes:
             assert node.link
             node.link.send(commands, known)
 
-    def call_roll(self, at_least_one: bool) -> list[Link] | None:
+    def start_all_agents(self, at_least_one: bool) -> list[Link] | None:
         """Starts an agent on every node, and gives them all. Until they have started, it gives None."""
         usable = [node for node in self.by_name.values() if not node.refusal]
         for node in usable:
@@ -109,9 +109,9 @@ class Nodes:
             return None
         return [node.link for node in usable if node.link]
 
-    def dismiss_agents(self) -> None:
+    def stop_agents(self) -> None:
         for node in self.by_name.values():
-            self._dismiss_agent(node)
+            self._stop_agent(node)
 
     # What other threads have found
 
@@ -119,7 +119,7 @@ class Nodes:
         match news:
             case Granted(machine, group) if node := self._by_id.get(machine):
                 node.groups.append(group)
-                self._staff(node)
+                self._start_workers(node)
             case Granted(_, group):
                 self._reservations.release(group)
             case Survey(machines):
@@ -139,7 +139,7 @@ class Nodes:
                 if not node.joined:
                     node.joined = True
                     self.signals.append(NodeJoined(node.name, tuple(dict.fromkeys([*node.machine.hosts, *hosts]))))
-                self._staff(node)
+                self._start_workers(node)
             case Refused(reason):
                 self._refuse(node, reason)
             case Broken(reason):
@@ -174,7 +174,7 @@ class Nodes:
             wanted += sum(len(node.groups) for node in self.by_name.values() if node.refusal)
         self._reservations.want(wanted)
 
-    def _staff(self, node: Node) -> None:
+    def _start_workers(self, node: Node) -> None:
         """Gives the node a worker for each of its reservations."""
         if node.refusal:
             self._ask_for_processors()
@@ -197,9 +197,9 @@ class Nodes:
             if node.refusal and not self._demand:
                 self._release(node, len(node.groups))
             elif node.groups and not node.link:
-                self._staff(node)
+                self._start_workers(node)
             elif node.open and not node.groups and node.name not in self._holders and node.called_at < long_ago:
-                self._dismiss_agent(node)
+                self._stop_agent(node)
         if self._slots or not (self._demand or self._calling):
             self._served_at = now
         elif now - self._served_at > _SLOT_PATIENCE:
@@ -217,7 +217,7 @@ class Nodes:
         for _ in range(count):
             self._reservations.release(node.groups.pop())
 
-    def _dismiss_agent(self, node: Node) -> None:
+    def _stop_agent(self, node: Node) -> None:
         if node.link:
             (node.link.close if node.open else node.link.abandon)()
             self._forget_agent(node)

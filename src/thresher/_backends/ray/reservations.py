@@ -16,7 +16,7 @@ from thresher.errors import ThresherError
 
 # Seconds between looks at the nodes, and at requests that have to wait.
 _SURVEY_INTERVAL = 1.0
-_GLANCE = 0.02
+_POLL_SECONDS = 0.02
 # Beyond the cluster's processors, as many are asked for again, and at least this many. So the autoscaler may double
 # the cluster in each step, and a million waiting tasks are not a million requests.
 _LEAST_GROWTH = 64
@@ -62,7 +62,7 @@ class Reservations:
         self._held: set[Any] = set()
         self._asked: dict[Any, Any] = {}  # each group, by the reference that is ready when it has been placed
         self._released: deque[Any] = deque()
-        self._stirred = threading.Event()
+        self._changed = threading.Event()
         self._closing = False
         self._thread = threading.Thread(target=self._run, name="thresher-reservations", daemon=True)
         self._thread.start()
@@ -70,15 +70,15 @@ class Reservations:
     def want(self, processors: int) -> None:
         rises, self._wanted = processors > max(self._wanted, len(self._held)), processors
         if rises and len(self._held) < self._cores():
-            self._stirred.set()
+            self._changed.set()
 
     def release(self, group: Any) -> None:
         self._released.append(group)
-        self._stirred.set()
+        self._changed.set()
 
     def close(self) -> None:
         self._closing = True
-        self._stirred.set()
+        self._changed.set()
         self._thread.join()
 
     def _cores(self) -> int:
@@ -100,8 +100,8 @@ class Reservations:
                 self._ask_for(min(self._wanted, self._cores()))
                 self._collect()
                 expecting = self._asked and len(self._held) < self._cores()
-                if self._stirred.wait(_GLANCE if expecting else due - time.monotonic()):
-                    self._stirred.clear()
+                if self._changed.wait(_POLL_SECONDS if expecting else due - time.monotonic()):
+                    self._changed.clear()
             for group in (*self._held, *self._asked.values()):
                 remove_placement_group(group)
         except Exception as error:

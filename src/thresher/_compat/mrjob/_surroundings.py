@@ -13,7 +13,7 @@ from thresher._mapreduce.environment import task_variables, working_folder
 from thresher._plan.pipes import Command, obey_reporter, pipe_bytes
 from thresher._plan.runtime import Runtime
 from thresher._records.report import Report
-from thresher._task.site import set_environment
+from thresher._task.nodes import set_environment
 
 REPORTER = b"reporter:"
 

@@ -12,7 +12,7 @@ from thresher._core import kernels as k
 from thresher._lift import shapes
 from thresher._lift.bytecode import is_in
 from thresher._lift.operations.numbers import as_int
-from thresher._lift.operations.table import fold, function
+from thresher._lift.operations.table import evaluate_constant, function
 from thresher._lift.values import (
     FALSE,
     NUMBERS,
@@ -125,7 +125,7 @@ def ordered(t: Tracer, value: Value) -> Value:
 def _order(func: Any, kernel: Any, *, swapped: bool = False) -> None:
     @function(func)
     def entry(t: Tracer, a: Value, b: Value, /) -> Value:
-        if type_of(a) in SCALARS and type_of(b) in SCALARS and (folded := fold(func, a, b)):
+        if type_of(a) in SCALARS and type_of(b) in SCALARS and (folded := evaluate_constant(func, a, b)):
             return folded
         a, b = _comparable(t, a, b)
         return t.emit(kernel, b, a) if swapped else t.emit(kernel, a, b)

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from thresher._core import kernels as k
-from thresher._lift.operations.table import borrow, fold, function
+from thresher._lift.operations.table import borrow, evaluate_constant, function
 from thresher._lift.values import NUMBERS, TEXTS, Const, Items, Total, Unknown, Value, constant, require, type_of
 
 if TYPE_CHECKING:
@@ -18,13 +18,13 @@ _Kernel = Callable[..., Any]
 
 
 def as_int(t: Tracer, value: Value) -> Value:
-    return value if require(value, bool, int) is int else fold(int, value) or t.emit(k.bool_to_int, value)
+    return value if require(value, bool, int) is int else evaluate_constant(int, value) or t.emit(k.bool_to_int, value)
 
 
 def as_float(t: Tracer, value: Value) -> Value:
     if require(value, *NUMBERS) is float:
         return value
-    return fold(float, value) or t.emit(k.int_to_float, as_int(t, value))
+    return evaluate_constant(float, value) or t.emit(k.int_to_float, as_int(t, value))
 
 
 def _binary(name: str, on_ints: _Kernel, on_floats: _Kernel | None = None, on_bools: _Kernel | None = None) -> None:
@@ -33,7 +33,7 @@ def _binary(name: str, on_ints: _Kernel, on_floats: _Kernel | None = None, on_bo
     @function(plain, getattr(operator, f"__i{name}__"))
     def entry(t: Tracer, a: Value, b: Value, /) -> Value:
         types = {require(a, *NUMBERS), require(b, *NUMBERS)}
-        if name not in ("pow", "lshift") and (folded := fold(plain, a, b)):
+        if name not in ("pow", "lshift") and (folded := evaluate_constant(plain, a, b)):
             return folded
         if on_bools and types == {bool}:
             return t.emit(on_bools, a, b)
@@ -62,7 +62,7 @@ def _unary(func: Any, on_ints: _Kernel | None, on_floats: _Kernel | None) -> Non
     @function(func)
     def entry(t: Tracer, a: Value, /) -> Value:
         kernel, operand = (on_floats, a) if require(a, *NUMBERS) is float else (on_ints, as_int(t, a))
-        return fold(func, a) or (t.emit(kernel, operand) if kernel else operand)
+        return evaluate_constant(func, a) or (t.emit(kernel, operand) if kernel else operand)
 
 
 _unary(operator.neg, k.negate_ints, k.negate_floats)
@@ -115,13 +115,17 @@ def _round(t: Tracer, number: Value, ndigits: Value) -> Value:
 def _parse_int(t: Tracer, text: Value, /, base: Value | None = None) -> Value:
     require(text, *TEXTS)
     if base is None or constant(base, int) == 10:
-        return fold(int, text) or t.emit(k.parse_ints, text)
+        return evaluate_constant(int, text) or t.emit(k.parse_ints, text)
     return borrow(t, int, [0], text, base)
 
 
 @function(float)
 def _float(t: Tracer, value: Value, /) -> Value:
-    return (fold(float, value) or t.emit(k.parse_floats, value)) if type_of(value) in TEXTS else as_float(t, value)
+    return (
+        (evaluate_constant(float, value) or t.emit(k.parse_floats, value))
+        if type_of(value) in TEXTS
+        else as_float(t, value)
+    )
 
 
 @function(math.sqrt)
@@ -139,7 +143,7 @@ def _borrowed(func: Callable[..., Any], example: object) -> None:
     def entry(t: Tracer, first: Value, /, *rest: Value) -> Value:
         for arg in (first, *rest):
             require(arg, *NUMBERS)
-        return fold(func, first, *rest) or borrow(t, func, [example], first, *rest)
+        return evaluate_constant(func, first, *rest) or borrow(t, func, [example], first, *rest)
 
 
 for _name in "acos asin atan atan2 cos degrees exp fabs hypot log log10 log1p log2 pow radians sin tan tanh".split():  # noqa: SIM905

@@ -14,7 +14,7 @@ from thresher._core import kernels as k
 from thresher._lift import shapes
 from thresher._lift.operations.comparisons import ordered
 from thresher._lift.operations.numbers import as_float, as_int
-from thresher._lift.operations.table import fold, function, method
+from thresher._lift.operations.table import evaluate_constant, function, method
 from thresher._lift.values import (
     FALSE,
     NONE,
@@ -161,7 +161,7 @@ def _set(t: Tracer, items: Value, /) -> Value:
 @function(range)
 def _range(t: Tracer, first: Value, /, *rest: Value) -> Value:
     args = [as_int(t, arg) for arg in (first, *rest)]
-    if folded := fold(range, *args):
+    if folded := evaluate_constant(range, *args):
         return folded
     start, stop, step = [*args, _ONE][:3] if 1 < len(args) < 4 else (_ZERO, *args, _ONE)
     return View(range, t.emit(k.ranges, start, t.merge(t.mask, stop, start), step), t.scope)

@@ -11,7 +11,7 @@ from thresher._lift import shapes
 from thresher._lift.bytecode import build_string
 from thresher._lift.operations.numbers import as_int
 from thresher._lift.operations.sequences import bounds, slice_parts
-from thresher._lift.operations.table import borrow, fold, function, method
+from thresher._lift.operations.table import borrow, evaluate_constant, function, method
 from thresher._lift.tokens import SplitOn
 from thresher._lift.values import (
     FALSE,
@@ -53,7 +53,7 @@ def concatenate(t: Tracer, parts: list[Value]) -> Value:
         joined = isinstance(part, Var) and part.kernel is k.concat_text and len(part.args) < 32
         flat += t.operands(part) if joined else [part]
     flat = [part for part in flat if not isinstance(part, Const) or part.value] or flat[:1]
-    return fold(lambda *texts: texts[0][:0].join(texts), *flat) or t.emit(k.concat_text, *flat)
+    return evaluate_constant(lambda *texts: texts[0][:0].join(texts), *flat) or t.emit(k.concat_text, *flat)
 
 
 @function(operator.add, operator.iadd)
@@ -148,7 +148,7 @@ def _direct(name: str, kernel: Any, arguments: int = 0) -> None:
     def entry(t: Tracer, text: Value, /, *parts: Value) -> Value:
         if len(parts) != arguments:
             raise TypeError
-        return fold(getattr(type_of(text), name), text, *parts) or t.emit(kernel, *_like(text, *parts))
+        return evaluate_constant(getattr(type_of(text), name), text, *parts) or t.emit(kernel, *_like(text, *parts))
 
 
 def _borrowed(name: str, example: object) -> None:

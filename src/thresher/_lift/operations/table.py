@@ -94,7 +94,7 @@ def _call_each(func: Callable[..., Any], example: Column, mask: Column, *args: C
     return results.gather(k.ranks(mask)), Column(missed) if missed else None
 
 
-def fold(func: Callable[..., Any], *args: Value) -> Const | None:
+def evaluate_constant(func: Callable[..., Any], *args: Value) -> Const | None:
     """The result of a cheap, pure operation, if its arguments are constants. Errors are left to the kernel."""
     if all(isinstance(arg, Const) for arg in args):
         try:

@@ -19,7 +19,7 @@ from thresher._rdd.api.refusals import NO_JVM, refused_attribute
 from thresher._rdd.values.conf import SparkConf, system_properties
 from thresher._rdd.values.task_context import SparkFiles
 from thresher._settings import EXECUTOR_ENV, Settings
-from thresher._task.site import split_side_name
+from thresher._task.nodes import split_side_name
 from thresher.errors import UsageError
 
 if TYPE_CHECKING:

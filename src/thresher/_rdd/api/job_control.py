@@ -15,7 +15,7 @@ from thresher._rdd.tasks import sinks
 from thresher.errors import UsageError
 
 if TYPE_CHECKING:
-    from thresher._driver import Driver, Job, Shared
+    from thresher._driver import Driver, JobHandle, Shared
     from thresher._plan.dataset import Dataset
     from thresher._plan.stages import Sink
     from thresher._rdd.api.checkpoints import Checkpoint
@@ -72,7 +72,7 @@ class JobControl:
                 self._due_checkpoints.discard(due)  # type: ignore[arg-type]
         return properties
 
-    def _submit(self, dataset: Dataset, sink: Sink, partitions: Iterable[int] | None, name: str) -> Job:
+    def _submit(self, dataset: Dataset, sink: Sink, partitions: Iterable[int] | None, name: str) -> JobHandle:
         return self._driver.submit(dataset, sink, partitions, name=name, properties=self._prepare(dataset))
 
     def _run(self, dataset: Dataset, sink: Sink, partitions: Iterable[int] | None, name: str) -> list[Any]:

@@ -16,16 +16,16 @@ from typing import Any
 import ray
 from ray.exceptions import GetTimeoutError, RayError
 
+from thresher._backends.ray.file_client import socket_path
 from thresher._backends.ray.messages import Deliver, Fetch, Learn, Obtain, Request
-from thresher._backends.ray.parcels import wrap
-from thresher._backends.ray.site import socket_path
+from thresher._backends.ray.payloads import wrap
 from thresher._shuffle.fetch import FetchFailed, LocalFetcher, Read
 
 # Threads are started as needed, and a worker makes one request at a time.
 _MOST_THREADS = 1024
 
 
-class Courier:
+class FileServer:
     def __init__(self, folder: str, timeout: float | None, deliver: Callable[[Deliver], None]) -> None:
         self._folder = folder
         self._timeout = timeout
@@ -35,7 +35,7 @@ class Courier:
         self._server = socket.socket(socket.AF_UNIX)
         self._server.bind(socket_path(folder))
         self._server.listen(socket.SOMAXCONN)
-        threading.Thread(target=self._accept, name="thresher-courier", daemon=True).start()
+        threading.Thread(target=self._accept, name="thresher-files", daemon=True).start()
 
     def learn(self, news: Learn) -> None:
         self._known.update(news.added)
@@ -55,7 +55,7 @@ class Courier:
             return error
 
     def _accept(self) -> None:
-        threads = ThreadPoolExecutor(_MOST_THREADS, "thresher-courier")
+        threads = ThreadPoolExecutor(_MOST_THREADS, "thresher-files")
         while True:
             threads.submit(self._serve, self._server.accept()[0])
 
@@ -86,18 +86,18 @@ class Courier:
             if (agent := self._known.get(node)) is None:
                 raise FetchFailed(reads[0].location, "its node was lost")
             calls.append((agent.read.remote(reads), reads[0].location))
-        parcels = []
+        payloads = []
         for call, location in calls:
             try:
-                parcel = ray.get(call, timeout=self._timeout)
+                payload = ray.get(call, timeout=self._timeout)
             except GetTimeoutError:
                 raise FetchFailed(location, "its node does not answer") from None
             except RayError as error:
                 raise FetchFailed(location, f"its node could not be reached ({type(error).__name__})") from None
-            if isinstance(parcel, FetchFailed):
-                raise parcel
-            parcels.append(parcel)
-        return parcels
+            if isinstance(payload, FetchFailed):
+                raise payload
+            payloads.append(payload)
+        return payloads
 
     def _obtain(self, name: str) -> None:
         """A file that has been withdrawn is left missing."""

@@ -1,4 +1,4 @@
-"""A worker's node, and what the driver publishes to it: shared bytes and side files."""
+"""A worker's node, and what the driver distributes to it: shared bytes and side files."""
 
 from __future__ import annotations
 
@@ -16,29 +16,29 @@ from thresher._task.messages import SideFile
 from thresher.errors import InputError, ThresherError
 
 
-class Site(NamedTuple):
+class WorkerNode(NamedTuple):
     """What a backend gives a worker."""
 
     node: str
     folder: str  # the node's scratch folder, shared by its workers
     memory: int  # a task's budget
     fetcher: Fetcher
-    # The path on this node of something that the driver has published, bringing it here if no worker has yet.
+    # The path on this node of something that the driver has distributed, bringing it here if no worker has yet.
     obtain: Callable[[str], str]
     # On a cluster: appends bytes to a file of the driver's machine, before the attempt's result gets there.
     deliver: Callable[[str, bytes], None] | None = None
 
 
-def local_site(node: str, folder: str, memory: int) -> Site:
+def local_node(node: str, folder: str, memory: int) -> WorkerNode:
     """For workers that share the driver's scratch folder."""
-    return Site(node, folder, memory, LocalFetcher(folder), partial(os.path.join, folder))
+    return WorkerNode(node, folder, memory, LocalFetcher(folder), partial(os.path.join, folder))
 
 
 # Stands for a node in the location of shared bytes.
 DRIVER = "the driver"
 
-# The site of this process, if it is a worker.
-current: Site | None = None
+# The node of this process, if it is a worker.
+current: WorkerNode | None = None
 
 
 class Shared:
@@ -96,11 +96,11 @@ def split_side_name(entry: str | os.PathLike[str]) -> tuple[str, str]:
 def install(file: SideFile, scratch: str, obtain: Callable[[str], str]) -> str:
     """Puts a side file in place, once per node however many processes ask, and gives its path."""
     target = os.path.join(files_folder(scratch), file.name)
-    with open(os.path.join(scratch, f"{file.published}.installed"), "ab") as receipt:
+    with open(os.path.join(scratch, f"{file.distributed}.installed"), "ab") as receipt:
         fcntl.flock(receipt, fcntl.LOCK_EX)
         if not os.fstat(receipt.fileno()).st_size:
             os.makedirs(os.path.dirname(target), exist_ok=True)
-            source = obtain(file.published)
+            source = obtain(file.distributed)
             if file.unpack:
                 _unpack(source, target)
             else:

@@ -1,4 +1,4 @@
-"""Keeping the books of jobs: their attempts, results, counters, accumulators and skipped records."""
+"""Keeping track of jobs: their attempts, results, counters, accumulators and skipped records."""
 
 import os
 import pickle
@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from thresher._driver.jobs import Job, Run, StageStatus, status_of
+from thresher._driver.jobs import ActiveJob, JobHandle, StageStatus, status_of
 from thresher._driver.journal import Journal
 from thresher._events import Outcome, SkippedRecord
 from thresher._plan.stages import Stage
@@ -28,21 +28,21 @@ _OUTCOME_COUNTERS = {"failed": "failed_attempts", "lost": "failed_attempts", "ki
 class _Live:
     """An attempt whose worker has not yet been heard to finish or die."""
 
-    def __init__(self, attempt: int, run: Run, status: StageStatus) -> None:
+    def __init__(self, attempt: int, active: ActiveJob, status: StageStatus) -> None:
         self.attempt = attempt
-        self.run = run
+        self.active = active
         self.status = status
         self.log = ""
 
 
-class Accounts:
+class JobTracker:
     """Used on the driver's thread only, but for a look at `jobs` and `past_jobs`."""
 
     def __init__(self, journal: Journal, skipped_prefix: str) -> None:
         self.on_accumulators: Callable[[dict[int, Any]], None] | None = None
-        self.runs: dict[int, Run] = {}
-        self.jobs: dict[int, Job] = {}  # submitted, and not yet ended
-        self.past_jobs: OrderedDict[int, Job] = OrderedDict()
+        self.active: dict[int, ActiveJob] = {}
+        self.jobs: dict[int, JobHandle] = {}  # submitted, and not yet ended
+        self.past_jobs: OrderedDict[int, JobHandle] = OrderedDict()
         self._journal = journal
         self._skipped_prefix = skipped_prefix
         self._live: dict[int, _Live] = {}  # by slot
@@ -52,10 +52,10 @@ class Accounts:
         self._updates: dict[tuple[int, int], bytes] = {}
 
     def started(self, attempt: Attempt, stage: Stage) -> None:
-        run = self.runs[attempt.job]
-        status = run.status(stage)
-        self._live[attempt.slot] = _Live(attempt.id, run, status)
-        run.attempts += 1
+        active = self.active[attempt.job]
+        status = active.status(stage)
+        self._live[attempt.slot] = _Live(attempt.id, active, status)
+        active.attempts += 1
         status.active += 1
         status.counters["launched_attempts"] += 1
         if attempt.backup:
@@ -68,30 +68,30 @@ class Accounts:
         with suppress(OSError, ValueError, AttributeError):  # closed, or there is none
             if live:
                 live.log = (live.log + text)[-_LOG_TAIL:]
-                live.run.caller.run(sys.stderr.write, text)
+                live.active.caller.run(sys.stderr.write, text)
             else:
                 sys.stderr.write(text)
             sys.stderr.flush()
 
     def ended(self, slot: int, outcome: Outcome, error: str | None, result: Result | None = None) -> None:
         live = self._live.pop(slot)
-        live.run.attempts -= 1
+        live.active.attempts -= 1
         live.status.active -= 1
         if outcome in _OUTCOME_COUNTERS:
             live.status.counters[_OUTCOME_COUNTERS[outcome]] += 1
         self._journal.attempt_ended(live.attempt, outcome, error, result, live.log)
 
-    def credit(self, attempt: Attempt, stage: Stage, run: Run, result: Result) -> None:
+    def credit(self, attempt: Attempt, stage: Stage, active: ActiveJob, result: Result) -> None:
         """Counts a winning attempt. Call it before the scheduler hears of the win."""
         counters = {**result.counters, "tasks": 1}
         if attempt.locality != "any":
             counters[f"{attempt.locality}_tasks"] = 1
         key = stage.id, attempt.partition
         credited = result._replace(counters=counters, stored=None, accumulators=b"", notes=[])
-        if attempt.task.wins and key not in run.results:  # an earlier job has reported this task
+        if attempt.task.wins and key not in active.results:  # an earlier job has reported this task
             is_same = result.stored and result.stored.digest == attempt.task.digest
             credited = credited._replace(user_counters={}, skipped=[] if is_same else result.skipped)
-        run.add(stage, attempt.partition, credited)
+        active.add(stage, attempt.partition, credited)
         first = self._updates.pop(key, None) is not None or not attempt.task.wins
         if first and result.accumulators:
             self._updates[key] = result.accumulators
@@ -101,35 +101,35 @@ class Accounts:
 
     def deliver(self) -> None:
         """Hands ended jobs back to their callers."""
-        for job in [job for job in self._ending if not self.runs[job].attempts]:
-            run, error = self.runs.pop(job), self._ending.pop(job)
-            total = run.total(succeeded=error is None)
+        for job in [job for job in self._ending if not self.active[job].attempts]:
+            active, error = self.active.pop(job), self._ending.pop(job)
+            total = active.total(succeeded=error is None)
             try:
-                self._apply_updates(run)
+                self._apply_updates(active)
                 if total.skipped:
                     self._save_skipped(job, total.skipped)
             except Exception as raised:
                 error = error or raised
-            run.caller.run(self._journal.job_ended, run, total, error)
-            self.past_jobs[job] = run.job.without_result(status_of(error or total))
+            active.caller.run(self._journal.job_ended, active, total, error)
+            self.past_jobs[job] = active.job.without_result(status_of(error or total))
             if len(self.past_jobs) > _PAST_JOBS:
                 self.past_jobs.popitem(last=False)
             self.jobs.pop(job, None)
-            run.results.clear()
-            run.job.end(error or total)
+            active.results.clear()
+            active.job.end(error or total)
 
     def end_all(self, error: Exception) -> None:
         """The workers are gone."""
         for slot in list(self._live):
             self.ended(slot, "killed", str(error))
-        for job in self.runs:
+        for job in self.active:
             self.end(job, error)
         self.deliver()
 
-    def _apply_updates(self, run: Run) -> None:
+    def _apply_updates(self, active: ActiveJob) -> None:
         """In stage and partition order, so that the sum does not depend on which task finished first."""
-        others = {other.stage.id for other in self.runs.values()}
-        due = [key for key in sorted(self._updates) if key[0] in run.job.stages or key[0] not in others]
+        others = {other.stage.id for other in self.active.values()}
+        due = [key for key in sorted(self._updates) if key[0] in active.job.stages or key[0] not in others]
         for update in [self._updates.pop(key) for key in due]:
             if self.on_accumulators:
                 self.on_accumulators(pickle.loads(update))

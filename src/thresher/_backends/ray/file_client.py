@@ -1,4 +1,4 @@
-"""A worker's side of its node's courier."""
+"""A worker's side of its node's file server."""
 
 import os
 import pickle
@@ -8,22 +8,22 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from thresher._backends.ray.messages import Deliver, Fetch, Obtain, Request
-from thresher._backends.ray.parcels import unwrap
+from thresher._backends.ray.payloads import unwrap
 from thresher._shuffle.fetch import LocalFetcher, Read
-from thresher._task.site import MODULES, Site, files_folder
+from thresher._task.nodes import MODULES, WorkerNode, files_folder
 
 
-def open_site(node: str, folder: str, memory: int) -> Site:
+def open_node(node: str, folder: str, memory: int) -> WorkerNode:
     """Tasks run in the folder of side files, as they do under YARN."""
     os.chdir(files_folder(folder))
     sys.path.insert(0, os.path.join(files_folder(folder), MODULES))
     client = _Client(node, folder)
-    return Site(node, folder, memory, client, client.obtain, client.deliver)
+    return WorkerNode(node, folder, memory, client, client.obtain, client.deliver)
 
 
 def socket_path(folder: str) -> str:
     """A socket's path may be only 107 bytes long, whatever the folder's is."""
-    return f"/proc/{os.getpid()}/fd/{os.open(folder, os.O_RDONLY | os.O_DIRECTORY)}/courier.socket"
+    return f"/proc/{os.getpid()}/fd/{os.open(folder, os.O_RDONLY | os.O_DIRECTORY)}/files.socket"
 
 
 class _Client:
@@ -39,10 +39,10 @@ class _Client:
         for read in reads:
             by_node.setdefault(read.location.node, []).append(read)
         here = by_node.pop(self._node, ())
-        parcels = self._ask(Fetch(by_node)) if by_node else ()
+        payloads = self._ask(Fetch(by_node)) if by_node else ()
         found: dict[str, Iterator[bytes | memoryview]] = {self._node: iter(self._local.fetch(here))}
-        for (node, wanted), parcel in zip(by_node.items(), parcels, strict=True):
-            found[node] = unwrap(parcel, [read.size for read in wanted])
+        for (node, wanted), payload in zip(by_node.items(), payloads, strict=True):
+            found[node] = unwrap(payload, [read.size for read in wanted])
         return [next(found[read.location.node]) for read in reads]
 
     def obtain(self, name: str) -> str:

@@ -1,14 +1,14 @@
-"""Turning the scheduler's attempts into orders for workers."""
+"""Turning the scheduler's attempts into assignments for workers."""
 
 import pickle
 from collections import OrderedDict
 from collections.abc import Sequence
 
 from thresher._driver.catalog import Catalog
-from thresher._driver.jobs import Run
+from thresher._driver.jobs import ActiveJob
 from thresher._scheduler import Attempt, Scheduler
 from thresher._shuffle.outputs import Directory, Selection, Stored, select_whole
-from thresher._task.messages import Context, Order
+from thresher._task.messages import Assignment, Context
 
 _PROGRAMS_PER_SLOT = 8
 
@@ -21,25 +21,25 @@ class _Sent:
         self.programs: OrderedDict[int, None] = OrderedDict()
 
 
-class Orders:
+class Assignments:
     def __init__(self, catalog: Catalog, scheduler: Scheduler) -> None:
         self._catalog = catalog
         self._scheduler = scheduler
         self._sent: dict[int, _Sent] = {}
         self._directories: dict[int, tuple[Sequence[Stored], Directory]] = {}
 
-    def write(self, attempt: Attempt, run: Run) -> Order:
+    def write(self, attempt: Attempt, active: ActiveJob) -> Assignment:
         """May raise, as choosing the bounds of a sort compares users' keys."""
         stage = self._catalog[attempt.stage]
         recipe, program = stage.recipe(attempt.partition), stage.program
         selections = {node: self._select(*read) for node, read in recipe.reads.items()}
         task = pickle.dumps((recipe, selections), pickle.HIGHEST_PROTOCOL)
         sent = self._sent.get(attempt.slot) or self._sent.setdefault(attempt.slot, _Sent())
-        context, sent.context = None if sent.context is run.context else run.context, run.context
+        context, sent.context = None if sent.context is active.context else active.context, active.context
         known = stage.id in sent.programs
         sent.programs[stage.id] = None
         sent.programs.move_to_end(stage.id)
-        return Order(
+        return Assignment(
             attempt.id,
             stage.id,
             attempt.partition,
@@ -47,7 +47,7 @@ class Orders:
             attempt.output,
             stage.stores,
             task,
-            run.job.properties,
+            active.job.properties,
             attempt.task.poison,
             context,
             None if known else program,

@@ -16,7 +16,7 @@ import xxhash
 from thresher._backends.protocol import Backend
 from thresher._settings import Settings
 from thresher._storage import is_local, locate, open_input
-from thresher._task import failures, site
+from thresher._task import failures, nodes
 from thresher._task.messages import SideFile
 from thresher.errors import InputError, UsageError
 
@@ -24,7 +24,7 @@ from thresher.errors import InputError, UsageError
 _SPARE_BYTES = 128 << 20
 
 
-class Publisher:
+class Distributor:
     """Any thread may use it."""
 
     def __init__(
@@ -42,11 +42,11 @@ class Publisher:
         self._spares: OrderedDict[str, bytes] = OrderedDict()  # the driver's thread's alone
         self._spare_bytes = 0
 
-    def share(self, data: bytes) -> site.Shared:
+    def share(self, data: bytes) -> nodes.Shared:
         with self._new_file("shared") as path, open(path, "wb") as file:
             file.write(data)
         name = os.path.basename(path)
-        shared = site.Shared(name, path, xxhash.xxh3_64_intdigest(data))
+        shared = nodes.Shared(name, path, xxhash.xxh3_64_intdigest(data))
         shared.on_release = finalizer = weakref.finalize(shared, self._post, partial(self._withdraw, name))
         finalizer.atexit = False
         self._post(partial(self._keep_spare, name, data))
@@ -79,16 +79,16 @@ class Publisher:
             raise InputError(f"side file {source} {'is not readable' if os.path.exists(source) else 'does not exist'}")
         with self._adding:
             if name not in self._origins:
-                file = self._publish_copy(source, name, unpack, importable)
+                file = self._distribute_copy(source, name, unpack, importable)
             elif self._origins[name] == source or filecmp.cmp(self._origins[name], source, shallow=False):
                 file = next(file for file in self.files if file.name == name)
                 file = file._replace(importable=importable or file.importable)
             else:
                 raise UsageError(f"two different side files are named {name}: {self._origins[name]} and {source}")
-            target = site.install(file, self._folder, partial(os.path.join, self._folder))
+            target = nodes.install(file, self._folder, partial(os.path.join, self._folder))
             self._origins[name] = source
             self.files = (*(other for other in self.files if other.name != name), file)
-            if importable and (root := site.import_root(target)) not in sys.path:
+            if importable and (root := nodes.import_root(target)) not in sys.path:
                 sys.path.insert(1, root)
                 self._import_roots.append(root)
             importlib.invalidate_caches()
@@ -97,7 +97,7 @@ class Publisher:
     def send(self, source: str, name: str) -> None:
         """A side file for workers only, as the driver goes on using the original."""
         with self._adding:
-            self.files += (self._publish_copy(source, name, False, False),)
+            self.files += (self._distribute_copy(source, name, False, False),)
 
     def close(self) -> None:
         sys.path[:] = [path for path in sys.path if path not in self._import_roots]
@@ -113,7 +113,7 @@ class Publisher:
                 shutil.copyfileobj(source, copy)
         return path
 
-    def _publish_copy(self, source: str, name: str, unpack: bool, importable: bool) -> SideFile:
+    def _distribute_copy(self, source: str, name: str, unpack: bool, importable: bool) -> SideFile:
         import shutil
         import tarfile
 
@@ -128,7 +128,7 @@ class Publisher:
 
     @contextmanager
     def _new_file(self, kind: str) -> Iterator[str]:
-        """Gives a path to write, and then publishes it."""
+        """Gives a path to write, and then distributes it."""
         name = f"{kind}-{next(self._numbers)}"
         try:
             with self._writing():
@@ -136,7 +136,7 @@ class Publisher:
         except BaseException:
             self._delete(name)
             raise
-        self._backend.publish(name)
+        self._backend.distribute(name)
 
     @contextmanager
     def _writing(self) -> Iterator[None]:

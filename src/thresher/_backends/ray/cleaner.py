@@ -5,15 +5,15 @@ from contextlib import suppress
 
 # The subshell outlives its parent and has a session of its own, so it is not among the processes that Ray ends with
 # an actor. The second try is for files that dying workers made during the first.
-_SCRIPT = 'exec 3<&0; (read dismissed <&3 || rm -rf -- "$1" || { sleep 1; rm -rf -- "$1"; }) &'
+_SCRIPT = 'exec 3<&0; (read cancelled <&3 || rm -rf -- "$1" || { sleep 1; rm -rf -- "$1"; }) &'
 
 
-class Janitor:
+class Cleaner:
     """Waits for this process to end, and then deletes the folder."""
 
     def __init__(self, folder: str) -> None:
         shell = subprocess.Popen(
-            ["/bin/sh", "-c", _SCRIPT, "thresher-janitor", folder],
+            ["/bin/sh", "-c", _SCRIPT, "thresher-cleaner", folder],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -25,6 +25,6 @@ class Janitor:
         assert shell.stdin
         self._lifeline = shell.stdin
 
-    def dismiss(self) -> None:
+    def cancel(self) -> None:
         with suppress(BrokenPipeError), self._lifeline:
             self._lifeline.write(b"\n")

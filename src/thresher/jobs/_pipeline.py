@@ -57,7 +57,7 @@ def one_of(*choices: str | None, **parameters: str | None) -> None:
             raise UsageError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
 
 
-class Run(ExitStack):
+class Pipeline(ExitStack):
     """One run of a job. It refuses a taken output before any work is done, and stops a context that it started."""
 
     def __init__(self, name: str, output: Output) -> None:
