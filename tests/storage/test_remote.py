@@ -18,9 +18,9 @@ from thresher import SparkContext, TaskContext, jobs
 from thresher._driver.saving import check_output
 from thresher._formats.text import text_source
 from thresher._settings import Settings
-from thresher._storage import MRJOB, list_files, open_input, remote
+from thresher._storage import MRJOB, list_files, open_input
+from thresher._storage.factory import store_of
 from thresher._storage.remote import base
-from thresher._storage.stores import store_of
 from thresher.errors import InputError, JobFailed, OutputExistsError, ThresherError
 
 # SeaweedFS holds up writes for its first 15 seconds, so it is started first and HDFS is tested first.
@@ -307,7 +307,7 @@ def test_splits_name_the_hosts_of_their_blocks(server, url, monkeypatch, tmp_pat
     address = f"<name>dfs.namenode.http-address</name><value>127.0.0.1:{server.http_port}</value>"
     (tmp_path / "hdfs-site.xml").write_text(f"<configuration><property>{address}</property></configuration>")
     monkeypatch.setenv("HADOOP_CONF_DIR", str(tmp_path))
-    remote._connect.cache_clear()
+    base._connect.cache_clear()
     source = text_source(url, DEFAULTS)
     splits = [source.split(index) for index in range(source.num_partitions)]
     assert [split.start for split in splits] == list(range(0, len(TEXT), server.block_size))

@@ -9,8 +9,8 @@ import signal
 import sys
 
 from support.storage import DEFAULTS, DOOMED, commit_files
-from thresher._storage import remote
-from thresher._storage.stores import store_of
+from thresher._storage.factory import store_of
+from thresher._storage.remote import base
 
 STEPS = {"open", "os.mkdir", "os.rename", "os.remove", "os.rmdir", "fcntl.flock", "http.client.send"}
 
@@ -28,7 +28,7 @@ def die_at(moment):
 def main(location, stride):
     # Whatever is loaded on first use is loaded now, and so is not counted as steps.
     commit_files(f"{location}/first/out", DOOMED)
-    remote._connect.cache_clear()
+    base._connect.cache_clear()
     for moment in itertools.count(0, int(stride)):
         output = f"{location}/{moment}/out"
         if not (child := os.fork()):

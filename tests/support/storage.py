@@ -12,7 +12,7 @@ from thresher._records import records
 from thresher._records.report import Report
 from thresher._settings import Settings
 from thresher._storage.commit import PartFile
-from thresher._storage.stores import store_of
+from thresher._storage.factory import store_of
 
 DEFAULTS = Settings()
 DOOMED = {"part-00000": b"first\n", "part-00001": b"", "part-00002": b"last\n"}

@@ -13,7 +13,7 @@ from thresher._plan.dataset import Dataset
 from thresher._settings import Settings
 from thresher._storage import locate, output_codec
 from thresher._storage.commit import Commit, WriteFailed, writing
-from thresher._storage.stores import store_of
+from thresher._storage.factory import store_of
 from thresher._task.failures import disk_full, is_disk_full
 from thresher.errors import ThresherError
 

@@ -8,6 +8,7 @@ from decimal import Decimal
 from functools import partial
 from typing import Any
 
+from thresher._extras import require
 from thresher._formats.files import FileReader, file_source
 from thresher._formats.rows import as_dicts
 from thresher._plan.dataset import Source
@@ -16,9 +17,10 @@ from thresher._records import Chunks, columns
 from thresher._settings import Settings
 from thresher._storage import SPARK, splits
 from thresher._storage.commit import PartFile
+from thresher._storage.factory import store_of
 from thresher._storage.listing import Paths
 from thresher._storage.splits import FileSplit
-from thresher._storage.stores import is_local, require, store_of
+from thresher._storage.stores import is_local
 from thresher._storage.streams import StoredBytes
 from thresher.errors import InputError, ThresherError, UsageError
 

@@ -13,8 +13,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from thresher._redaction import redact
 from thresher._storage.compression import Codec
-from thresher._storage.stores import redact
 from thresher.errors import OutputExistsError, ThresherError
 
 SUCCESS_MARKER = "_SUCCESS"

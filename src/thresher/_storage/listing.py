@@ -6,11 +6,13 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from typing import NamedTuple, TypeAlias
 
+from thresher._redaction import redact
 from thresher._settings import Settings
 from thresher._storage import patterns
 from thresher._storage.commit import OWNER_MARKER, SUCCESS_MARKER, is_staging
 from thresher._storage.dialects import SPARK, Dialect
-from thresher._storage.stores import Entry, Store, is_local, locate, redact, store_of, unreadable
+from thresher._storage.factory import store_of
+from thresher._storage.stores import Entry, Store, is_local, locate, unreadable
 from thresher.errors import InputError
 
 Paths: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]

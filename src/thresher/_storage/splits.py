@@ -7,11 +7,13 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from thresher._redaction import redact
 from thresher._settings import Settings
 from thresher._storage.compression import input_codec
 from thresher._storage.dialects import Dialect
+from thresher._storage.factory import store_of
 from thresher._storage.listing import InputFile
-from thresher._storage.stores import Block, Entry, redact, store_of, unreadable
+from thresher._storage.stores import Block, Entry, unreadable
 
 # A file's last split may be this much larger than the others.
 _SLOP = 1.1

@@ -8,11 +8,13 @@ from typing import Any
 
 from thresher._records.chunks import BATCH_BYTES
 from thresher._records.report import Report
+from thresher._redaction import redact
 from thresher._settings import Settings
 from thresher._storage.compression import Decompressing, input_codec
 from thresher._storage.dialects import SPARK, Dialect
+from thresher._storage.factory import store_of
 from thresher._storage.splits import FileSplit
-from thresher._storage.stores import locate, redact, store_of, unreadable
+from thresher._storage.stores import locate, unreadable
 from thresher.errors import InputError
 
 _CAUSES = {

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Literal
 
-from thresher._storage.stores import require
+from thresher._extras import require
 from thresher.errors import InputError, UsageError
 from thresher.jobs._pipeline import Counters, Input, Output, Pipeline, one_of
 

@@ -17,8 +17,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from thresher._extras import require
 from thresher._settings import Settings
-from thresher._storage.stores import require
 
 if TYPE_CHECKING:
     from thresher._backends.protocol import Backend

@@ -1,11 +1,13 @@
 """What remote stores share: retries, reads that resume, and leases."""
 
 import io
+import os
 import threading
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Mapping
 from contextlib import suppress
-from typing import Any, TypeVar
+from functools import lru_cache
+from typing import Any, Self, TypeVar
 
 from thresher._storage.stores import Entry, Store
 
@@ -33,8 +35,17 @@ def retrying(action: Callable[[], T]) -> T:
 
 
 class RemoteStore(Store):
-    def __init__(self, root: str) -> None:
+    """Clients do not survive a fork, so each process connects anew: see `connected`. A pickle connects when loaded."""
+
+    def __init__(self, root: str, options: Mapping[str, str]) -> None:
         self.root = root  # the scheme and authority that all its URLs start with
+        self.options = options  # Hadoop's settings for file systems
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return connected, (type(self), self.root, self.options)
+
+    def in_this_process(self) -> Self:
+        return connected(type(self), self.root, self.options)
 
     def inner(self, url: str) -> str:
         """The path within the store, from its first slash."""
@@ -48,6 +59,20 @@ class RemoteStore(Store):
         if not (file := self.entry(path)):
             raise FileNotFoundError("it does not exist")
         return _ResumingReader(self, file, start, file.size if stop is None else stop)
+
+
+_Store = TypeVar("_Store", bound=RemoteStore)
+
+
+def connected(kind: type[_Store], root: str, options: Mapping[str, str]) -> _Store:
+    """This process's store for `root`."""
+    store: _Store = _connect(os.getpid(), kind, root, tuple(options.items()))
+    return store
+
+
+@lru_cache(maxsize=32)
+def _connect(process: int, kind: Any, root: str, options: tuple[tuple[str, str], ...]) -> Any:
+    return kind(root, dict(options))
 
 
 class _ResumingReader(io.RawIOBase):

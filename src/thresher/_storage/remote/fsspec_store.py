@@ -8,10 +8,11 @@ from typing import Any
 
 import fsspec
 
+from thresher._redaction import redact
 from thresher._storage.commit import Upload
 from thresher._storage.remote import base
 from thresher._storage.remote.object_commit import ObjectStore
-from thresher._storage.stores import Entry, redact
+from thresher._storage.stores import Entry
 from thresher.errors import UsageError
 
 # Attempts write here, and the driver moves the winners' files out. Listings pass over it, as over any staging folder.
@@ -31,8 +32,8 @@ def _as_os_errors() -> Iterator[None]:
 
 
 class FsspecStore(ObjectStore):
-    def __init__(self, root: str) -> None:
-        super().__init__(root)
+    def __init__(self, root: str, options: Mapping[str, str]) -> None:
+        super().__init__(root, options)
         self._ignores_ranges = False  # as some web servers do
         try:
             self._system = fsspec.url_to_fs(root + "/", use_listings_cache=False)[0]

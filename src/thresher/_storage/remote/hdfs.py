@@ -47,11 +47,11 @@ def web_addresses(root: str, options: Mapping[str, str]) -> list[str]:
 
 class NativeHdfsStore(HdfsStore):
     def __init__(self, root: str, options: Mapping[str, str]) -> None:
-        super().__init__(root)
+        super().__init__(root, options)
         with _as_os_errors():
             self._client = hdfs_native.Client(None if root.endswith("://") else root, dict(options))
         # hdfs-native does not tell where blocks are, but a NameNode's web port does.
-        self._webs = [WebHdfsStore(f"webhdfs://{address}") for address in web_addresses(root, options)]
+        self._webs = [WebHdfsStore(f"webhdfs://{address}", options) for address in web_addresses(root, options)]
 
     def _entry(self, status: Any) -> Entry:
         block_size = status.blocksize or _DEFAULT_BLOCK_BYTES

@@ -13,7 +13,7 @@ from typing import IO, Any
 
 from thresher._settings import Settings
 from thresher._storage.commit import SUCCESS_MARKER, Commit, Upload, is_staging, staging_name
-from thresher._storage.remote import base, connect
+from thresher._storage.remote import base
 
 # A dead run's folder is in nobody's way, so it is given far longer than a lease.
 _LEASES_BEFORE_SWEEP = 20
@@ -36,24 +36,22 @@ class HdfsStore(base.RemoteStore):
         raise NotImplementedError
 
     def commit(self, path: str, settings: Settings) -> Commit:
-        return HdfsCommit(path, settings)
+        return HdfsCommit(self, path, settings)
 
 
 class HdfsCommit(Commit):
-    def __init__(self, path: str, settings: Settings, staging: str = "") -> None:
+    def __init__(self, store: HdfsStore, path: str, settings: Settings, staging: str = "") -> None:
         super().__init__(path)
-        self._settings, self._staging = settings, staging
+        self._home, self._settings, self._staging = store, settings, staging
         self._parent, _, self._name = path.rpartition("/")
         self._heartbeat: base.Heartbeat | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return HdfsCommit, (self.path, self._settings, self._staging)
+        return HdfsCommit, (self._home, self.path, self._settings, self._staging)
 
     @property
     def _store(self) -> HdfsStore:
-        store = connect(self.path, self._settings)
-        assert isinstance(store, HdfsStore)
-        return store
+        return self._home.in_this_process()
 
     def check(self, accept_empty: bool) -> None:
         entry = self._store.entry(self.path)

@@ -17,10 +17,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
+from thresher._redaction import redact
 from thresher._settings import Settings
 from thresher._storage.commit import OWNER_MARKER, SUCCESS_MARKER, Commit, Upload, is_staging
-from thresher._storage.remote import base, connect
-from thresher._storage.stores import Entry, redact
+from thresher._storage.remote import base
+from thresher._storage.stores import Entry
 from thresher.errors import OutputExistsError
 
 PARALLEL_REQUESTS = 16
@@ -45,7 +46,7 @@ class ObjectStore(base.RemoteStore):
         raise NotImplementedError
 
     def commit(self, path: str, settings: Settings) -> Commit:
-        return ObjectCommit(path, settings)
+        return ObjectCommit(self, path)
 
 
 def _in_parallel(action: Callable[[Any], object], items: Iterable[Any]) -> None:
@@ -54,22 +55,20 @@ def _in_parallel(action: Callable[[Any], object], items: Iterable[Any]) -> None:
 
 
 class ObjectCommit(Commit):
-    def __init__(self, path: str, settings: Settings) -> None:
+    def __init__(self, store: ObjectStore, path: str) -> None:
         super().__init__(path)
-        self._settings = settings
+        self._home = store
         self._marker = ""
         self._names: list[str] = []  # of the files that may have been published, until the commit
         self._renewing = threading.Lock()
         self._heartbeat: base.Heartbeat | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return ObjectCommit, (self.path, self._settings)
+        return ObjectCommit, (self._home, self.path)
 
     @property
     def _store(self) -> ObjectStore:
-        store = connect(self.path, self._settings)
-        assert isinstance(store, ObjectStore)
-        return store
+        return self._home.in_this_process()
 
     def _survey(self) -> tuple[dict[str, Entry], set[str]]:
         """The markers under the prefix by URL, and the other names there."""

@@ -42,7 +42,7 @@ def _as_os_errors() -> Iterator[None]:
 
 class S3Store(ObjectStore):
     def __init__(self, root: str, options: Mapping[str, str]) -> None:
-        super().__init__(root)
+        super().__init__(root, options)
         self._bucket = root.partition("://")[2]
         if "@" in self._bucket or ":" in self._bucket:
             raise UsageError("an S3 URL cannot hold credentials; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")

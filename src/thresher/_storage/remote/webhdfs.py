@@ -22,8 +22,8 @@ _PASSING = ("RetriableException", "StandbyException", "IOException", "SafeModeEx
 
 
 class WebHdfsStore(HdfsStore):
-    def __init__(self, root: str) -> None:
-        super().__init__(root)
+    def __init__(self, root: str, options: Mapping[str, str]) -> None:
+        super().__init__(root, options)
         parts = urlsplit(root)
         scheme, port = ("https", 9871) if parts.scheme == "swebhdfs" else ("http", 9870)
         address = parts.netloc.rpartition("@")[2]
