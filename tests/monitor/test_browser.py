@@ -9,7 +9,7 @@ import subprocess
 import pytest
 from playwright.sync_api import expect, sync_playwright
 from support import cases, wait_for
-from support.monitor import MARKUP, SAMPLE, get
+from support.monitor import MARKUP, SAMPLE, TOKEN, address_of, get
 
 pytestmark = pytest.mark.browser
 
@@ -37,6 +37,10 @@ def page(browser):
     yield page
     page.close()
     assert (errors, len(origins)) == ([], 1)
+
+
+def visit(page, url):
+    page.goto(f"{url}{'&' if '?' in url else '?'}token={TOKEN}")
 
 
 def point_at(page, url, choose):
@@ -73,8 +77,8 @@ def test_a_live_job_with_a_killed_worker(bench, page):
         input()
     """)
     with bench.start("submit", "--conf", "spark.ui.port=0", program, stdin=subprocess.PIPE) as driver:
-        url = driver.stdout.readline().strip()
-        page.goto(url)
+        url = address_of(driver.stdout.readline())
+        visit(page, url)
         expect(page.get_by_text("Waiting for the first job")).to_be_visible()
         print(file=driver.stdin, flush=True)
 
@@ -117,7 +121,7 @@ def test_a_live_job_with_a_killed_worker(bench, page):
 def test_a_killed_driver_turns_dead_in_the_list(bench, page):
     program = bench.write("SparkContext().parallelize([0, 600], 2).foreach(time.sleep)")
     with bench.serve() as url:
-        page.goto(url)
+        visit(page, url)
         expect(page.get_by_text("There are no jobs")).to_be_visible()
         with bench.start("submit", program):
             expect(page.locator("tbody tr")).to_contain_text("running1/2")
@@ -158,7 +162,7 @@ def test_users_text_is_never_markup(bench, page):
             },
         }
         for path, texts in views.items():
-            page.goto(f"{url}/{path}")
+            visit(page, f"{url}/{path}")
             for selector, text in texts.items():
                 expect(page.locator(selector).first).to_contain_text(text)
             assert page.locator("body :is(img, b, u):not(.brand img)").count() == 0
@@ -183,11 +187,11 @@ def test_backups_counters_and_narrow_dependencies(bench, page):
     """
     bench.submit(program)
     with bench.serve() as url:
-        page.goto(f"{url}/jobs/{get(f'{url}/api/jobs')[0]['id']}")
+        visit(page, f"{url}/jobs/{get(f'{url}/api/jobs')[0]['id']}")
         expect(page.locator(".counters")).to_contain_text("Linesseen2")
         expect(page.locator(".attempts tr", has_text="backup").first).to_be_visible()
         expect(page.locator(".attempts tr", has_text="killed").first).to_be_visible()
-        page.goto(f"{url}/jobs/{SAMPLE.stem}-1")
+        visit(page, f"{url}/jobs/{SAMPLE.stem}-1")
         expect(page.locator(".graph path.narrow")).to_have_count(1)
         expect(page.locator(".counters")).to_contain_text("tasks beside their input3")
 
@@ -199,7 +203,7 @@ def test_nothing_overflows_the_window(bench, page, width, scheme):
     page.emulate_media(color_scheme=scheme)
     with bench.serve() as url:
         for path, ready in ("", "tbody"), *((f"{SAMPLE.stem}-{n}", ".attempts tbody") for n in range(3)):
-            page.goto(f"{url}/jobs/{path}".rstrip("/"))
+            visit(page, f"{url}/jobs/{path}".rstrip("/"))
             page.wait_for_selector(ready)
             assert page.evaluate("document.documentElement.scrollWidth") <= width
 
@@ -208,7 +212,7 @@ def test_a_job_of_very_many_tasks_makes_a_small_page_that_zooms_and_pages(bench,
     tasks = cases(3000, 50_000)
     bench.submit(f"SparkContext().parallelize([], {tasks}).count()")
     with bench.serve() as url:
-        page.goto(url)
+        visit(page, url)
         page.get_by_text("count").click()
         expect(page.locator(".pager")).to_contain_text(f"1–10 of {tasks:,}")
         assert page.locator("*").count() < 1000
@@ -224,13 +228,15 @@ def test_a_job_of_very_many_tasks_makes_a_small_page_that_zooms_and_pages(bench,
         wait_for(lambda: canvas.screenshot() == whole)
 
 
-def test_the_link_with_a_token_signs_the_browser_in(bench, page):
+def test_the_link_signs_the_browser_in_and_its_cookie_opens_no_run(bench, page):
     bench.add_log(SAMPLE.read_bytes())
-    with bench.serve("--host", "127.0.0.2") as link:
-        url = link.partition("/?")[0]
+    with bench.serve() as url:
         assert page.goto(url).status == 401
-        page.goto(link)
+        visit(page, url)
         expect(page.locator("tbody tr")).to_have_count(3)
         assert page.url == f"{url}/"
+        page.reload()
         page.get_by_label("Search jobs").fill("collect")
         expect(page.locator("tbody tr")).to_have_count(1)
+        assert TOKEN not in str(page.context.storage_state())
+        assert page.request.get(f"{url}/api/jobs").status == 401

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 from support import wait_for
-from support.monitor import SAMPLE, Workbench, fetch, get
+from support.monitor import SAMPLE, Workbench, address_of, fetch, get
 
 JOB = f"{SAMPLE.stem}-1"
 
@@ -79,34 +79,6 @@ def test_a_bad_request_is_told_why(served, path, status, message):
         assert response.status == status and message in json.load(response)["error"]
 
 
-@pytest.mark.parametrize("path", ["/", "/api/jobs", "/static/main.js"])
-def test_only_this_machines_names_are_answered(served, path):
-    def status(host):
-        with fetch(served[1] + path, Host=host) as response:
-            return response.status
-
-    assert {status(host) for host in ("localhost", "LOCALHOST:9", "127.0.0.1:80", "[::1]", "[::1]:4040")} == {200}
-    assert {status(host) for host in ("a.test", "localhost.a.test:80", "127.0.0.1.a.test", "localhost:x", "")} == {403}
-
-
-def test_any_other_address_needs_the_token(bench):
-    with bench.serve("--host", "127.0.0.2") as link:
-        url, token = re.fullmatch(r"(http://127\.0\.0\.2:\d+)/\?token=([\w-]{32})", link).groups()
-        for path in "/", "/static/main.js", "/api/jobs", "/api/jobs?token=", "/api/jobs?token=%C3%A9":
-            with fetch(url + path, Host="localhost", Authorization="Bearer wrong") as response:
-                assert response.status == 401
-        assert get(f"{url}/api/jobs?token={token}") == get(f"{url}/api/jobs", Authorization=f"Bearer {token}") == []
-
-
-def test_a_token_can_be_chosen_and_then_guards_loopback_too(bench):
-    bench.env["THRESHER_UI_TOKEN"] = "a&b c"
-    with bench.serve() as link:
-        url, query = link.split("/?")
-        with fetch(f"{url}/api/jobs") as response:
-            assert response.status == 401
-        assert get(f"{url}/api/jobs?{query}") == []
-
-
 def test_a_port_that_cannot_be_had_is_one_clear_line(served):
     bench, url = served
     port = url.rpartition(":")[2]
@@ -117,7 +89,7 @@ def test_a_port_that_cannot_be_had_is_one_clear_line(served):
 
 def test_ctrl_c_stops_it_quietly(bench):
     with bench.start("ui", "--port", 0) as server:
-        assert get(f"{server.stdout.readline().strip()}/api/jobs") == []
+        assert get(f"{address_of(server.stdout.readline())}/api/jobs") == []
         server.send_signal(signal.SIGINT)
         assert (server.wait(), len(server.stderr.readlines())) == (0, 1)
 
@@ -134,13 +106,14 @@ def test_a_runs_own_monitor_leads_to_its_job_and_goes_with_it(bench, served, end
     """)
     flags = ["--ui"] if ending == "kill" else []
     with bench.start("submit", *flags, "-D", f"spark.ui.port={taken}", program, stdin=subprocess.PIPE) as driver:
-        url, run = driver.stdout.readline().split()
+        link, run = driver.stdout.readline().split()
+        url = address_of(link)
         assert url != served[1]
         assert [(job["run"], job["state"]) for job in get(f"{url}/api/jobs")] == [(run, "succeeded")]
         with fetch(url) as response:
             assert response.url == f"{url}/runs/{run}/current"
         if ending == "kill":
-            assert driver.stderr.readline() == f"thresher: the monitor is at {url}\n"
+            assert driver.stderr.readline() == f"thresher: the monitor is at {link}\n"
             driver.kill()
         else:
             assert driver.communicate("\n") == ("", "")

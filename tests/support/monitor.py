@@ -13,6 +13,7 @@ from support import ROOT, thresher
 
 SAMPLE = ROOT / "tests" / "monitor" / "samples" / "app-20261225-120000-5a3b1e.jsonl"
 MARKUP = '<img src=x onerror="document.title=1">'
+TOKEN = "chosen-for-tests"
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -22,7 +23,7 @@ class Workbench:
     def __init__(self, folder):
         self.folder = folder
         self.history = folder / "state" / "thresher" / "history"
-        self.env = {**os.environ, "XDG_STATE_HOME": str(folder / "state")}
+        self.env = {**os.environ, "XDG_STATE_HOME": str(folder / "state"), "THRESHER_UI_TOKEN": TOKEN}
 
     def write(self, program, name="job.py"):
         """Line 1 is the import, so the program's own lines count from 2."""
@@ -50,11 +51,11 @@ class Workbench:
 
     @contextmanager
     def serve(self, *options):
-        """Gives the link that `thresher ui` prints."""
+        """Gives the address in the link that `thresher ui` prints."""
         with self.start("ui", "--port", 0, *options) as server:
             link = server.stdout.readline().strip()
             assert link, server.stderr.read()
-            yield link
+            yield address_of(link)
 
     def add_log(self, content, name=SAMPLE.name):
         self.history.mkdir(parents=True, exist_ok=True)
@@ -65,8 +66,13 @@ class Workbench:
         return sorted(self.history.glob("app-*.jsonl"))
 
 
+def address_of(link):
+    return link.strip().partition("/?")[0]
+
+
 def fetch(url, **headers):
     """The response, whatever its status."""
+    headers = {"Authorization": f"Bearer {TOKEN}", **headers}
     try:
         return _DIRECT.open(urllib.request.Request(url, headers=headers), timeout=60)
     except urllib.error.HTTPError as refusal:

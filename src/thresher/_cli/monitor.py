@@ -2,18 +2,14 @@
 
 import argparse
 import json
-import os
-import secrets
 import sys
 from contextlib import suppress
 
 from thresher._monitor import printing, views
 from thresher._monitor.history import History, NotFound
-from thresher._monitor.listening import LOOPBACK, listen, url_of
+from thresher._monitor.listening import LOOPBACK, TOKEN_VARIABLE, choose_token, link_to, listen
 from thresher._options import Parser, parse_conf
 from thresher._settings import Settings, parse_count
-
-_TOKEN_VARIABLE = "THRESHER_UI_TOKEN"
 
 
 def main(name: str, arguments: list[str]) -> int:
@@ -21,27 +17,22 @@ def main(name: str, arguments: list[str]) -> int:
 
 
 def _ui(arguments: list[str]) -> int:
-    parser = Parser("ui", "Serve the web monitor, for running and past jobs.", "thresher ui --port 8080")
-    parser.add_argument("--port", type=count, metavar="N", help="default: 4040, or the next that is free; 0 is any")
-    parser.add_argument(
-        "--host",
-        default=LOOPBACK,
-        metavar="ADDRESS",
-        help=f"default: {LOOPBACK}. Any other needs a token: the one in ${_TOKEN_VARIABLE}, or else a new one",
+    about = (
+        f"Serve the web monitor, for running and past jobs.\nIts link holds a token: ${TOKEN_VARIABLE}, or a new one."
     )
+    parser = Parser("ui", about, "thresher ui --port 8080")
+    parser.add_argument("--port", type=count, metavar="N", help="default: 4040, or the next that is free; 0 is any")
+    parser.add_argument("--host", default=LOOPBACK, metavar="ADDRESS", help=f"default: {LOOPBACK}")
     options, settings = _parse(parser, arguments)
     port = settings.ui_port if options.port is None else options.port
     with listen(options.host, port, exact=options.port is not None) as listener:
-        from urllib.parse import quote
-
         from thresher._monitor.server import serve
 
-        local = listener.getsockname()[0] in (LOOPBACK, "::1")
-        token = os.environ.get(_TOKEN_VARIABLE) or (None if local else secrets.token_urlsafe(24))
+        token = choose_token()
         print(f"thresher: serving the jobs in {settings.history_folder}; Ctrl-C stops", file=sys.stderr)
-        print(url_of(listener) + (f"/?token={quote(token, safe='')}" if token else ""), flush=True)
+        print(link_to(listener, token), flush=True)
         with suppress(KeyboardInterrupt):
-            serve(listener, settings.history_folder, token=token)
+            serve(listener, settings.history_folder, token)
     return 0
 
 

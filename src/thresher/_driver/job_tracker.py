@@ -139,8 +139,10 @@ class JobTracker:
 
         path = f"{self._skipped_prefix}-job-{job}.jsonl"
         try:
-            os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
-            with open(path, "w", encoding="ascii") as file:
+            skipped_folder = os.path.dirname(path)
+            for folder in os.path.dirname(skipped_folder), skipped_folder:  # `makedirs` gives its mode to the last only
+                os.makedirs(folder, 0o700, exist_ok=True)
+            with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w", encoding="ascii") as file:
                 file.writelines(json.dumps({"version": SKIPPED_VERSION, **record}) + "\n" for record in skipped)
         except OSError as error:
             raise ThresherError(

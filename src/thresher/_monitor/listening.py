@@ -2,14 +2,17 @@
 
 import errno
 import os
+import secrets
 import socket
 import subprocess
 import sys
+from urllib.parse import quote
 
 from thresher._events import Event
 from thresher.errors import UsageError
 
 LOOPBACK = "127.0.0.1"
+TOKEN_VARIABLE = "THRESHER_UI_TOKEN"
 _PORTS_TRIED = 16
 _PACKAGE_PARENT = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
 _PROGRAM = "import sys; sys.path.append(sys.argv.pop()); from thresher._monitor.server import accompany; accompany()"
@@ -30,11 +33,15 @@ def listen(host: str, port: int, *, exact: bool) -> socket.socket:
     raise UsageError(f"the monitor cannot listen on {host} port {port}: {reason}")
 
 
-def url_of(listener: socket.socket) -> str:
+def choose_token() -> str:
+    return os.environ.get(TOKEN_VARIABLE) or secrets.token_urlsafe(24)
+
+
+def link_to(listener: socket.socket, token: str) -> str:
     host, port = listener.getsockname()[:2]
     if host in ("0.0.0.0", "::"):
         host = socket.gethostname()
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    return f"http://{f'[{host}]' if ':' in host else host}:{port}/?token={quote(os.fsencode(token), safe='')}"
 
 
 class Companion:
@@ -46,9 +53,11 @@ class Companion:
 
     def __init__(self, folder: str, port: int, run: str) -> None:
         with listen(LOOPBACK, port, exact=False) as listener:
-            self.url = url_of(listener)
+            token = choose_token()
+            self.url = link_to(listener, token)
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-c", _PROGRAM, str(listener.fileno()), folder, run, _PACKAGE_PARENT],
+                env={**os.environ, TOKEN_VARIABLE: token},  # other users can read a command line, but not this
                 stdin=subprocess.PIPE,  # closed when the driver dies, however that happens
                 stdout=subprocess.DEVNULL,
                 pass_fds=[listener.fileno()],

@@ -1,6 +1,5 @@
 """The web monitor: one page, its static files and the JSON that it shows."""
 
-import hmac
 import json
 import os
 import socket
@@ -13,30 +12,23 @@ import uvicorn
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
-from starlette.middleware.base import BaseHTTPMiddleware, RequestResponseEndpoint
+from starlette.middleware.base import BaseHTTPMiddleware
 from starlette.requests import Request
-from starlette.responses import FileResponse, PlainTextResponse, RedirectResponse, Response
+from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from thresher._monitor import views
+from thresher._monitor.access import Guard
 from thresher._monitor.history import History, NotFound
+from thresher._monitor.listening import TOKEN_VARIABLE
 from thresher.errors import InputError
 
 _STATIC = Path(__file__).with_name("static")
-_LOCAL_NAMES = ("127.0.0.1", "localhost", "[::1]")
 _MOST_ATTEMPTS = 1000
-_HEADERS = {
-    # The page builds its elements one by one. This has the browser refuse any attempt to parse text as markup.
-    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
-    "require-trusted-types-for 'script'",
-    "X-Content-Type-Options": "nosniff",
-    "Referrer-Policy": "no-referrer",
-    "Cache-Control": "no-cache",
-}
 
 
-def serve(listener: socket.socket, folder: str, *, token: str | None = None, run: str | None = None) -> None:
+def serve(listener: socket.socket, folder: str, token: str, *, run: str | None = None) -> None:
     """Until interrupted. With a `run`, the front page leads to that run's current job."""
     app = application(History(folder), token, run)
     config = uvicorn.Config(app, log_level="warning", lifespan="off", ws="none", timeout_graceful_shutdown=1)
@@ -51,11 +43,12 @@ def accompany() -> None:
         os._exit(0)
 
     descriptor, folder, run = sys.argv[1:]
+    token = os.environ.pop(TOKEN_VARIABLE)
     threading.Thread(target=leave_with_driver, daemon=True).start()
-    serve(socket.socket(fileno=int(descriptor)), folder, run=run)
+    serve(socket.socket(fileno=int(descriptor)), folder, token, run=run)
 
 
-def application(history: History, token: str | None, run: str | None) -> Starlette:
+def application(history: History, token: str, run: str | None) -> Starlette:
     reading = threading.Lock()
 
     def api(path: str, view: Callable[[History, Request], object]) -> Route:
@@ -70,8 +63,8 @@ def application(history: History, token: str | None, run: str | None) -> Starlet
 
     def page(request: Request) -> Response:
         if run and request.url.path == "/":
-            return RedirectResponse(f"/runs/{run}/current")
-        return FileResponse(_STATIC / "index.html")
+            return RedirectResponse(f"/runs/{run}/current?{request.url.query}".rstrip("?"))
+        return HTMLResponse((_STATIC / "index.html").read_text().replace("SESSION_KEY", request.state.session_key))
 
     routes = [
         api("", _about),
@@ -83,49 +76,8 @@ def application(history: History, token: str | None, run: str | None) -> Starlet
         *(Route(path, page) for path in ("/", "/jobs", "/jobs/{job}", "/runs/{run}", "/runs/{run}/current")),
         Mount("/static", StaticFiles(directory=_STATIC)),
     ]
-    guard = Middleware(BaseHTTPMiddleware, dispatch=_Guard(token))
+    guard = Middleware(BaseHTTPMiddleware, dispatch=Guard(token))
     return Starlette(routes=routes, middleware=[guard], exception_handlers={HTTPException: _refusal})
-
-
-class _Guard:
-    """With a token, every request needs it. Without one, the Host header has to name this machine.
-
-    That is what stops a web page elsewhere from reading the monitor by pointing its own name at 127.0.0.1. Any port
-    is accepted, so that a tunnel works.
-    """
-
-    def __init__(self, token: str | None) -> None:
-        self._token = token
-
-    async def __call__(self, request: Request, call_next: RequestResponseEndpoint) -> Response:
-        response = self._check(request) or await call_next(request)
-        response.headers.update(_HEADERS)
-        return response
-
-    def _check(self, request: Request) -> Response | None:
-        if not self._token:
-            host = request.headers.get("host", "").lower()
-            name, _, port = host.rpartition(":")
-            if (name if port.isdecimal() else host) in _LOCAL_NAMES:
-                return None
-            return PlainTextResponse("This monitor answers only as 127.0.0.1 or localhost.\n", 403)
-        # Cookies are shared between the ports of a host, and each monitor there has its own token.
-        cookie = f"thresher-{request.scope['server'][1]}"
-        if self._matches(request.query_params.get("token")):
-            if request.url.path.startswith("/api/"):
-                return None
-            # The token leaves the address bar, and so the browser's history.
-            response = RedirectResponse("/" + request.url.path.lstrip("/\\"), 303)
-            response.set_cookie(cookie, self._token, httponly=True, samesite="lax")
-            return response
-        bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
-        if self._matches(bearer) or self._matches(request.cookies.get(cookie)):
-            return None
-        text = "This monitor needs its token. Open the link that `thresher ui` printed.\n"
-        return PlainTextResponse(text, 401, {"WWW-Authenticate": "Bearer"})
-
-    def _matches(self, given: str | None) -> bool:
-        return bool(given and self._token and hmac.compare_digest(ascii(given), ascii(self._token)))
 
 
 def _about(history: History, request: Request) -> object:

@@ -1,10 +1,20 @@
 const INTERVAL = 700; // milliseconds
 
+// Opened with the token, the page is given a key for /api/. The token then leaves the address, which may be shared.
+const issued = document.querySelector("meta[name=session-key]").content;
+if (issued) {
+  const address = new URL(location);
+  address.searchParams.delete("token");
+  history.replaceState(null, "", address);
+  localStorage.setItem("session-key", issued);
+}
+
 class Refusal extends Error {}
 
 export async function get(path, query = {}) {
   const given = Object.entries(query).filter(([, value]) => value !== null && value !== "");
-  const response = await fetch(`/api/${path}?${new URLSearchParams(given)}`);
+  const headers = { Authorization: `Bearer ${localStorage.getItem("session-key")}` };
+  const response = await fetch(`/api/${path}?${new URLSearchParams(given)}`, { headers });
   if (response.ok) return response.json();
   const isJson = response.headers.get("content-type") === "application/json";
   throw new Refusal(isJson ? (await response.json()).error : await response.text());
