@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
-from thresher._monitor.model import App, Attempt, Job, Stage, records_read
+from thresher._monitor.model import AttemptState, JobState, RunState, StageState, records_read
 from thresher._monitor.units import at, counted, duration, size, users_site
 
 # Work on fewer records than this, that also takes fewer seconds than this, is not worth anyone's attention.
@@ -41,12 +41,12 @@ class Finding(NamedTuple):
 class _Work:
     """What one job did of one stage."""
 
-    def __init__(self, app: App, job: Job, stage: Stage, now: float) -> None:
+    def __init__(self, app: RunState, job: JobState, stage: StageState, now: float) -> None:
         self.app, self.job, self.stage, self.now = app, job, stage, now
         self.datasets = app.descriptions.get(stage.id, [])
 
     @cached_property
-    def tasks(self) -> list[Attempt]:
+    def tasks(self) -> list[AttemptState]:
         """One attempt for each task that has begun."""
         return list(({each.partition: each for each in self.stage.leaders()} | self.stage.winners).values())
 
@@ -65,14 +65,14 @@ class _Work:
         # MapReduce jobs name a shuffle after the stage that writes it.
         return {**found, "name": "the reduce"} if dependency and found["name"].endswith("map") else found
 
-    def took(self, attempt: Attempt) -> str:
+    def took(self, attempt: AttemptState) -> str:
         return f"{'took' if attempt.ended else 'has taken'} {duration(attempt.seconds(self.now))}"
 
     def finding(self, kind: str, site: str, title: str, text: str, advice: str, seconds: float) -> Finding:
         return Finding(kind, self.stage.id, users_site(site), title, text, advice, seconds)
 
 
-def diagnose(app: App, job: Job, now: float) -> list[Finding]:
+def diagnose(app: RunState, job: JobState, now: float) -> list[Finding]:
     """The weightiest first. A loop that repeats a line gets one finding for it."""
     found: list[Finding | None] = []
     earlier = [other for other in app.jobs.values() if other.id < job.id][-_LOOK_BACK:]
@@ -101,7 +101,7 @@ def _named(operation: _Operation) -> str:
 
 
 def _skew(work: _Work) -> Finding | None:
-    def records(attempt: Attempt) -> int:
+    def records(attempt: AttemptState) -> int:
         return attempt.counters.get("shuffle_read_records", 0)
 
     stage = work.stage

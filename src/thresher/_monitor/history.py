@@ -13,7 +13,7 @@ from typing import Any
 from thresher._events import VERSION
 from thresher._monitor import views
 from thresher._monitor.log import SUFFIX, is_live, list_logs
-from thresher._monitor.model import App, Job
+from thresher._monitor.model import JobState, RunState
 from thresher.errors import InputError
 
 _BLOCK_BYTES = 1 << 17  # so that a block's events stay in the processor's cache
@@ -34,11 +34,11 @@ class Reader:
     """Follows one log. A damaged line is passed over, and an unfinished one is left for later."""
 
     def __init__(self, path: str) -> None:
-        self.app: App | None = None
+        self.app: RunState | None = None
         self._path = path
         self._offset = 0
 
-    def catch_up(self, *, outline: bool = False) -> App:
+    def catch_up(self, *, outline: bool = False) -> RunState:
         """With `outline`, a run that has ended is read without its attempts."""
         try:
             with open(self._path, "rb") as file, _collector_paused():
@@ -71,11 +71,11 @@ class Reader:
             except _DAMAGE:
                 self.app.damaged += 1
 
-    def _begin(self, event: Any) -> App:
+    def _begin(self, event: Any) -> RunState:
         try:
             if (version := event["version"]) == VERSION:
                 event["app"] = os.path.basename(self._path).removesuffix(SUFFIX)  # the file may be a renamed copy
-                return App(event)
+                return RunState(event)
         except _DAMAGE:
             raise InputError(f"{self._path} does not begin as an event log does") from None
         raise InputError(f"{self._path} is an event log of version {version!r}; this Thresher reads version {VERSION}")
@@ -126,7 +126,7 @@ class History:
         found = [job for each in runs if run in (None, each) for job in self._jobs_of(each)]
         return sorted(found, key=lambda job: (job["started"], job["number"]), reverse=True)
 
-    def job(self, name: str) -> tuple[App, Job]:
+    def job(self, name: str) -> tuple[RunState, JobState]:
         """`name` is a job's id, or enough of its end to tell it from the others."""
         ending, _, number = name.rpartition("-")
         runs = [run for run in self.runs() if ending and (run == ending or run.endswith(f"-{ending}"))]
@@ -149,7 +149,7 @@ class History:
     def _reader(self, run: str) -> Reader:
         return self._readers.get(run) or Reader(os.path.join(self.folder, run + SUFFIX))
 
-    def _open(self, run: str) -> App:
+    def _open(self, run: str) -> RunState:
         reader = self._reader(run)
         app = reader.catch_up()
         self._readers[run] = reader

@@ -21,7 +21,7 @@ def records_read(counters: Mapping[str, int]) -> int:
 
 
 @dataclass(slots=True, eq=False)
-class Attempt:
+class AttemptState:
     """A job can have very many, so this holds on to no event unless it has to."""
 
     id: int
@@ -48,7 +48,7 @@ class Attempt:
         return (self.ended or now) - self.began
 
 
-class Stage:
+class StageState:
     """One stage's part in one job."""
 
     def __init__(self, outline: StageOutline) -> None:
@@ -57,9 +57,9 @@ class Stage:
         self.tasks = outline["tasks"]
         self.began: float | None = None
         self.ended: float | None = None
-        self.attempts: list[Attempt] = []
-        self.active: dict[int, Attempt] = {}
-        self.winners: dict[int, Attempt] = {}  # by partition, the latest to succeed
+        self.attempts: list[AttemptState] = []
+        self.active: dict[int, AttemptState] = {}
+        self.winners: dict[int, AttemptState] = {}  # by partition, the latest to succeed
         self.lost: set[int] = set()  # partitions whose winners' outputs are gone
         self.totals: dict[str, int] = {}  # of the winners' counters
         self.failures = 0
@@ -73,7 +73,7 @@ class Stage:
         """Outputs that are lost after the stage has ended count against it only if it has to start again."""
         return min(len(self.winners) - (len(self.lost) if self.ended is None else 0), self.tasks)
 
-    def win(self, attempt: Attempt) -> None:
+    def win(self, attempt: AttemptState) -> None:
         partition, totals = attempt.partition, self.totals
         if earlier := self.winners.get(partition):
             self.lost.discard(partition)
@@ -83,12 +83,12 @@ class Stage:
         for name, value in attempt.counters.items():
             totals[name] = totals.get(name, 0) + value
 
-    def notes(self, kind: str) -> list[tuple[Attempt, dict[str, Any]]]:
+    def notes(self, kind: str) -> list[tuple[AttemptState, dict[str, Any]]]:
         """Those of the winners."""
         reports = ((each, each.report) for each in self.winners.values() if each.report)
         return [(each, note) for each, report in reports for note in report["notes"] if note["kind"] == kind]
 
-    def leaders(self) -> Iterable[Attempt]:
+    def leaders(self) -> Iterable[AttemptState]:
         """The oldest running attempt of each task."""
         return {attempt.partition: attempt for attempt in reversed(self.active.values())}.values()
 
@@ -102,22 +102,22 @@ class Stage:
         return counters
 
 
-class Job:
+class JobState:
     def __init__(self, start: JobStarted) -> None:
         self.start = start
         self.id = start["job"]
         self.end: JobEnded | None = None
-        self.stages = {outline["stage"]: Stage(outline) for outline in start["stages"]}  # parents first
+        self.stages = {outline["stage"]: StageState(outline) for outline in start["stages"]}  # parents first
         self.incidents: list[Mapping[str, Any]] = []  # the events of losses and warnings while it ran
 
     @property
     def name(self) -> str:
         return self.start["properties"].get("spark.job.description") or self.start["name"]
 
-    def attempts(self) -> list[Attempt]:
+    def attempts(self) -> list[AttemptState]:
         return [attempt for stage in self.stages.values() for attempt in stage.attempts]
 
-    def fraction(self, stage: Stage) -> float:
+    def fraction(self, stage: StageState) -> float:
         """How much of the stage is done. A running task counts by the share of its input that it has read."""
         if not stage.tasks:
             return 1.0
@@ -132,14 +132,14 @@ class Job:
                 done += min(read * stage.outline["partitions"] / written, _MOST_BEFORE_THE_END)
         return max(0.0, min(done / stage.tasks, 1.0))
 
-    def seconds_left(self, stage: Stage, now: float) -> float | None:
+    def seconds_left(self, stage: StageState, now: float) -> float | None:
         """At the stage's pace so far. None if it is not running, or has no pace yet."""
         if self.end or stage.began is None or stage.ended is not None or not (fraction := self.fraction(stage)):
             return None
         return max(now - stage.began, 0) * (1 - fraction) / fraction
 
 
-class App:
+class RunState:
     """One run: a driver's life. Events of unknown kinds are ignored, as later releases may add some."""
 
     def __init__(self, start: AppStarted) -> None:
@@ -149,20 +149,20 @@ class App:
         self.ended = False
         self.live = True  # whether the driver may have more to say; for the reader of its log to clear
         self.damaged = 0  # lines of its log that made no sense, also for the reader to keep
-        self.jobs: dict[int, Job] = {}
+        self.jobs: dict[int, JobState] = {}
         self.workers: dict[int, Mapping[str, Any]] = {}
         self.descriptions: dict[int, list[dict[str, Any]]] = {}  # each stage's datasets, parents first
-        self._running: dict[int, Job] = {}
-        self._attempts: dict[int, tuple[Attempt, list[Stage]]] = {}  # that are running
+        self._running: dict[int, JobState] = {}
+        self._attempts: dict[int, tuple[AttemptState, list[StageState]]] = {}  # that are running
 
     @property
     def lifts(self) -> bool:
         return self.start["settings"].get("thresher.lift", "").strip().lower() != "false"
 
-    def state(self, job: Job) -> str:
+    def state(self, job: JobState) -> str:
         return job.end["status"] if job.end else "running" if self.live else "dead"
 
-    def until(self, job: Job, now: float) -> float:
+    def until(self, job: JobState, now: float) -> float:
         """When the job ended or was last heard of; `now` if it is running."""
         return job.end["time"] if job.end else max(now, self.latest) if self.live else self.latest
 
@@ -176,7 +176,7 @@ class App:
             if running := self._attempts.get(event["attempt"]):
                 running[0].counters, running[0].status = event["counters"], event["status"]
         elif event["event"] == "job_started":
-            self.jobs[event["job"]] = self._running[event["job"]] = Job(event)
+            self.jobs[event["job"]] = self._running[event["job"]] = JobState(event)
         elif event["event"] == "job_ended":
             self._running.pop(event["job"]).end = event
         elif event["event"] == "stage_started":
@@ -201,20 +201,20 @@ class App:
         for job in self._running.values():
             job.incidents.append(event)
 
-    def _waiting_for(self, stage: int) -> list[Stage]:
+    def _waiting_for(self, stage: int) -> list[StageState]:
         """Jobs that run at once share the stages that they have in common."""
         return [found for job in self._running.values() if (found := job.stages.get(stage)) and found.tasks]
 
-    def _start_stage(self, job: Job, outline: StageOutline) -> None:
+    def _start_stage(self, job: JobState, outline: StageOutline) -> None:
         """Recovery can start a stage again, or bring in one that the job did not start with."""
         if outline["stage"] not in job.stages:
-            job.stages = dict(sorted([*job.stages.items(), (outline["stage"], Stage(outline))]))
+            job.stages = dict(sorted([*job.stages.items(), (outline["stage"], StageState(outline))]))
         stage = job.stages[outline["stage"]]
         stage.ended = None
         stage.tasks = max(stage.tasks, outline["tasks"], 1)
 
     def _start_attempt(self, event: AttemptStarted) -> None:
-        attempt, stages = Attempt(*_attempt_fields(event)), self._waiting_for(event["stage"])
+        attempt, stages = AttemptState(*_attempt_fields(event)), self._waiting_for(event["stage"])
         for stage in stages:
             if stage.began is None:
                 stage.began = event["time"]

@@ -4,7 +4,7 @@ import sys
 from html import escape
 from typing import Any
 
-from thresher._monitor.progress import Row
+from thresher._monitor.display import Bar
 
 _CELL = '<td style="text-align:{};padding:2px 8px;white-space:nowrap">{}</td>'
 
@@ -17,7 +17,7 @@ class NotebookDisplay:
         self._handle: Any = None
         self._cell: int | None = None
 
-    def draw(self, rows: list[Row]) -> None:
+    def draw(self, rows: list[Bar]) -> None:
         content = {"text/html": _html(rows), "text/plain": _text(rows)}
         if (cell := self._ipython.get_ipython().execution_count) == self._cell:
             self._handle.update(content, raw=True)
@@ -27,8 +27,8 @@ class NotebookDisplay:
     finish = draw
 
 
-def _html(rows: list[Row]) -> str:
-    def line(row: Row) -> str:
+def _html(rows: list[Bar]) -> str:
+    def line(row: Bar) -> str:
         bar = f'<progress max="1" value="{row.fraction:.3f}" style="width:14em;vertical-align:middle"></progress>'
         figures = "".join(_CELL.format("right", escape(text)) for text in (row.tasks, row.rate, row.time))
         return f'<tr style="background:none">{_CELL.format("left", escape(row.label))}<td>{bar}</td>{figures}</tr>'
@@ -36,5 +36,5 @@ def _html(rows: list[Row]) -> str:
     return f'<table class="tex2jax_ignore mathjax_ignore">{"".join(map(line, rows))}</table>'
 
 
-def _text(rows: list[Row]) -> str:
+def _text(rows: list[Bar]) -> str:
     return "\n".join(f"{row.label}  {row.fraction:.0%}  {row.tasks}  {row.rate}  {row.time}" for row in rows)

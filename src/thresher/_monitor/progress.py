@@ -4,33 +4,17 @@ import contextvars
 import threading
 import time
 from collections import deque
-from typing import NamedTuple, Protocol
 
 from thresher._events import Event
 from thresher._monitor import units
-from thresher._monitor.model import App, Job, Stage
+from thresher._monitor.display import Bar, Display
+from thresher._monitor.model import JobState, RunState, StageState
 
 # Seconds. A job that ends sooner shows nothing, and never pays for importing a display.
 _DELAY = 0.25
 _INTERVAL = 0.125
 _MOST_ROWS = 8
 _BYTES_READ = ("input_bytes", "shuffle_read_bytes", "cache_read_bytes")
-
-
-class Row(NamedTuple):
-    label: str
-    state: str  # waiting, running, done or stopped
-    fraction: float
-    tasks: str
-    rate: str
-    time: str
-
-
-class Display(Protocol):
-    def draw(self, rows: list[Row]) -> None: ...
-
-    def finish(self, rows: list[Row]) -> None:
-        """No job is running. `draw` may be called again for later ones."""
 
 
 class Progress:
@@ -46,7 +30,7 @@ class Progress:
 
     def hear(self, event: Event) -> None:
         if event["event"] == "app_started":
-            self._app = App(event)
+            self._app = RunState(event)
         elif event["event"] == "job_started" or event["event"] == "job_ended":
             with self._drawing:
                 first = not self._app.jobs
@@ -65,7 +49,7 @@ class Progress:
         for _ in range(len(self._queue)):
             self._app.apply(self._queue.popleft())
 
-    def _forget(self, job: Job) -> None:
+    def _forget(self, job: JobState) -> None:
         del self._app.jobs[job.id]
         if not self._app.jobs:
             self._idle.set()
@@ -94,7 +78,7 @@ class Progress:
             idle.wait(_INTERVAL)
 
 
-def rows(jobs: list[Job], now: float) -> list[Row]:
+def rows(jobs: list[JobState], now: float) -> list[Bar]:
     """One for each stage that has work to do. Of very many, those around the first that is running."""
     stages = {stage.id: (job, stage) for job in jobs for stage in job.stages.values() if stage.tasks}
     listed = list(stages.values())
@@ -103,12 +87,12 @@ def rows(jobs: list[Job], now: float) -> list[Row]:
     return [_row(job, stage, now) for job, stage in listed[start : start + _MOST_ROWS]]
 
 
-def _row(job: Job, stage: Stage, now: float) -> Row:
+def _row(job: JobState, stage: StageState, now: float) -> Bar:
     label = units.at(f"Stage {stage.id} {stage.outline['name']}", stage.outline["site"])
     label = " ".join(units.printable(label).split())
     tasks = f"{stage.done:,}/{stage.tasks:,}" + (f" ({stage.failures:,} failed)" if stage.failures else "")
     if stage.began is None:
-        return Row(label, "waiting", 0.0, tasks, "", "" if job.end else "waiting")
+        return Bar(label, "waiting", 0.0, tasks, "", "" if job.end else "waiting")
     elapsed = max((stage.ended or now) - stage.began, 1e-3)
     if stage.done == stage.tasks:
         state, when = "done", units.duration(elapsed)
@@ -118,10 +102,10 @@ def _row(job: Job, stage: Stage, now: float) -> Row:
         left = job.seconds_left(stage, now)
         state = "running"
         when = f"{units.duration(elapsed)} so far" if left is None else f"{units.duration(max(left, 1))} left"
-    return Row(label, state, job.fraction(stage), tasks, _rate(stage, elapsed), when)
+    return Bar(label, state, job.fraction(stage), tasks, _rate(stage, elapsed), when)
 
 
-def _rate(stage: Stage, elapsed: float) -> str:
+def _rate(stage: StageState, elapsed: float) -> str:
     counters = stage.counters()
     if (nbytes := sum(counters.get(name, 0) for name in _BYTES_READ)) > 0:
         return f"{units.size(nbytes / elapsed)}/s"

@@ -11,7 +11,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from thresher._monitor.progress import Row
+from thresher._monitor.display import Bar
 
 _MOST_WIDTH, _RATE_WIDTH, _TIME_WIDTH = 120, 12, 14
 _COLOURS = {"waiting": "dim", "running": "cyan", "done": "green", "stopped": "red"}
@@ -23,7 +23,7 @@ class TerminalDisplay:
         # Kept past the display's end: `print` on another thread may be using one, and holds no reference of its own.
         self._redirected: tuple[TextIO, ...] = ()
 
-    def draw(self, rows: list[Row]) -> None:
+    def draw(self, rows: list[Bar]) -> None:
         if not self._live:
             if not _in_foreground():
                 return
@@ -35,7 +35,7 @@ class TerminalDisplay:
             console.show_cursor()  # a killed program could not bring it back
         self._live.update(_table(rows, self._live.console.width), refresh=True)
 
-    def finish(self, rows: list[Row]) -> None:
+    def finish(self, rows: list[Bar]) -> None:
         if live := self._live:
             self._live = None
             live.update(_table(rows, live.console.width))
@@ -44,7 +44,7 @@ class TerminalDisplay:
                     end()
 
 
-def _table(rows: list[Row], width: int) -> Table:
+def _table(rows: list[Bar], width: int) -> Table:
     """The figures keep their places as they change. In a narrow terminal the bars shrink, and then the names."""
     tasks = max((len(row.tasks) for row in rows), default=0)
     room = min(width, _MOST_WIDTH) - tasks - _RATE_WIDTH - _TIME_WIDTH - 4

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
 from thresher._monitor import findings, units
-from thresher._monitor.model import App, Attempt, Job, Stage
+from thresher._monitor.model import AttemptState, JobState, RunState, StageState
 
 Json: TypeAlias = dict[str, Any]
 
@@ -19,7 +19,7 @@ OUTCOMES = ("succeeded", "running", "failed", "lost", "killed", "fetch_failed", 
 _MOST_LISTED = 100
 
 
-def summary(app: App, job: Job) -> Json:
+def summary(app: RunState, job: JobState) -> Json:
     stages = job.stages.values()
     tasks, done = sum(stage.tasks for stage in stages), sum(stage.done for stage in stages)
     failures = sum(stage.failures for stage in stages)
@@ -45,7 +45,7 @@ def summary(app: App, job: Job) -> Json:
     }
 
 
-def detail(app: App, job: Job) -> Json:
+def detail(app: RunState, job: JobState) -> Json:
     now = app.until(job, time.time())
     stages = [_stage(app, job, stage, now) for stage in job.stages.values()]
     reports = [each.report for stage in job.stages.values() for each in stage.winners.values() if each.report]
@@ -76,7 +76,7 @@ def detail(app: App, job: Job) -> Json:
     }
 
 
-def timeline(app: App, job: Job) -> Json:
+def timeline(app: RunState, job: JobState) -> Json:
     """Every attempt, by worker, as rows of `columns`. Times count from the job's start, in rows as microseconds."""
     began, now = job.start["time"], app.until(job, time.time())
     unfinished = _unfinished(app)
@@ -102,7 +102,9 @@ def timeline(app: App, job: Job) -> Json:
     }
 
 
-def attempts(app: App, job: Job, *, stage: int | None, only: str | None, order: str, offset: int, limit: int) -> Json:
+def attempts(
+    app: RunState, job: JobState, *, stage: int | None, only: str | None, order: str, offset: int, limit: int
+) -> Json:
     """One page of them. `only` is an outcome, "failures" or "logs"; `order` is "started" or "slowest"."""
     now = app.until(job, time.time())
     chosen = job.attempts() if stage is None else job.stages[stage].attempts[:] if stage in job.stages else []
@@ -116,12 +118,12 @@ def attempts(app: App, job: Job, *, stage: int | None, only: str | None, order: 
     return {"total": len(chosen), "attempts": [_attempt(app, each, now) for each in chosen[offset : offset + limit]]}
 
 
-def attempt(app: App, job: Job, number: int) -> Json | None:
+def attempt(app: RunState, job: JobState, number: int) -> Json | None:
     found = next((each for each in job.attempts() if each.id == number), None)
     return _attempt(app, found, app.until(job, time.time())) if found else None
 
 
-def _stage(app: App, job: Job, stage: Stage, now: float) -> Json:
+def _stage(app: RunState, job: JobState, stage: StageState, now: float) -> Json:
     outline, datasets = stage.outline, app.descriptions.get(stage.id, [])
     seconds = sorted(each.seconds(now) for each in stage.winners.values())
     kinds = {each.id: each.outline["kind"] for each in job.stages.values()}
@@ -153,7 +155,7 @@ def _stage(app: App, job: Job, stage: Stage, now: float) -> Json:
     }
 
 
-def _stage_state(app: App, job: Job, stage: Stage) -> str:
+def _stage_state(app: RunState, job: JobState, stage: StageState) -> str:
     if stage.skipped:
         return "skipped"
     if stage.done == stage.tasks:
@@ -163,7 +165,7 @@ def _stage_state(app: App, job: Job, stage: Stage) -> str:
     return state if stage.attempts else "waiting"
 
 
-def _operation(app: App, dataset: Mapping[str, Any]) -> Json:
+def _operation(app: RunState, dataset: Mapping[str, Any]) -> Json:
     off = {} if app.lifts else {"lifted": False, "reason": "thresher.lift is false"}
     return {
         **{field: dataset[field] for field in ("id", "name", "dependency", "why", "reads", "cached")},
@@ -172,7 +174,7 @@ def _operation(app: App, dataset: Mapping[str, Any]) -> Json:
     }
 
 
-def _attempt(app: App, attempt: Attempt, now: float) -> Json:
+def _attempt(app: RunState, attempt: AttemptState, now: float) -> Json:
     report = attempt.report
     return {
         "id": attempt.id,
@@ -194,7 +196,7 @@ def _attempt(app: App, attempt: Attempt, now: float) -> Json:
     }
 
 
-def _unfinished(app: App) -> str:
+def _unfinished(app: RunState) -> str:
     return "running" if app.live else "dead"
 
 
