@@ -3,6 +3,7 @@
 import os
 import sys
 
+from thresher._standard_streams import reserve_descriptors
 from thresher.errors import ThresherError, UsageError
 
 TYPE_CHECKING = False
@@ -15,9 +16,11 @@ _INTERRUPTED, _PIPE_CLOSED = 130, 141
 
 def exit_status(program: str, command: "Callable[[], int]") -> int:
     """Runs `command`. Any exception that is not Thresher's own goes on, for its traceback."""
+    reserve_descriptors()
     try:
         status = command()
-        sys.stdout.flush()
+        if sys.stdout and not sys.stdout.closed:
+            sys.stdout.flush()
     except ThresherError as error:
         print(f"{program}: {error}", file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1
@@ -26,6 +29,6 @@ def exit_status(program: str, command: "Callable[[], int]") -> int:
         return _INTERRUPTED
     except BrokenPipeError:
         # The reader, `head` say, has gone. Without this the interpreter complains again as it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         return _PIPE_CLOSED
     return status

@@ -200,7 +200,3 @@ def _unknown(name: str) -> str:
     ours = sorted(known for known in _KNOWN if known.startswith("thresher."))
     close = difflib.get_close_matches(name, ours, n=1, cutoff=0.8)
     return f"unknown setting {name}; " + (f"did you mean {close[0]}?" if close else f"there are {', '.join(ours)}")
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -11,7 +11,7 @@ import textwrap
 import pytest
 from support import ROOT, thresher
 
-from thresher._backends.machine import Scratch, cgroup_limits
+from thresher._backends.machine import Scratch, cpu_limits, memory_limits
 from thresher._settings import Settings
 
 
@@ -125,12 +125,26 @@ def test_a_sweep_takes_only_dead_runs(tmp_path):
 @pytest.mark.parametrize(
     ("membership", "files"),
     [
-        ("0::/a/b\n", {"a/memory.max": "1000\n", "a/b/memory.max": "max\n"}),
-        ("5:cpu:/c\n4:memory:/a\n", {"memory/a/memory.limit_in_bytes": "1000\n", "c/memory.max": "5\n"}),
+        (
+            "0::/a/b\n",
+            {"a/memory.max": "1000\n", "a/b/memory.max": "max\n", "cpu.max": "max 10\n", "a/b/cpu.max": "25 10\n"},
+        ),
+        (
+            "5:cpu,cpuacct:/c\n4:memory:/a\n",
+            {
+                "memory/a/memory.limit_in_bytes": "1000\n",
+                "c/memory.max": "5\n",
+                "cpu/cpu.cfs_quota_us": "-1\n",
+                "cpu/cpu.cfs_period_us": "10\n",
+                "cpu/c/cpu.cfs_quota_us": "30\n",
+                "cpu/c/cpu.cfs_period_us": "10\n",
+            },
+        ),
     ],
 )
 def test_a_control_groups_limit_is_found_in_either_layout(tmp_path, membership, files):
     for name, text in {"membership": membership, **files}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert list(cgroup_limits(str(tmp_path / "membership"), str(tmp_path))) == [1000]
+    assert list(memory_limits(str(tmp_path / "membership"), str(tmp_path))) == [1000]
+    assert list(cpu_limits(str(tmp_path / "membership"), str(tmp_path))) == [3]

@@ -1,4 +1,4 @@
-"""What a node offers its tasks: memory and scratch space."""
+"""What a node offers its tasks: cores, memory and scratch space."""
 
 import fcntl
 import os
@@ -11,27 +11,47 @@ from thresher.errors import UsageError
 
 _PREFIX = "thresher-scratch-"
 _LEAST_MEMORY, _MOST_MEMORY = 32 << 20, 4 << 30
+_MEMBERSHIP, _CGROUPS = "/proc/self/cgroup", "/sys/fs/cgroup"
 
 
 def task_memory(settings: Settings, slots: int) -> int:
     """A task's budget. By default the slots share half the memory, and leave the rest to cache shuffle files."""
     if settings.memory:
         return settings.memory
-    total = min([os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *cgroup_limits()])
+    total = min([os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"), *memory_limits()])
     return max(_LEAST_MEMORY, min(_MOST_MEMORY, total // 2 // slots >> 20 << 20))
 
 
-def cgroup_limits(membership: str = "/proc/self/cgroup", root: str = "/sys/fs/cgroup") -> Iterator[int]:
-    """The memory limits of this process's control group and of those above it, in either version's layout."""
+def usable_cores() -> int:
+    """Those that this process may run on, or fewer if a container's quota allows it the time of fewer."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min([cores, *cpu_limits()])
+
+
+def memory_limits(membership: str = _MEMBERSHIP, root: str = _CGROUPS) -> Iterator[int]:
+    """In bytes."""
+    for group in _control_groups("memory", membership, root):
+        if (limit := (_read(f"{group}/memory.max") or _read(f"{group}/memory.limit_in_bytes")).strip()).isdecimal():
+            yield int(limit)
+
+
+def cpu_limits(membership: str = _MEMBERSHIP, root: str = _CGROUPS) -> Iterator[int]:
+    """In cores, rounded up."""
+    for group in _control_groups("cpu", membership, root):
+        limit = _read(f"{group}/cpu.max") or _read(f"{group}/cpu.cfs_quota_us") + _read(f"{group}/cpu.cfs_period_us")
+        match limit.split():
+            case [quota, period] if quota.isdecimal():
+                yield -(-int(quota) // int(period))
+
+
+def _control_groups(controller: str, membership: str, root: str) -> Iterator[str]:
+    """The folders of this process's control group and of those above it, in either version's layout."""
     for line in _read(membership).splitlines():
         _, controllers, group = line.split(":", 2)
-        if controllers and "memory" not in controllers.split(","):
-            continue
-        top, name = (f"{root}/memory", "memory.limit_in_bytes") if controllers else (root, "memory.max")
-        parts = [part for part in group.split("/") if part]
-        for depth in range(len(parts) + 1):
-            if (limit := _read(os.path.join(top, *parts[:depth], name)).strip()).isdecimal():
-                yield int(limit)
+        if not controllers or controller in controllers.split(","):
+            parts = [part for part in group.split("/") if part]
+            for depth in range(len(parts) + 1):
+                yield os.path.join(root, controller if controllers else "", *parts[:depth])
 
 
 def _read(path: str) -> str:

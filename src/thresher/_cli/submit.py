@@ -132,9 +132,11 @@ def _import_roots() -> list[str]:
 
     roots = []
     for path in filter(None, command_line_defaults.get("spark.submit.pyFiles", "").split(",")):
-        if "://" in (path := path.removeprefix("file://")):
+        from thresher._storage import is_local, locate
+        from thresher._task.nodes import split_side_name
+
+        if not is_local(path := locate(split_side_name(path)[0])):
             continue  # the context fetches it
-        path = os.path.abspath(path)
         if not os.path.exists(path):
             raise InputError(f"--py-files names {path}, which does not exist")
         roots.append(os.path.dirname(path) if path.endswith(".py") else path)

@@ -1,6 +1,7 @@
 """What the driver sends to every node: shared bytes and side files."""
 
 import importlib
+import io
 import itertools
 import os
 import sys
@@ -10,6 +11,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from typing import IO
 
 import xxhash
 
@@ -22,6 +24,9 @@ from thresher.errors import InputError, UsageError
 
 # So many of the latest shared bytes are also kept in memory, as no task can remake them if their files are lost.
 _SPARE_BYTES = 128 << 20
+# Side files can always be restored. One up to this size is kept in memory, to save a descriptor. A larger one is kept
+# open, and so stays readable if it is deleted.
+_SMALL_SIDE_FILE = 256 << 10
 
 
 class Distributor:
@@ -41,6 +46,7 @@ class Distributor:
         self._adding = threading.Lock()
         self._spares: OrderedDict[str, bytes] = OrderedDict()  # the driver's thread's alone
         self._spare_bytes = 0
+        self._side_copies: dict[str, IO[bytes]] = {}
 
     def share(self, data: bytes) -> nodes.Shared:
         with self._new_file("shared") as path, open(path, "wb") as file:
@@ -53,19 +59,28 @@ class Distributor:
         return shared
 
     def restore(self, lost: str) -> None:
-        """Writes a shared file again if it can, and any others that have gone bad with it. For the driver's thread."""
+        """Writes a lost file again if it can, and any others that have gone bad with it. For the driver's thread."""
         if os.path.exists(os.path.join(self._folder, lost)):
             return
+        for name, copy in self._side_copies.copy().items():
+            if not os.path.exists(os.path.join(self._folder, name)):
+                copy.seek(0)
+                self._write_again(name, copy)
         for name, data in self._spares.items():
             path = os.path.join(self._folder, name)
             with suppress(FileNotFoundError), open(path, "rb") as file:
                 if file.read() == data:
                     continue
-            with suppress(OSError):  # then the tasks that need it fail
-                os.makedirs(self._folder, 0o700, exist_ok=True)
-                with open(f"{path}.new", "wb") as new:
-                    new.write(data)
-                os.replace(new.name, path)
+            self._write_again(name, io.BytesIO(data))
+
+    def _write_again(self, name: str, content: IO[bytes]) -> None:
+        import shutil
+
+        with suppress(OSError):  # then the tasks that need it fail
+            os.makedirs(self._folder, 0o700, exist_ok=True)
+            with open(os.path.join(self._folder, f"{name}.new"), "wb") as new:
+                shutil.copyfileobj(content, new)
+            os.replace(new.name, os.path.join(self._folder, name))
 
     def add_file(self, source: str, name: str | None, unpack: bool, importable: bool) -> str:
         import filecmp
@@ -101,6 +116,8 @@ class Distributor:
 
     def close(self) -> None:
         sys.path[:] = [path for path in sys.path if path not in self._import_roots]
+        while self._side_copies:
+            self._side_copies.popitem()[1].close()
 
     def _download(self, url: str) -> str:
         import shutil
@@ -124,6 +141,11 @@ class Distributor:
                     tar.add(source, arcname=os.curdir)
             else:
                 shutil.copyfile(source, path)
+        copy: IO[bytes] = open(path, "rb")  # noqa: SIM115
+        if os.path.getsize(path) <= _SMALL_SIDE_FILE:
+            with copy as file:
+                copy = io.BytesIO(file.read())
+        self._side_copies[os.path.basename(path)] = copy
         return SideFile(name, os.path.basename(path), unpack or is_folder, importable)
 
     @contextmanager

@@ -23,8 +23,10 @@ from thresher._events import Listener
 from thresher._plan.dataset import Dataset
 from thresher._plan.stages import Sink, Stage, plan_job
 from thresher._settings import Settings
+from thresher._sigpipe import sigpipe_blocked
+from thresher._standard_streams import reserve_descriptors
 from thresher._task.messages import Context
-from thresher._task.nodes import Shared, files_folder
+from thresher._task.nodes import Shared, files_folder, working_folder
 from thresher.errors import JobCancelled, UsageError
 
 # Picklable callables that every worker of every driver calls once, before it unpickles a task.
@@ -48,6 +50,7 @@ class Driver:
         self._pid = os.getpid()
         self._job_ids = itertools.count()
         self._context: Context | None = None
+        reserve_descriptors()
         self._scratch = Scratch(settings)
         self.files_dir = files_folder(self._scratch.path)
         try:
@@ -68,7 +71,8 @@ class Driver:
         self._sweeper = threading.Thread(target=self._scratch.sweep, name="thresher-sweeper", daemon=True)
         self._sweeper.start()
         self._thread = threading.Thread(target=self._serve, name="thresher-driver", daemon=True)
-        self._thread.start()
+        with sigpipe_blocked():  # it writes to workers, which may die at any moment
+            self._thread.start()
         interrupts.watch(self)
 
     def __enter__(self) -> Self:
@@ -186,7 +190,7 @@ class Driver:
             [cloudpickle.dumps(setup) for setup in (*worker_setups, *self._setups)],
             self._distributor.files,
             list(sys.path) if local else (),
-            _working_folder() if local else None,
+            working_folder() if local else None,
             dict(os.environ) if local else None,
         )
         if (known := self._context) is not None and known == context:
@@ -209,10 +213,3 @@ class Driver:
         for job in self._tracker.jobs.copy():
             if unseen := self._tracker.jobs.pop(job, None):
                 unseen.end(self._loop.ended or JobCancelled("the driver has stopped"))
-
-
-def _working_folder() -> str | None:
-    try:
-        return os.getcwd()
-    except FileNotFoundError:  # it has been deleted, which matters only to a program that uses it
-        return None

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterable
 
 from thresher._task import failures
+from thresher.errors import ThresherError
 
 
 def spool(blocks: Iterable[bytes], scratch: str) -> str:
@@ -21,6 +22,8 @@ def spool(blocks: Iterable[bytes], scratch: str) -> str:
 
 def print_parts(folder: str | os.PathLike[str]) -> None:
     """Copies a finished output to standard output, in partition order."""
+    if sys.stdout is None or sys.stdout.closed:
+        raise ThresherError("the output cannot be printed, as standard output is closed")
     sys.stdout.flush()
     for name in sorted(os.listdir(folder), key=lambda name: (len(name), name)):
         with open(os.path.join(folder, name), "rb") as part:

@@ -21,6 +21,7 @@ from thresher._core.lines import join
 from thresher._plan.runtime import Runtime
 from thresher._records.chunks import BATCH_BYTES
 from thresher._records.report import Report
+from thresher._sigpipe import sigpipe_blocked
 from thresher._storage import cut_lines
 
 # The largest pipe that Linux allows anyone by default. Large pipes mean few switches between the two processes.
@@ -174,7 +175,8 @@ class _Exchange:
         if not self._unsent and not self._take_block():
             return False
         try:
-            self._unsent = self._unsent[os.write(self._stdin, self._unsent) :]
+            with sigpipe_blocked():
+                self._unsent = self._unsent[os.write(self._stdin, self._unsent) :]
         except BlockingIOError:
             pass
         except BrokenPipeError:

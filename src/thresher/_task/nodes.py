@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import fcntl
 import os
+import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -87,27 +89,55 @@ def set_environment(variables: Mapping[str, str]) -> None:
 
 
 def split_side_name(entry: str | os.PathLike[str]) -> tuple[str, str]:
-    """The two parts of `PATH#NAME`. The name is empty if there is none, or if a file is really called that."""
+    """The two parts of `PATH#NAME`. The name is empty if there is none, or if a file is really called that.
+
+    Unlike an input's, a side file's URI is percent-encoded, in Spark and in Hadoop.
+    """
     text = os.fspath(entry)
     path, mark, name = text.rpartition("#")
-    return (path, name) if mark and not os.path.exists(text) else (text, "")
+    if not mark or os.path.exists(text):
+        path, name = text, ""
+    if "%" in text and (uri := re.match(r"(?is)(file:|[a-z][\w+.-]*://[^/]*)([^?]*)(.*)", path)):
+        from urllib.parse import unquote
+
+        start, middle, query = uri.groups()
+        if start.lower().startswith("http"):  # the server decodes it
+            return path, unquote(name or os.path.basename(middle))
+        return start + unquote(middle, errors="surrogateescape") + query, unquote(name)
+    return path, name
+
+
+def installed_path(file: SideFile, scratch: str) -> str:
+    return os.path.join(files_folder(scratch), file.name)
+
+
+def is_installed(file: SideFile, scratch: str) -> bool:
+    return os.path.exists(_receipt(file, scratch)) and os.path.exists(installed_path(file, scratch))
+
+
+def _receipt(file: SideFile, scratch: str) -> str:
+    """Made last, so that an archive which was half unpacked does not count."""
+    return os.path.join(scratch, f"{file.distributed}.installed")
 
 
 def install(file: SideFile, scratch: str, obtain: Callable[[str], str]) -> str:
     """Puts a side file in place, once per node however many processes ask, and gives its path."""
-    target = os.path.join(files_folder(scratch), file.name)
-    with open(os.path.join(scratch, f"{file.distributed}.installed"), "ab") as receipt:
-        fcntl.flock(receipt, fcntl.LOCK_EX)
-        if not os.fstat(receipt.fileno()).st_size:
+    target = installed_path(file, scratch)
+    with open(os.path.join(scratch, f"{file.distributed}.lock"), "ab") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not is_installed(file, scratch):
+            with suppress(FileNotFoundError):
+                os.unlink(_receipt(file, scratch))
             os.makedirs(os.path.dirname(target), exist_ok=True)
             source = obtain(file.distributed)
             if file.unpack:
+                os.makedirs(target, exist_ok=True)
                 _unpack(source, target)
             else:
                 os.chmod(source, 0o700)  # any side file may be a command, as in Spark and Hadoop
                 os.link(source, staged := f"{source}.{os.getpid()}")
                 os.replace(staged, target)
-            receipt.write(b"installed")
+            open(_receipt(file, scratch), "wb").close()
     return target
 
 
@@ -132,3 +162,10 @@ def _unpack(archive: str, target: str) -> None:
                         os.chmod(path, 0o700)
     except (tarfile.TarError, zipfile.BadZipFile, EOFError) as error:
         raise InputError(f"cannot unpack {os.path.basename(target)} as a zip or tar archive: {error}") from None
+
+
+def working_folder() -> str | None:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:  # it has been deleted, which matters only to a program that uses it
+        return None

@@ -5,9 +5,10 @@ import importlib
 import os
 import pickle
 import resource
+import signal
 import sys
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -23,8 +24,9 @@ from thresher._settings import Settings
 from thresher._shuffle.fetch import FetchFailed, Location
 from thresher._shuffle.outputs import Selection
 from thresher._shuffle.workspace import Workspace
+from thresher._standard_streams import WorkerStreams
 from thresher._task import failures, heartbeat, nodes, skipping
-from thresher._task.messages import Assignment, Beat, Context, Failure, Result
+from thresher._task.messages import Assignment, Beat, Context, Failure, Result, SideFile
 
 # A stage is a chain of generators, several per operation, and a loop can make it thousands of operations long.
 # Linux leaves 128 MiB for the main thread's stack to grow into, whatever the limit was when the process began.
@@ -33,7 +35,7 @@ _RECURSION_LIMIT = 50_000
 
 
 class Worker:
-    """Takes over the process that makes it. Call `run` on the main thread, or on one with as large a stack."""
+    """Takes over the process that makes it. Call `run` on the main thread."""
 
     def __init__(self, here: nodes.WorkerNode, slot: int, send_beat: Callable[[Beat], None]) -> None:
         """`send_beat` is called from another thread."""
@@ -46,6 +48,10 @@ class Worker:
         self._setups_done: set[bytes] = set()
         self._programs: dict[int, bytes] = {}
         self._mark: memoryview[int] | None = None
+        # What a task may change, and the next must find as it was.
+        self._streams, self._umask, self._folder = WorkerStreams(), os.umask(0o077), nodes.working_folder() or os.sep
+        os.umask(self._umask)
+        self._files: Sequence[SideFile] = ()
         _tune_interpreter()
         release_buffers = partial(_core.set_pool_limit, 0)  # each task sets the limit anew
         threading.Thread(target=heartbeat.beat_forever, args=(send_beat, release_buffers), daemon=True).start()
@@ -71,10 +77,14 @@ class Worker:
         )
         failure, stored, value, accumulators, skipper = None, None, b"", b"", None
         selections: Mapping[int, Selection] = {}
+        files_were_there = False
         try:
             if self._context:
                 self._enter(self._context)
                 self._context = None
+            else:
+                self._restore_files()
+            files_were_there = True
             if self._settings.skip_bad_records:
                 self._mark = self._mark or skipping.open_mark(here.folder, self._slot)
                 runtime.guard = skipper = skipping.Skipper(runtime, self._mark, assignment.poison or {})
@@ -92,6 +102,8 @@ class Worker:
         except BaseException as error:
             failure = failures.describe(error, runtime.split, here.folder)
             self._end_if_forked(error.code if isinstance(error, SystemExit) else failure.text)
+            if files_were_there and (gone := self._absent_files()):  # the likely cause, and not the task's fault
+                failure = Failure(f"{gone[0].name} was deleted", lost=[Location(nodes.DRIVER, gone[0].distributed)])
         self._end_if_forked(None)
         if failure:
             runtime.raised.clear()
@@ -99,9 +111,9 @@ class Worker:
         gc.collect(2 if failure else 1)
         running.current = None
         pickling.forget_classes()
-        for stream in (sys.stdout, sys.stderr):
-            with suppress(OSError, ValueError, AttributeError):  # the task may have closed or replaced it
-                stream.flush()
+        self._streams.restore()
+        os.umask(self._umask)
+        signal.signal(signal.SIGPIPE, signal.SIG_IGN)
         return Result(
             assignment.attempt,
             failure,
@@ -128,19 +140,32 @@ class Worker:
         os.environ.setdefault("OMP_NUM_THREADS", "1")  # a slot is one core
         extra = self._settings.executor_env
         os.environ.update(extra, PYTHONHASHSEED="0")
-        if context.cwd:
-            os.chdir(context.cwd)
+        self._folder, self._files = context.cwd or self._folder, context.files
+        self._restore_files()
         paths = [path for path in extra.get("PYTHONPATH", "").split(os.pathsep) if path]
         for file in context.files:
-            path = nodes.install(file, self._node.folder, self._node.obtain)
             if file.importable:
-                paths.insert(0, nodes.import_root(path))
+                paths.insert(0, nodes.import_root(nodes.installed_path(file, self._node.folder)))
         sys.path[:] = dict.fromkeys([*paths, *context.paths, *self._own_paths])
         importlib.invalidate_caches()
         for setup in context.setups:
             if setup not in self._setups_done:
                 pickle.loads(setup)()
                 self._setups_done.add(setup)
+
+    def _restore_files(self) -> None:
+        """Enters the job's working folder, and installs the side files that are not there, or no longer are."""
+        with suppress(FileNotFoundError):  # it has been deleted, which matters only to a task that uses it
+            os.chdir(self._folder)
+        for file in self._absent_files():
+            try:
+                nodes.install(file, self._node.folder, self._node.obtain)
+            except FileNotFoundError:
+                raise FetchFailed(Location(nodes.DRIVER, file.distributed), f"{file.name} is gone") from None
+            importlib.invalidate_caches()
+
+    def _absent_files(self) -> list[SideFile]:
+        return [file for file in self._files if not nodes.is_installed(file, self._node.folder)]
 
     def _missing(self, selections: Mapping[int, Selection]) -> list[Location]:
         """The task's other inputs that are gone from this node, so that they are all remade in one round."""

@@ -17,7 +17,7 @@ from thresher._backends.local.channel import Channel
 from thresher._backends.local.helper import OBITUARY, REQUEST, kill_group
 from thresher._backends.local.launch import take_helper
 from thresher._backends.protocol import NodeJoined, Printed, Reported, Signal, SlotJoined, SlotLost
-from thresher._settings import Settings, usable_cores
+from thresher._settings import Settings
 from thresher._task import heartbeat
 from thresher._task.messages import Assignment, Beat, Result
 from thresher._task.nodes import WorkerNode, local_node
@@ -54,7 +54,7 @@ class LocalBackend:
 
     def __init__(self, settings: Settings, scratch: str, open_node: Callable[[], WorkerNode] | None = None) -> None:
         """A cluster's node gives `open_node`, for each worker to call, and changes `slots` as it goes."""
-        self.slots = settings.cluster.slots or usable_cores()
+        self.slots = settings.cluster.slots or machine.usable_cores()
         _allow_open_files(self.slots)
         self._helper = take_helper()
         self._dormant = 0 if open_node else max(self.slots - _EAGER_WORKERS, 0)
@@ -126,7 +126,7 @@ class LocalBackend:
         while any(process.pid for process in self._processes.values()) and (left := deadline - time.monotonic()) > 0:
             self._wait(left)
         self._detach_helper()
-        for opened in (self._selector, self._woken, self._waker):
+        for opened in (self._selector, self._waker, self._woken):  # the writing end first, so no SIGPIPE is raised
             opened.close()
 
     def _wait(self, timeout: float | None) -> None:

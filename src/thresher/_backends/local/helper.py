@@ -4,6 +4,7 @@ Nothing outlives the driver. The helper ends when the driver does. Each worker l
 commands share, and that group is killed when the worker or the helper ends.
 """
 
+import faulthandler
 import fcntl
 import gc
 import importlib
@@ -18,6 +19,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 from thresher._backends.local.launch import CONTROL_FD
+from thresher._standard_streams import print_to
 
 # The driver asks for a worker by slot, with its channel and log as descriptors. It is told of each one's wait status.
 REQUEST = struct.Struct("q")
@@ -83,7 +85,9 @@ def _be_worker(connection: int, log: int, lifeline: int) -> NoReturn:
             fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
             fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
         os.set_inheritable(connection, False)
-        _print_to(log)
+        print_to(log)
+        os.close(log)
+        faulthandler.enable(all_threads=False)
         _serve(socket.socket(fileno=connection))
     except (EOFError, ConnectionError):
         pass
@@ -92,19 +96,6 @@ def _be_worker(connection: int, log: int, lifeline: int) -> NoReturn:
     finally:
         kill_group(os.getpid())
         os._exit(1)
-
-
-def _print_to(log: int) -> None:
-    import faulthandler
-
-    for descriptor in (1, 2):
-        os.dup2(log, descriptor)
-    os.close(log)
-    sys.stdout, sys.stderr = (
-        open(descriptor, "w", buffering=1, encoding="utf-8", errors="backslashreplace", closefd=False)  # noqa: SIM115
-        for descriptor in (1, 2)
-    )
-    faulthandler.enable(all_threads=False)
 
 
 def _serve(connection: socket.socket) -> NoReturn:

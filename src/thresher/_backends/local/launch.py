@@ -5,6 +5,8 @@ import atexit
 import os
 import sys
 
+from thresher._standard_streams import reserve_descriptors
+
 CONTROL_FD = 3
 _SIGKILL = 9
 # glibc then reuses the memory of one block for the next, where it would return it and fault it in again.
@@ -19,6 +21,7 @@ class Helper:
     """A fresh interpreter with a fixed hash seed, in a group of its own, out of reach of the terminal's Ctrl-C."""
 
     def __init__(self) -> None:
+        reserve_descriptors()
         ours, theirs = _socket.socketpair()
         self.control = ours
         # The user's own folder goes last, so that a `random.py` there does not replace the one the engine imports.

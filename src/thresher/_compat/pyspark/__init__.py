@@ -60,10 +60,19 @@ _ERRORS = _from(
     PythonException="JobFailed",
     AnalysisException="InputError",
     IllegalArgumentException="UsageError",
+    UnsupportedOperationException="UsageError",
+    CapturedException="ThresherError",
+    SparkRuntimeException="JobFailed",
+    UnknownException="JobFailed",
 ) | {
     f"PySpark{name}": ("pickle" if name == "PicklingError" else "builtins", name)
     for name in ("AttributeError", "KeyError", "PicklingError", "RuntimeError", "TypeError", "ValueError")
 }
+
+# Whatever Spark raises from its JVM reaches a script as one of these. No connection is made, so none fails.
+_JVM_ERRORS = _from("thresher.errors", Py4JError="ThresherError", Py4JJavaError="ThresherError") | _from(
+    _EXTRAS, "Py4JNetworkError", Py4JAuthenticationError="Py4JNetworkError"
+)
 
 _MODULES: dict[str, dict[str, tuple[str, str]]] = {
     "pyspark": {name: home for names in _CORE.values() for name, home in names.items() if name != "portable_hash"}
@@ -82,8 +91,8 @@ _MODULES: dict[str, dict[str, tuple[str, str]]] = {
     "pyspark.sql.types": _ROW,
     "pyspark.sql.utils": _ERRORS,
     "py4j": {},
-    # Whatever Spark raises from its JVM reaches a script as one of these.
-    "py4j.protocol": _from("thresher.errors", Py4JError="ThresherError", Py4JJavaError="ThresherError"),
+    "py4j.java_gateway": _JVM_ERRORS,
+    "py4j.protocol": _JVM_ERRORS,
     "findspark": _from(_EXTRAS, "add_jars", "add_packages", "find", "init"),
 }
 

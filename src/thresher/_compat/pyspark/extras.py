@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 import thresher
 from thresher._rdd.api.refusals import NO_DATAFRAMES, NO_JVM, refusal
+from thresher.errors import ThresherError
 
 _ADVICE = {
     "pyspark.ml": "MLlib runs in the JVM. Use NumPy or scikit-learn, inside mapPartitions or on what you collect",
@@ -41,6 +42,10 @@ def _refusal(path: str) -> Exception:
 
 def refused_class(path: str) -> type:
     return _Refused(path.rpartition(".")[2], (), {"_path": path})
+
+
+class Py4JNetworkError(ThresherError):
+    """Never raised. Scripts name it in `except` clauses, which need a real exception class."""
 
 
 class Serializer:

@@ -231,6 +231,8 @@ class SparkContext(Inputs):
         return list(self._archives)
 
     def _add(self, path: str | os.PathLike[str], recursive: bool = True, **how: bool) -> str:
+        from urllib.parse import quote
+
         from thresher._storage import is_local, locate, redact
 
         self._check_running()
@@ -238,7 +240,7 @@ class SparkContext(Inputs):
         if os.path.isdir(source := locate(source)) and not recursive:
             raise UsageError(f"{source} is a folder; add it with recursive=True")
         self._driver.add_file(source, name, **how)
-        return f"file:{source}" if is_local(source) else redact(source)
+        return f"file:{quote(source)}" if is_local(source) else redact(source)
 
     def _add_configured_files(self, modules: Iterable[str]) -> None:
         def listed(setting: str) -> Iterable[str]:

@@ -38,8 +38,11 @@ class Persistence(Lineage[T_co]):
         """`cache`, at a level that is remembered but makes no difference."""
         if not isinstance(storageLevel, StorageLevel):
             raise TypeError(f"persist needs a StorageLevel, not {storageLevel!r}")
+        if self._locally_checkpointed:  # it is cached for good, and Spark lets its level be set again
+            return self._whole
         if self.is_cached and storageLevel != self._level:
-            raise UsageError(f"this RDD is already kept as {self._level}; call unpersist before changing its level")
+            # Programs that catch this look for its first words.
+            raise UsageError(f"Cannot change storage level: this RDD is kept as {self._level}; call unpersist first")
         self._level = storageLevel
         if self.is_cached:
             self._stand_on(self._dataset)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from thresher._plan import runtime
 from thresher.errors import UsageError
@@ -23,30 +23,25 @@ class TaskContext:
     def __init__(
         self,
         *,
-        stageId: int = 0,
-        partitionId: int = 0,
-        attemptNumber: int = 0,
-        taskAttemptId: int = 0,
+        stageId: int | None = None,
+        partitionId: int | None = None,
+        attemptNumber: int | None = None,
+        taskAttemptId: int | None = None,
         localProperties: Mapping[str, str] | None = None,
     ) -> None:
-        self._stage = stageId
-        self._partition = partitionId
-        self._attempt = attemptNumber
-        self._attempt_id = taskAttemptId
-        self._properties = localProperties or {}
+        """Whatever is not given is that of the attempt that asks, so a context made on the driver works in tasks."""
+        self._stage, self._partition = stageId, partitionId
+        self._attempt, self._attempt_id = attemptNumber, taskAttemptId
+        self._properties = localProperties
+
+    def _given_or_running(self, field: str) -> Any:
+        given = getattr(self, f"_{field}")
+        return getattr(runtime.current, field, None) if given is None else given
 
     @classmethod
     def get(cls) -> TaskContext | None:
         """The context of the running attempt, or None on the driver."""
-        if (attempt := runtime.current) is None:
-            return None
-        return cls(
-            stageId=attempt.stage,
-            partitionId=attempt.partition,
-            attemptNumber=attempt.attempt,
-            taskAttemptId=attempt.attempt_id,
-            localProperties=attempt.properties,
-        )
+        return cls() if runtime.current else None
 
     @classmethod
     def from_json(cls, json: Mapping[str, Any]) -> TaskContext:
@@ -56,23 +51,23 @@ class TaskContext:
 
     def stageId(self) -> int:
         """The stage that the task belongs to."""
-        return self._stage
+        return cast(int, self._given_or_running("stage"))
 
     def partitionId(self) -> int:
         """The partition that the task computes."""
-        return self._partition
+        return cast(int, self._given_or_running("partition"))
 
     def attemptNumber(self) -> int:
         """How many attempts at this task came before."""
-        return self._attempt
+        return cast(int, self._given_or_running("attempt"))
 
     def taskAttemptId(self) -> int:
         """A number that no other attempt of this SparkContext has."""
-        return self._attempt_id
+        return cast(int, self._given_or_running("attempt_id"))
 
     def getLocalProperty(self, key: str) -> str | None:
         """What `SparkContext.setLocalProperty` had set in the thread that started the job."""
-        return self._properties.get(key)
+        return (self._given_or_running("properties") or {}).get(key)
 
     def cpus(self) -> int:
         """Always 1."""
