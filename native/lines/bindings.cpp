@@ -90,14 +90,16 @@ void bind_splitter(nb::module_& module) {
         .def(
             "__init__",
             [](Splitter* self, std::optional<nb::bytes> delimiter, std::optional<nb::bytes> separator, bool text,
-               bool strip_bom, size_t limit, size_t block, int64_t origin, int64_t first, std::optional<int64_t> last) {
+               bool strip_bom, bool break_long, size_t limit, size_t block, int64_t origin, int64_t first,
+               std::optional<int64_t> last) {
                 auto copy = [](auto& bytes) { return bytes ? std::string(bytes->c_str(), bytes->size()) : ""; };
                 new (self) Splitter(
-                    {copy(delimiter), copy(separator), text, strip_bom, limit, block, first, last.value_or(kNoEnd)}, origin);
+                    {copy(delimiter), copy(separator), text, strip_bom, break_long, limit, block, first,
+                     last.value_or(kNoEnd)}, origin);
             },
             "delimiter"_a = nb::none(), nb::kw_only(), "separator"_a = nb::none(), "text"_a = false,
-            "strip_bom"_a = false, "limit"_a = kNoEnd, "block"_a = 256 << 10, "origin"_a = 0, "first"_a = 0,
-            "last"_a = nb::none())
+            "strip_bom"_a = false, "break_long"_a = false, "limit"_a = kNoEnd, "block"_a = 256 << 10, "origin"_a = 0,
+            "first"_a = 0, "last"_a = nb::none())
         .def("space",
              [](Splitter& self) {
                  std::span<char> bytes = self.space();
@@ -108,6 +110,7 @@ void bind_splitter(nb::module_& module) {
         .def("offsets", &Splitter::offsets)
         .def_prop_ro("ready", &Splitter::ready)
         .def_prop_ro("done", &Splitter::done)
+        .def_prop_ro("breaks", &Splitter::breaks)
         .def_prop_ro("too_long", &Splitter::too_long)
         .def_prop_ro("position", &Splitter::position);
 }

@@ -119,6 +119,18 @@ void Splitter::find_delimiters(Array<Text>& lines) {
     scanned_ = std::max(scanned_, filled_ - std::min(filled_, delimiter.size() - 1));
 }
 
+// A blank with something after it ends the piece, so the rest is never empty and the line still comes to an end.
+void Splitter::break_long_line(Array<Text>& lines) {
+    Text line(buffer_->data() + start_, scanned_ - start_);
+    if (line.size() <= rules_.block / 2 || position() < rules_.first || position() > rules_.last) return;
+    size_t blank = line.substr(0, line.size() - 1).find_last_of(" \t\f");
+    if (blank == Text::npos) return;
+    lines.push_back(line.substr(0, blank));
+    start_ += blank + 1;
+    rules_.last = std::max(rules_.last, position());  // the rest belongs to whoever has the line's start
+    ++breaks_;
+}
+
 Column Splitter::take() {
     Array<Text> found;
     if (!done_) {
@@ -126,6 +138,7 @@ Column Splitter::take() {
         if (!rules_.separator.empty()) find_row_ends(found);
         else if (rules_.delimiter.size() > 1) find_delimiters(found);
         else find_line_ends(found);
+        if (rules_.break_long && !ended_) break_long_line(found);
         Text rest(buffer_->data() + start_, filled_ - start_);
         if (ended_ && !rest.empty() && !(rules_.strip_bom && position() == 0 && rest == kBom)) found.push_back(rest);
         // A line that starts before the range is dropped, so there is no need to keep what there is of it so far.

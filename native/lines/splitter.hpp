@@ -15,6 +15,7 @@ struct Rules {
     std::string separator;
     bool text;              // whether a batch that is valid UTF-8 comes as a Str column
     bool strip_bom;         // at offset 0
+    bool break_long;        // a line that outgrows a buffer comes in pieces, cut at a space, TAB or form feed
     size_t limit;           // the longest line, in bytes
     size_t block;           // the size of a buffer, unless a line needs more
     // Only the lines that start at these offsets or between them are wanted.
@@ -42,6 +43,8 @@ public:
     // Whether no more lines will come: the stream or the wanted range has ended, or a line is too long.
     bool done() const { return done_; }
     bool too_long() const { return too_long_; }
+    // How many more pieces than lines have been taken.
+    size_t breaks() const { return breaks_; }
     // The offset of the first line not yet taken.
     int64_t position() const { return origin_ + int64_t(start_); }
 
@@ -49,6 +52,7 @@ private:
     void find_line_ends(Array<Text>& lines);
     void find_row_ends(Array<Text>& rows);
     void find_delimiters(Array<Text>& lines);
+    void break_long_line(Array<Text>& lines);
     // How far line ends can be told: a final CR may be the first half of a CRLF.
     size_t scan_stop() const {
         return filled_ - (rules_.delimiter.empty() && !ended_ && filled_ > scanned_ && buffer_->data()[filled_ - 1] == '\r');
@@ -64,7 +68,7 @@ private:
     int64_t origin_;      // the offset of the buffer's first byte
     size_t start_ = 0;    // of the unfinished line
     size_t scanned_ = 0;  // no line end begins between `start_` and here
-    size_t filled_ = 0;
+    size_t filled_ = 0, breaks_ = 0;
     bool quoted_ = false;        // whether `scanned_` lies within a quoted field
     int64_t quote_end_ = -1;     // the offset just past the latest closing quote
     bool bom_stripped_ = false;  // from the first of the lines last taken

@@ -18,6 +18,7 @@ class Splitter:
         separator: bytes | None = None,
         text: bool = False,
         strip_bom: bool = False,
+        break_long: bool = False,
         limit: int = ...,
         block: int = ...,
         origin: int = 0,
@@ -27,6 +28,7 @@ class Splitter:
         """No delimiter means LF, CR or CRLF. With `text`, a batch that is valid UTF-8 comes as str, not bytes.
 
         With the `separator` of a CSV file, a line end within a quoted field does not count.
+        With `break_long`, a line that outgrows a buffer comes in pieces, cut at a space, TAB or form feed.
 
         The stream's first byte has the offset `origin`. Only lines that start from `first` to `last` come out.
         """
@@ -42,6 +44,9 @@ class Splitter:
         """The buffer is full or the stream has ended. Taking only then makes batches independent of read sizes."""
     @property
     def done(self) -> bool: ...
+    @property
+    def breaks(self) -> int:
+        """How many more pieces than lines have been taken."""
     @property
     def too_long(self) -> bool:
         """It is done because the line at `position` has more than `limit` bytes."""

@@ -15,8 +15,9 @@ from thresher._records import Chunks
 from thresher._records.chunks import BATCH_BYTES
 from thresher._settings import Settings
 from thresher._storage import SPARK, Dialect, FileSplit, InputFile, SplitGroup, redact, splits
+from thresher._storage.decoding import Transcoding, warn_of_invalid_bytes
 from thresher._storage.listing import Paths
-from thresher._storage.streams import StoredBytes, Transcoding, open_split, warn_of_invalid_bytes
+from thresher._storage.streams import StoredBytes, open_split
 from thresher.errors import InputError, UsageError
 
 
@@ -29,7 +30,7 @@ class _WholeFileReader(FileReader):
         settings, report = runtime.settings, runtime.report
         stream = open_split(split, settings, self._dialect, report)
         if not self._binary and settings.encoding != "utf-8":
-            stream = Transcoding(stream, split, settings, report)
+            stream = Transcoding(stream, split, settings, self._dialect, report)
         with stream:
             content: bytes | str = b"".join(iter(partial(stream.read, BATCH_BYTES), b""))
         if not self._binary:

@@ -24,6 +24,7 @@ from thresher._records.report import Report
 from thresher._settings import Settings
 from thresher._storage import SPARK, Dialect, FileSplit, InputFile, reading, redact, splits
 from thresher._storage.commit import PartFile
+from thresher._storage.decoding import SetAside
 from thresher._storage.listing import Paths
 from thresher.errors import InputError, UsageError
 
@@ -37,11 +38,29 @@ class LineReader(FileReader):
     def read(self, split: FileSplit, runtime: Runtime) -> Chunks:
         offsets = self._offsets or runtime.guard is not None
         for lines, starts in reading.read_lines(
-            split, runtime.settings, self._dialect, runtime.report, binary=self._binary, offsets=offsets
+            split,
+            runtime.settings,
+            self._dialect,
+            runtime.report,
+            binary=self._binary,
+            offsets=offsets,
+            set_aside=setting_aside(runtime),
         ):
             runtime.report.counters["input_records"] += len(lines)
             batch = _core.tuples([starts, lines]) if starts and self._offsets else lines
             yield tracking(batch, starts, runtime) if starts and runtime.guard else batch
+
+
+def setting_aside(runtime: Runtime) -> SetAside | None:
+    """For `read_lines`: under `--skip-bad-records`, a line with invalid bytes is a bad record."""
+    if not (guard := runtime.guard):
+        return None
+
+    def set_aside(line: bytes, offset: int, problem: str) -> None:
+        runtime.position = offset
+        guard.set_aside(line, problem)
+
+    return set_aside
 
 
 def text_source(

@@ -20,8 +20,11 @@ class Dialect(NamedTuple):
     delimiter: bytes | None = None  # None for LF, CR or CRLF
     separator: bytes | None = None  # of a table's fields, so that a quoted line break ends no line
     strips_bom: bool = True
-    latin1_fallback: bool = False  # a line that is not UTF-8 is read as Latin-1, rather than given U+FFFD
-    repairs_bytes: bool = True  # lines asked for as bytes are valid UTF-8 too
+    breaks_long_lines: bool = False  # at a space, TAB or form feed, for a reader of words: then no line is held whole
+    # A line that is not valid in the encoding gets U+FFFD, is read as Latin-1, is an error, or stays as it is. The
+    # last is for lines that are asked for as bytes, and means an error in any encoding but UTF-8.
+    invalid_bytes: Literal["replace", "latin1", "refuse", "keep"] = "replace"
+    repairs_bytes: bool = True  # lines asked for as bytes are checked too
 
 
 SPARK = Dialect()
@@ -35,6 +38,6 @@ MRJOB = Dialect(
     splits_empty_files=True,
     delimiter=b"\n",
     strips_bom=False,
-    latin1_fallback=True,
+    invalid_bytes="latin1",
     repairs_bytes=False,
 )

@@ -5,14 +5,15 @@ from bisect import bisect_right
 from collections.abc import Callable, Generator, Iterator
 
 from thresher._core import Column
-from thresher._core.lines import Splitter, as_bytes, repair
+from thresher._core.lines import Splitter, as_bytes
 from thresher._records.chunks import BATCH_BYTES
 from thresher._records.report import Report
 from thresher._settings import Settings
+from thresher._storage.decoding import LineDecoder, SetAside, Transcoding
 from thresher._storage.dialects import SPARK, Dialect
 from thresher._storage.listing import InputFile
 from thresher._storage.splits import FileSplit, can_split
-from thresher._storage.streams import StoredBytes, Transcoding, open_split, warn_of_invalid_bytes
+from thresher._storage.streams import StoredBytes, open_split
 from thresher.errors import InputError
 
 # Below this, it cannot matter that one task reads a whole file.
@@ -49,10 +50,12 @@ def read_lines(
     binary: bool,
     offsets: bool,
     to_end: bool = False,
+    set_aside: SetAside | None = None,
 ) -> Generator[tuple[Column, Column | None], None, None]:
     """Batches of a split's lines, as str or as UTF-8 bytes, each with where its lines start if that is asked for.
 
     `to_end` reads on to the end of the file. In a file that cannot be split, offsets count unpacked UTF-8.
+    `set_aside` takes the lines that the dialect would refuse for their invalid bytes.
     """
     name, encoding = str(split), settings.encoding
     stop = split.start + split.length
@@ -71,7 +74,7 @@ def read_lines(
         if split.length >= _LARGE_UNSPLITTABLE_BYTES:
             report.note("unsplittable", path=name, size=split.length)
         if encoding != "utf-8":
-            stream, encoding = Transcoding(stream, split, settings, report), "utf-8"
+            stream, encoding = Transcoding(stream, split, settings, dialect, report), "utf-8"
 
     as_text = not binary or dialect.repairs_bytes
     splitter = Splitter(
@@ -79,25 +82,28 @@ def read_lines(
         separator=dialect.separator,
         text=as_text and encoding == "utf-8",
         strip_bom=dialect.strips_bom and encoding.startswith("utf-8"),
+        break_long=dialect.breaks_long_lines,
         limit=settings.max_line_bytes,
         origin=origin,
         first=first,
         last=last,
     )
+    decoder = LineDecoder(split, settings, dialect, report, set_aside)
     with stream:
         for lines in _batches(splitter, stream.readinto, settings, name):
             starts = splitter.offsets(lines) if offsets else None
-            if encoding != "utf-8":
-                lines = _decode(lines, split, settings, report)
-            elif as_text and lines.kind == "bytes":
-                lines = repair(lines, dialect.latin1_fallback)
-                if not dialect.latin1_fallback:
-                    warn_of_invalid_bytes(split, settings, report)
-            yield as_bytes(lines) if binary else lines, starts
+            if lines.kind == "bytes" and (as_text or encoding != "utf-8"):
+                lines, kept = decoder.decode(lines, starts or splitter.offsets(lines))
+                starts = starts and kept
+            if lines:
+                yield as_bytes(lines) if binary else lines, starts
+    if splitter.breaks:  # the caller has counted each piece of a line
+        report.counters["input_records"] -= splitter.breaks
 
 
 def line_starts(file: InputFile, settings: Settings, dialect: Dialect) -> Iterator[Column]:
     """The offset of every line of a file, in batches."""
+    dialect = dialect._replace(invalid_bytes="replace", repairs_bytes=False)  # the lines' reader judges their bytes
     for _, starts in read_lines(FileSplit.all_of(file), settings, dialect, Report(), binary=True, offsets=True):
         assert starts is not None
         yield starts
@@ -111,14 +117,6 @@ def line_number(split: FileSplit, offset: int, settings: Settings) -> int:
         if starts[len(starts) - 1] >= offset:
             break
     return number
-
-
-def _decode(lines: Column, split: FileSplit, settings: Settings, report: Report) -> Column:
-    encoding = settings.encoding
-    decoded = [line.decode(encoding, "replace") for line in lines]
-    if "\ufffd" in "".join(decoded):
-        warn_of_invalid_bytes(split, settings, report)
-    return Column(decoded)
 
 
 def _scan_start(split: FileSplit, settings: Settings, delimiter: bytes | None) -> int:

@@ -1,9 +1,7 @@
-"""Files as byte streams: as they are stored, unpacked, or turned into UTF-8."""
+"""Files as byte streams: as they are stored, or unpacked."""
 
-import codecs
 import io
 import os
-from contextlib import suppress
 from typing import Any
 
 from thresher._records.chunks import BATCH_BYTES
@@ -16,14 +14,6 @@ from thresher._storage.factory import store_of
 from thresher._storage.splits import FileSplit
 from thresher._storage.stores import locate, unreadable
 from thresher.errors import InputError
-
-_CAUSES = {
-    (codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE): "it starts as UTF-32 does, so try --encoding utf-32",
-    (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): "it starts as UTF-16 does, so try --encoding utf-16",
-    (b"\x1f\x8b",): "it starts as gzip data does, but only a name that ends in .gz is unpacked",
-    (b"PK\x03\x04",): "it starts as a zip file does; if it is a workbook, save it as CSV",
-    (b"PAR1",): "it starts as a Parquet file does, which parquetFile reads",
-}
 
 
 class StoredBytes(io.RawIOBase):
@@ -75,54 +65,3 @@ def open_split(split: FileSplit, settings: Settings, dialect: Dialect, report: R
     codec = input_codec(str(split), dialect)
     stream = StoredBytes(split.path, settings, split.start, split.start + split.length, report)
     return Decompressing(stream, codec, str(split)) if codec else stream
-
-
-def likely_cause(split: FileSplit, settings: Settings) -> str | None:
-    """Why a file does not read as text, if its first bytes tell."""
-    head = b""
-    if settings.encoding == "utf-8":
-        with suppress(InputError), open_input(split.path, settings) as stream:
-            head = stream.read(4)
-    return next((cause for signatures, cause in _CAUSES.items() if head.startswith(signatures)), None)
-
-
-def warn_of_invalid_bytes(split: FileSplit, settings: Settings, report: Report) -> None:
-    if not any(note.get("topic") == "encoding" for note in report.notes):
-        cause = likely_cause(split, settings) or "if it is in another encoding, name that with --encoding"
-        text = (
-            f"{split} has bytes that are not valid {settings.encoding.upper()}, and they were read as U+FFFD; {cause}"
-        )
-        report.note("warning", topic="encoding", text=text)
-
-
-class Transcoding(io.RawIOBase):
-    """A stream in the settings' encoding, as valid UTF-8."""
-
-    def __init__(self, source: io.RawIOBase, split: FileSplit, settings: Settings, report: Report) -> None:
-        self._source, self._split, self._settings, self._report = source, split, settings, report
-        self._decoder = codecs.getincrementaldecoder(settings.encoding)("replace")
-        self._pending = memoryview(b"")
-        self._ended = False
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        while not self._pending and not self._ended:
-            data = self._source.read(BATCH_BYTES)
-            self._ended = not data
-            try:
-                text = self._decoder.decode(data or b"", self._ended)
-            except UnicodeError as error:
-                encoding = self._settings.encoding
-                raise InputError(f"cannot read {self._split} with --encoding {encoding}: {error}") from None
-            if "\ufffd" in text:
-                warn_of_invalid_bytes(self._split, self._settings, self._report)
-            self._pending = memoryview(text.encode(errors="replace"))
-        count = min(len(buffer), len(self._pending))
-        buffer[:count], self._pending = self._pending[:count], self._pending[count:]
-        return count
-
-    def close(self) -> None:
-        self._source.close()
-        super().close()

@@ -10,10 +10,10 @@ from typing import NamedTuple
 from thresher._formats.csv.cells import USUAL_DELIMITERS
 from thresher._records.report import Report
 from thresher._settings import Settings
+from thresher._storage.decoding import likely_cause
 from thresher._storage.dialects import SPARK, Dialect
 from thresher._storage.reading import read_lines
 from thresher._storage.splits import FileSplit
-from thresher._storage.streams import likely_cause
 from thresher.errors import InputError, UsageError
 
 _SAMPLE_LINES = 1000
