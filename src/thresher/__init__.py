@@ -2,7 +2,8 @@
 
 TYPE_CHECKING = False  # `typing` takes longer to import than this whole package should
 if TYPE_CHECKING:
-    from thresher._mapreduce.job import Job, Step
+    from thresher._mapreduce.job import Job
+    from thresher._mapreduce.steps import Step
     from thresher._rdd.api.context import SparkContext
     from thresher._rdd.api.job_control import InheritableThread
     from thresher._rdd.api.rdd import RDD
@@ -51,7 +52,7 @@ _HOMES = {
     "SparkFiles": "_rdd.values.task_context",
     "SparkSession": "_rdd.api.session",
     "StatCounter": "_rdd.values.statcounter",
-    "Step": "_mapreduce.job",
+    "Step": "_mapreduce.steps",
     "StorageLevel": "_rdd.values.storage_level",
     "TaskContext": "_rdd.values.task_context",
 }

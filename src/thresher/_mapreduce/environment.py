@@ -1,4 +1,4 @@
-"""The surroundings that Hadoop gives a task: its variables and its working folder."""
+"""What Hadoop gives a task: its variables and its working folder."""
 
 from __future__ import annotations
 

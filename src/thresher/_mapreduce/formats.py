@@ -4,17 +4,14 @@ import os
 from functools import partial
 from typing import Any
 
-from thresher._core import hadoop
 from thresher._driver import Driver, JobResult
 from thresher._driver.saving import save
 from thresher._formats.parts import Write
-from thresher._formats.text import text_source, write_lines
+from thresher._formats.text import text_source
+from thresher._mapreduce.output import write_separated
 from thresher._mapreduce.properties import Properties
 from thresher._plan.dataset import Dataset
-from thresher._plan.runtime import Runtime
-from thresher._records import Chunks, columns
 from thresher._storage import HADOOP, Dialect
-from thresher._storage.commit import PartFile
 from thresher._storage.listing import Paths
 
 _INPUT = "mapreduce.input.fileinputformat."
@@ -47,29 +44,8 @@ def read_lines(paths: Paths, properties: Properties, driver: Driver, *, map_only
 
 
 def write_pairs(properties: Properties) -> Write:
-    """Writes each pair as `format_pair` spells it."""
-    return partial(_write_pairs, properties.separator("mapreduce.output.textoutputformat.separator", may_be_empty=True))
-
-
-def format_pair(key: Any, value: Any, separator: bytes = b"\t") -> bytes:
-    """As `TextOutputFormat` does: the separator is left out only where the key or the value is None."""
-    return separator.join(
-        [
-            side if isinstance(side, bytes) else str(side).encode(errors="surrogateescape")
-            for side in (key, value)
-            if side is not None
-        ]
-    )
-
-
-def _write_pairs(separator: bytes, chunks: Chunks, part: PartFile, runtime: Runtime) -> None:
-    for pairs in columns(chunks, pairs=True):
-        sides = [side for side in pairs.children if side.kind != "none"]
-        if sides and all(side.kind in ("str", "bytes", "int") for side in sides):
-            part.write(hadoop.join_lines(sides, separator))
-            runtime.report.counters["output_records"] += len(pairs)
-        else:
-            write_lines(iter([(format_pair(key, value, separator) for key, value in pairs)]), part, runtime)
+    separator = properties.separator("mapreduce.output.textoutputformat.separator", may_be_empty=True)
+    return partial(write_separated, separator)
 
 
 def save_parts(

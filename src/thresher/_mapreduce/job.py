@@ -4,71 +4,18 @@ from __future__ import annotations
 
 import operator
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn, TypeAlias
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeAlias
 
-from thresher._mapreduce.phases import Emitter, Pair, Phase
+from thresher._mapreduce.output import format_pair
+from thresher._mapreduce.steps import Result, Step
 from thresher._plan import runtime
 from thresher.errors import UsageError
 
 if TYPE_CHECKING:
     from argparse import ArgumentParser
 
-    from thresher._mapreduce.counters import Counters
-
 Path: TypeAlias = str | os.PathLike[str]
-
-
-class Step:
-    """One round of map, shuffle and reduce. The arguments mean what the methods of `Job` of the same names do.
-
-    A step with only a mapper and its hooks, or with `reducers=0`, has no shuffle. By default it has as many
-    reducers as the job.
-    """
-
-    def __init__(
-        self,
-        *,
-        mapper: Emitter | None = None,
-        mapper_init: Emitter | None = None,
-        mapper_final: Emitter | None = None,
-        combiner: Emitter | None = None,
-        combiner_init: Emitter | None = None,
-        combiner_final: Emitter | None = None,
-        reducer: Emitter | None = None,
-        reducer_init: Emitter | None = None,
-        reducer_final: Emitter | None = None,
-        partitioner: Callable[[Any, int], int] | None = None,
-        group_key: Callable[[Any], Any] | None = None,
-        reducers: int | None = None,
-    ) -> None:
-        self._map = Phase(mapper, mapper_init, mapper_final)
-        self._combine = Phase(combiner, combiner_init, combiner_final)
-        self._reduce = Phase(reducer, reducer_init, reducer_final)
-        self._partitioner, self._group_key, self._reducers = partitioner, group_key, reducers
-        if reducers is not None and operator.index(reducers) < 0:
-            raise UsageError(f"a step cannot have {reducers} reducers")
-
-    def _resolve(self, job_reducers: int) -> Round:
-        shuffles = any((*self._combine, *self._reduce, self._partitioner, self._group_key))
-        reducers = self._reducers if self._reducers is not None else job_reducers if shuffles else 0
-        return Round(self._map, self._combine, self._reduce, self._partitioner, self._group_key, reducers)
-
-
-class Round(NamedTuple):
-    """A step with its number of reducers settled."""
-
-    map: Phase
-    combine: Phase
-    reduce: Phase
-    partitioner: Callable[[Any, int], int] | None
-    group_key: Callable[[Any], Any] | None
-    reducers: int
-
-
-class Result(NamedTuple):
-    pairs: list[Pair]  # the last step's, part by part; empty if they went to an output folder
-    counters: Counters  # {group: {name: amount}}
 
 
 _STEP_METHODS = (
@@ -119,8 +66,6 @@ class Job:
 
     def format_pair(self, key: Any, value: Any) -> str | bytes:
         """One line of output, without its end. By default the key, a tab and the value, leaving out a None."""
-        from thresher._mapreduce.formats import format_pair
-
         return format_pair(key, value)
 
     # Within a task.
@@ -161,7 +106,8 @@ class Job:
         """Runs on workers, over files, folders or globs. Without an `output` folder, the pairs come back in memory."""
         from thresher._mapreduce.running import run
 
-        return run(self, inputs, output, conf or {})
+        as_line = None if type(self).format_pair is Job.format_pair else self.format_pair
+        return run(self, inputs, output, conf or {}, as_line)
 
     def simulate(self, records: Iterable[Any], *, input_file: str = "input") -> Result:
         """Runs in this process, for tests: one map and one reducer a step, over lines or (key, value) tuples."""
@@ -179,10 +125,3 @@ class Job:
         from thresher._mapreduce.script import main
 
         raise SystemExit(main(cls, arguments))
-
-
-def rounds(job: Job, reducers: int) -> list[Round]:
-    steps = list(job.steps())
-    if not steps or not all(isinstance(step, Step) for step in steps):
-        raise UsageError(f"{type(job).__name__}.steps() must give one or more `thresher.Step` objects")
-    return [step._resolve(reducers) for step in steps]

@@ -5,7 +5,9 @@ from typing import Any
 
 from thresher import _core
 from thresher._core import Column, hadoop
-from thresher._shuffle.partitioners import FunctionPartitioner, Partitioner, Placer, portable_hash
+from thresher._mapreduce.keys import unwrap_keys
+from thresher._mapreduce.passes import on_column
+from thresher._shuffle.partitioners import FunctionPartitioner, Partitioner, Placer
 
 
 class HadoopPartitioner(Partitioner):
@@ -19,7 +21,8 @@ class HadoopPartitioner(Partitioner):
         def place(keys: Column) -> Column:
             if keys.kind in ("str", "bytes"):
                 return hadoop.text_hashes(keys)
-            return Column(map(_hash_one, keys)) if keys.kind in ("optional", "any") else place_others(keys)
+            others = place_others(keys)
+            return Column(map(_hash_one, keys, others)) if keys.kind in ("optional", "any") else others
 
         return place
 
@@ -30,14 +33,14 @@ class HadoopPartitioner(Partitioner):
         return self.partitions
 
 
-def _hash_one(key: Any) -> int:
+def _hash_one(key: Any, portable: int) -> int:
     """A key goes to the same place whatever kinds of key share its column."""
     if isinstance(key, str):
         key = key.encode(errors="surrogatepass")
     if isinstance(key, bytes):
         hashed: int = hadoop.text_hashes(Column([bytes(key)]))[0]
         return hashed
-    return portable_hash(key)
+    return portable
 
 
 class ColumnPartitioner(Partitioner):
@@ -50,3 +53,23 @@ class ColumnPartitioner(Partitioner):
 
     def placer(self, map_index: int) -> Placer:
         return self._place if self.partitions > 1 else lambda keys: _core.repeat(0, len(keys))
+
+
+def place_job_keys(
+    group_key: Callable[[Any], Any] | None,
+    partitioner: Callable[[Any, int], int] | None,
+    reducers: int,
+    lift: bool,
+    keys: Column,
+) -> Column:
+    """The reducer of each of a Job's keys, which come as `keys.wrap` left them."""
+    keys = unwrap_keys(keys)
+    if group_key:
+        keys = on_column(group_key, lift, keys)
+    if not partitioner:
+        return HadoopPartitioner(reducers).placer(0)(keys)
+    places = on_column(lambda key: partitioner(key, reducers), lift, keys)
+    if not all(map(range(reducers).__contains__, places)):
+        given, key = next(pair for pair in zip(places, keys, strict=True) if pair[0] not in range(reducers))
+        raise ValueError(f"the partitioner gave {given!r} for {key!r}, not a number from 0 to {reducers - 1}")
+    return places if places.kind == "int" else Column(map(int, places))

@@ -1,44 +1,51 @@
 """Running a `Job` on the engine."""
 
+from __future__ import annotations
+
 import pickle
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from thresher import _settings
-from thresher._core import Column
 from thresher._driver import Driver
 from thresher._driver.saving import check_output
 from thresher._formats.binary import whole_files
-from thresher._formats.text import write_lines
 from thresher._mapreduce import formats
 from thresher._mapreduce.counters import by_group
 from thresher._mapreduce.environment import add_side_files
-from thresher._mapreduce.job import Job, Path, Result, Round, rounds
-from thresher._mapreduce.none_keys import unwrap, unwrap_keys, wrap
-from thresher._mapreduce.partitioners import ColumnPartitioner, HadoopPartitioner
-from thresher._mapreduce.passes import EachColumn, MapPass, Passes, ReducePass, on_column
-from thresher._mapreduce.phases import Pair
+from thresher._mapreduce.keys import Unwrap, wrap
+from thresher._mapreduce.output import collect, write_formatted
+from thresher._mapreduce.partitioners import ColumnPartitioner, HadoopPartitioner, place_job_keys
+from thresher._mapreduce.passes import EachColumn, MapPass, Passes, ReducePass
 from thresher._mapreduce.properties import Properties, job_settings
+from thresher._mapreduce.steps import ResolvedStep, Result, resolve
 from thresher._monitor import start_driver
 from thresher._plan import keyed
 from thresher._plan.dataset import Dataset
-from thresher._plan.runtime import Runtime
 from thresher._plan.transform import transform
-from thresher._records import Chunks, records
-from thresher._storage.commit import PartFile
 from thresher.errors import UsageError
+
+if TYPE_CHECKING:
+    from thresher._mapreduce.job import Job, Path
 
 _INPUT_FORMATS = ("lines", "binary_lines", "files", "binary_files")
 
 
-def run(job: Job, inputs: Path | Sequence[Path], output: Path | None, conf: Mapping[str, object]) -> Result:
+def run(
+    job: Job,
+    inputs: Path | Sequence[Path],
+    output: Path | None,
+    conf: Mapping[str, object],
+    as_line: Callable[[Any, Any], str | bytes] | None,
+) -> Result:
+    """`as_line` is the job's `format_pair`, if it has one of its own."""
     given = [*_settings.command_line_defaults.items(), *job.conf.items(), *conf.items()]
     defaults = {"mapreduce.job.name": type(job).__name__, "mapreduce.job.reduces": str(job.reducers)}
     properties = Properties(defaults)
     for name, value in given:
         properties |= Properties({name: str(value)})
-    steps = rounds(job, properties.number("mapreduce.job.reduces", 1))
+    steps = resolve(job.steps(), properties.number("mapreduce.job.reduces", 1), type(job).__name__)
     if job.input_format not in _INPUT_FORMATS:
         raise UsageError(f"input_format must be one of {', '.join(_INPUT_FORMATS)}, not {job.input_format!r}")
     if "mapreduce.task.timeout" in properties:
@@ -60,11 +67,10 @@ def run(job: Job, inputs: Path | Sequence[Path], output: Path | None, conf: Mapp
             ) from None
         pairs = []
         if output is None:
-            done = driver.run(dataset, _collect, name=settings.app_name)
+            done = driver.run(dataset, collect, name=settings.app_name)
             pairs = [pair for part in done.values for pair in part]
         else:
-            plain = type(job).format_pair is Job.format_pair
-            write = formats.write_pairs(properties) if plain else partial(_write_own, job.format_pair)
+            write = partial(write_formatted, as_line) if as_line else formats.write_pairs(properties)
             done = formats.save_parts(driver, dataset, output, write, properties)
     return Result(pairs, by_group(done.counters, done.user_counters))
 
@@ -80,13 +86,13 @@ def _read(
     return whole_files(inputs, driver.settings, min_partitions=maps, dialect=dialect, binary=binary, name="read")
 
 
-def _plan(step: Round, dataset: Dataset, lift: bool) -> Dataset:
+def _plan(step: ResolvedStep, dataset: Dataset, lift: bool) -> Dataset:
     mapped = [MapPass(step.map), *([EachColumn(wrap)] if step.reducers else [])]
     dataset = transform(dataset, mapped, name="mapper")
     if not step.reducers:
         return dataset
-    combiner = Passes(EachColumn(unwrap), ReducePass(step.combine, "combine"), EachColumn(wrap))
-    place = partial(_place, step.group_key, step.partitioner, step.reducers, lift)
+    combiner = Passes(Unwrap(), ReducePass(step.combine, "combine"), EachColumn(wrap))
+    place = partial(place_job_keys, step.group_key, step.partitioner, step.reducers, lift)
     dataset = keyed.shuffle(
         dataset,
         ColumnPartitioner(step.reducers, "custom" if step.partitioner else HadoopPartitioner.name, place),
@@ -94,33 +100,4 @@ def _plan(step: Round, dataset: Dataset, lift: bool) -> Dataset:
         order="ascending",
         combiner=combiner if any(step.combine) else None,
     )
-    return transform(dataset, [EachColumn(unwrap), ReducePass(step.reduce, "reduce", step.group_key)], name="reducer")
-
-
-def _place(
-    group_key: Callable[[Any], Any] | None,
-    partitioner: Callable[[Any, int], int] | None,
-    reducers: int,
-    lift: bool,
-    keys: Column,
-) -> Column:
-    keys = unwrap_keys(keys)
-    if group_key:
-        keys = on_column(group_key, lift, keys)
-    if not partitioner:
-        return HadoopPartitioner(reducers).placer(0)(keys)
-    places = on_column(lambda key: partitioner(key, reducers), lift, keys)
-    if not all(map(range(reducers).__contains__, places)):
-        given, key = next(pair for pair in zip(places, keys, strict=True) if pair[0] not in range(reducers))
-        raise ValueError(f"the partitioner gave {given!r} for {key!r}, not a number from 0 to {reducers - 1}")
-    return places if places.kind == "int" else Column(map(int, places))
-
-
-def _collect(chunks: Chunks, runtime: Runtime) -> list[Pair]:
-    return list(records(chunks))
-
-
-def _write_own(
-    format_pair: Callable[[Any, Any], str | bytes], chunks: Chunks, part: PartFile, runtime: Runtime
-) -> None:
-    write_lines(iter([(format_pair(*record) for record in records(chunks))]), part, runtime)
+    return transform(dataset, [Unwrap(), ReducePass(step.reduce, "reduce", step.group_key)], name="reducer")

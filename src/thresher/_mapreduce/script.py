@@ -1,19 +1,24 @@
 """A `Job` as a command."""
 
+from __future__ import annotations
+
 import argparse
 import os
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
+from typing import TYPE_CHECKING
 
 from thresher._backends.machine import Scratch
 from thresher._exits import exit_status
 from thresher._mapreduce.counters import describe
-from thresher._mapreduce.job import Job
 from thresher._mapreduce.streams import print_parts, spool
 from thresher._options import Parser, add_engine_options, apply_engine_options, parse_conf
 from thresher._settings import Settings
+
+if TYPE_CHECKING:
+    from thresher._mapreduce.job import Job
 
 
 def main(job_class: type[Job], arguments: Sequence[str] | None) -> int:

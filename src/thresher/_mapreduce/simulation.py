@@ -3,19 +3,21 @@
 It runs the passes that workers run, on private copies, with a list's sort for the shuffle.
 """
 
+from __future__ import annotations
+
 import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextvars import ContextVar
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from thresher._mapreduce.counters import by_group
 from thresher._mapreduce.environment import side_names
-from thresher._mapreduce.job import Job, Result, rounds
-from thresher._mapreduce.none_keys import sortable
+from thresher._mapreduce.keys import sortable
 from thresher._mapreduce.passes import MapPass, ReducePass
 from thresher._mapreduce.phases import Pair
+from thresher._mapreduce.steps import Result, resolve
 from thresher._plan.runtime import Runtime
 from thresher._plan.snapshot import Snapshot
 from thresher._plan.transform import Pass
@@ -23,6 +25,9 @@ from thresher._records import records
 from thresher._records.report import Report
 from thresher._settings import Settings
 from thresher._shuffle.workspace import Workspace
+
+if TYPE_CHECKING:
+    from thresher._mapreduce.job import Job
 
 _simulated: ContextVar[Runtime] = ContextVar("simulated")
 
@@ -53,7 +58,7 @@ def simulate(job: Job, given: Iterable[Any], input_file: str) -> Result:
 
         token = _simulated.set(runtime)
         try:
-            for step in rounds(job, job.reducers):
+            for step in resolve(job.steps(), job.reducers, type(job).__name__):
                 pairs = apply(MapPass(step.map), pairs)
                 if step.reducers:
                     if pairs and any(step.combine):

@@ -8,8 +8,6 @@ from contextlib import contextmanager
 from functools import partial
 from typing import NamedTuple
 
-from thresher import _core
-from thresher._core import Column, hadoop
 from thresher._driver import Driver
 from thresher._formats.text import every_n_lines
 from thresher._lift import Step, StepKind
@@ -132,11 +130,11 @@ class _Planner:
             or is_bare(properties, "stream.map.input")
             or not properties.flag("stream.map.input.ignoreKey", plain)
         )
-        to_records: Reshape = _unchanged
+        to_records: Reshape = tasks.unchanged
         offsets, cut = wants_keys, None
         if self._input_format == "KeyValueTextInputFormat":
             separator = properties.separator("mapreduce.input.keyvaluelinerecordreader.key.value.separator")
-            offsets, to_records = False, partial(_cut_at_first, separator[:1], wants_keys)
+            offsets, to_records = False, partial(tasks.cut_at_first, separator[:1], wants_keys)
         elif self._input_format == "NLineInputFormat":
             count = properties.number("mapreduce.input.lineinputformat.linespermap", 1, least=1)
             cut = every_n_lines(driver.settings, count, formats.dialect(properties))
@@ -167,7 +165,7 @@ class _Planner:
             return shuffle(pairs, ColumnPartitioner(self._reducers, name, place), combiner=combiner)
         # The shuffle sorts by (sort key, partition), and the whole pair rides along as the value. Keys that tie
         # can belong to different partitions, but within one the second field is constant, so they still tie.
-        wrap = EachColumn(partial(_with_sort_keys, order, place, self._reducers))
+        wrap = EachColumn(partial(tasks.with_sort_keys, order, place, self._reducers))
         unwrap = EachColumn(second)
         shuffled = shuffle(
             transform(pairs, [wrap], name="sort keys"),
@@ -182,12 +180,12 @@ class _Planner:
             classes.require(partitioner, ("HashPartitioner", "KeyFieldBasedPartitioner"), "a partitioner")
             == "HashPartitioner"
         ):
-            return HadoopPartitioner.name, _default_hashes
+            return HadoopPartitioner.name, tasks.default_hashes
         fields = self._key_fields("mapreduce.partition.keypartitioner.options")
         if "num.key.fields.for.partition" in self._properties:
             count = self._properties.number("num.key.fields.for.partition", 0)
             fields = fields._replace(ranges=[KeyRange(end_field=count)] if count else [])
-        return "key fields", lambda keys: fields.hashes(tasks.as_text(keys))
+        return "key fields", partial(tasks.field_hashes, fields)
 
     def _order(self) -> KeyFields | None:
         """None for plain byte order."""
@@ -220,23 +218,3 @@ class _Planner:
         if reducer == "ValueAggregatorReducer":
             return ReducePass(Phase(aggregate.reducer), "reduce")
         return ReducePass(Phase(FieldSelection(self._properties, "reduce").reducer), "reduce")
-
-
-def _unchanged(records: Column) -> Column:
-    return records
-
-
-def _cut_at_first(separator: bytes, wants_keys: bool, lines: Column) -> Column:
-    pairs = hadoop.cut_pairs(lines, separator, 1)
-    return pairs if wants_keys else second(pairs)
-
-
-def _default_hashes(keys: Column) -> Column:
-    # An offset is a Java long, whose hash is its low half.
-    return hadoop.remainders(keys, 1 << 31) if keys.kind == "int" else hadoop.text_hashes(keys)
-
-
-def _with_sort_keys(order: KeyFields, place: Placer, reducers: int, pairs: Column) -> Column:
-    keys = pairs.children[0]
-    places = hadoop.remainders(place(keys), reducers)
-    return _core.tuples([_core.tuples([order.sort_keys(tasks.as_text(keys)), places]), pairs])

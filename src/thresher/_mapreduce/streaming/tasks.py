@@ -7,13 +7,15 @@ from itertools import chain, islice
 from thresher import _core
 from thresher._core import Column, hadoop
 from thresher._mapreduce.counters import counted
-from thresher._mapreduce.passes import Reshape
-from thresher._mapreduce.streaming.narrowing import run_skipping
+from thresher._mapreduce.passes import Reshape, second
+from thresher._mapreduce.streaming.bisection import run_skipping
+from thresher._mapreduce.streaming.key_fields import KeyFields
 from thresher._mapreduce.streaming.programs import Program
 from thresher._plan.runtime import Runtime
 from thresher._plan.transform import Pass
 from thresher._records import Chunks, columns, records
 from thresher._records.report import Report
+from thresher._shuffle.partitioners import Placer
 
 
 class Mapper(Pass):
@@ -86,3 +88,27 @@ def _counting_groups(batches: Iterable[Column], report: Report) -> Iterator[Colu
 
 def as_text(keys: Column) -> Column:
     return hadoop.decimal_texts(keys) if keys.kind == "int" else keys
+
+
+def unchanged(records: Column) -> Column:
+    return records
+
+
+def cut_at_first(separator: bytes, wants_keys: bool, lines: Column) -> Column:
+    pairs = hadoop.cut_pairs(lines, separator, 1)
+    return pairs if wants_keys else second(pairs)
+
+
+def default_hashes(keys: Column) -> Column:
+    # An offset is a Java long, whose hash is its low half.
+    return hadoop.remainders(keys, 1 << 31) if keys.kind == "int" else hadoop.text_hashes(keys)
+
+
+def with_sort_keys(order: KeyFields, place: Placer, reducers: int, pairs: Column) -> Column:
+    keys = pairs.children[0]
+    places = hadoop.remainders(place(keys), reducers)
+    return _core.tuples([_core.tuples([order.sort_keys(as_text(keys)), places]), pairs])
+
+
+def field_hashes(fields: KeyFields, keys: Column) -> Column:
+    return fields.hashes(as_text(keys))

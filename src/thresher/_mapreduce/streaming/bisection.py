@@ -62,7 +62,7 @@ def run_skipping(
         if not everything or search.failure(range(0)):
             raise  # it fails with no input at all, so no record is to blame
         good, start = [], 0
-        for bad, reason in search.culprits(everything):
+        for bad, reason in search.bad_runs(everything):
             set_aside(next(given.read(bad)).slice(0, 1), reason)
             good.append(range(start, bad.start))
             start = bad.stop
@@ -89,7 +89,7 @@ class _Search:
             return str(error)
         return None
 
-    def culprits(self, rows: range) -> Iterator[tuple[range, str]]:
+    def bad_runs(self, rows: range) -> Iterator[tuple[range, str]]:
         """The bad runs among `rows`, which have failed once, in order. Each has failed twice on its own."""
         if (middle := self._middle(rows)) is None:
             if error := self.failure(rows):
@@ -97,7 +97,7 @@ class _Search:
             return
         for half in range(rows.start, middle), range(middle, rows.stop):
             if self.failure(half):
-                yield from self.culprits(half)
+                yield from self.bad_runs(half)
 
     def _middle(self, rows: range) -> int | None:
         """A row near the middle at which the tag changes, if it changes anywhere."""
