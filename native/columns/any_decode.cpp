@@ -1,5 +1,6 @@
 #include "columns/any.hpp"
 #include "columns/boxing.hpp"
+#include "columns/record.hpp"
 #include "columns/simd.hpp"
 
 namespace thresher {
@@ -14,7 +15,8 @@ constexpr int kMaxDepth = 1000;
 void set_state(nb::handle made, nb::handle state) {
     static PyObject* const method = PyUnicode_InternFromString("__setstate__");
     static PyObject* const dict = PyUnicode_InternFromString("__dict__");
-    if (PyObject_HasAttr(made.ptr(), method)) return void(checked(PyObject_CallMethodOneArg(made.ptr(), method, state.ptr())));
+    if (PyObject_HasAttr(made.ptr(), method))
+        return void(checked(PyObject_CallMethodOneArg(made.ptr(), method, state.ptr())));
     if (PyTuple_CheckExact(state.ptr()) && items_of(state.ptr()).size() == 2) {
         nb::handle slots = items_of(state.ptr())[1];
         if (!slots.is_none()) {
@@ -55,10 +57,7 @@ public:
             case kNone: return nb::none();
             case kFalse: return nb::borrow(Py_False);
             case kTrue: return nb::borrow(Py_True);
-            case kInt: {
-                uint64_t folded = number();
-                return checked(PyLong_FromLongLong(int64_t(folded >> 1 ^ -(folded & 1))));
-            }
+            case kInt: return checked(PyLong_FromLongLong(signed_number()));
             case kFloat: return checked(PyFloat_FromDouble(load<double>(take(8).data())));
             case kStr: return box_str(take(number()), false);
             case kBytes: return bytes();
@@ -69,7 +68,8 @@ public:
             case kDict: {
                 nb::object dict = checked(PyDict_New());
                 for (size_t left = count(); left; --left) {
-                    nb::object key = rest_.starts_with(kStr) ? (take(1), shared_key(take(number()))) : decode(depth + 1);
+                    nb::object key =
+                        rest_.starts_with(kStr) ? (take(1), shared_key(take(number()))) : decode(depth + 1);
                     nb::object item = decode(depth + 1);
                     if (PyDict_SetItem(dict.ptr(), key.ptr(), item.ptr()) < 0) throw nb::python_error();
                 }
@@ -79,6 +79,7 @@ public:
             case kFrozenSet: return checked(PyFrozenSet_New(filled(checked(PyList_New(count())), depth).ptr()));
             case kNamed: return checked(PyObject_GetItem(hooks.named.ptr(), nb::int_(number()).ptr()));
             case kObject: return object(depth + 1);
+            case kRecord: return record(*read_type(rest_), depth + 1);
             default: malformed();
         }
     }
@@ -103,6 +104,11 @@ private:
         malformed();
     }
 
+    int64_t signed_number() {
+        uint64_t folded = number();
+        return int64_t(folded >> 1 ^ -(folded & 1));
+    }
+
     // A number of items, each of which takes a byte at least.
     size_t count() {
         size_t items = number();
@@ -118,6 +124,17 @@ private:
     nb::object filled(nb::object sequence, int depth) {
         for (PyObject*& item : items_of(sequence.ptr())) item = decode(depth + 1).release().ptr();
         return sequence;
+    }
+
+    nb::object record(const RecordType& type, int depth) {
+        if (type.is_scalar()) {
+            Parts parts{};
+            for (size_t i = 0; i < type.fields; ++i) parts[i] = take(1)[0] == kInt ? signed_number() : (malformed(), 0);
+            return new_scalar(type, parts);
+        }
+        nb::object made = new_record(type);
+        for (size_t i = 0; i < type.fields; ++i) set_field(type, made, i, decode(depth));
+        return made;
     }
 
     nb::object object(int depth) {

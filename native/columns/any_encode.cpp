@@ -2,6 +2,7 @@
 
 #include "columns/any.hpp"
 #include "columns/boxing.hpp"
+#include "columns/record.hpp"
 #include "columns/simd.hpp"
 
 namespace thresher {
@@ -35,6 +36,11 @@ void put_text(TextBuilder& out, Tag tag, std::string_view text) {
     out.append(text);
 }
 
+void put_type(TextBuilder& out, const RecordType& type) {
+    put(out, kRecord);
+    write_type(type, out);
+}
+
 // What has been met within one value. It keeps them alive, so that no address is met twice by chance.
 class Seen {
 public:
@@ -62,7 +68,7 @@ nb::object unless_failed(PyObject* result) {
 // A `__reduce__` is users' code, so a container may change while it is being walked.
 class Encoder {
 public:
-    explicit Encoder(TextBuilder& out) : out_(out) {}
+    explicit Encoder(TextBuilder& out, PyObject* root = nullptr) : out_(out), root_(root) {}
 
     // False if the value has to be pickled.
     bool encode(PyObject* value, int depth) {
@@ -89,14 +95,31 @@ private:
         if (PyType_Check(value) || PyFunction_Check(value) || PyCFunction_Check(value)) return encode_named(value);
         if (depth == kMaxDepth || value == root_) return false;
         if (!depth) root_ = value;
-        // Only pickle keeps sharing. That shows for what is mutable, and keeps shared nests of tuples small.
-        bool tuple = PyTuple_CheckExact(value);
-        if (depth > (tuple ? 2 : 0) && Py_REFCNT(value) > 1 && !seen_.add(value)) return false;
+        const bool shared = Py_REFCNT(value) > 1, tuple = PyTuple_CheckExact(value);
         nb::object alive = nb::borrow(value);
+        const bool built_in =
+            tuple || PyList_CheckExact(value) || PyDict_CheckExact(value) || PyAnySet_CheckExact(value);
+        const RecordTypePtr type = built_in ? nullptr : type_for(value);
+        if (type && type->is_scalar() && encode_scalar(*type, value)) return true;
+        // Only pickle keeps sharing. That shows for what is mutable, and keeps shared nests of tuples small.
+        if (depth > (tuple || (type && type->is_tuple()) ? 2 : 0) && shared && !seen_.add(value)) return false;
+        if (std::vector<nb::object> fields; type && !type->is_scalar() && take_fields(*type, value, fields)) {
+            put_type(out_, *type);
+            return std::ranges::all_of(fields, [&](auto& field) { return encode(field.ptr(), depth + 1); });
+        }
         if (tuple || PyList_CheckExact(value)) return encode_items(tuple ? kTuple : kList, value, depth);
         if (PyDict_CheckExact(value)) return encode_dict(value, depth);
-        if (PyAnySet_CheckExact(value)) return encode_drained(PySet_CheckExact(value) ? kSet : kFrozenSet, value, depth);
+        if (PyAnySet_CheckExact(value))
+            return encode_drained(PySet_CheckExact(value) ? kSet : kFrozenSet, value, depth);
         return encode_object(value, depth);
+    }
+
+    bool encode_scalar(const RecordType& type, PyObject* value) {
+        Parts parts;
+        if (!take_parts(type, value, parts)) return false;
+        put_type(out_, type);
+        for (size_t i = 0; i < type.fields; ++i) put_int(out_, parts[i]);
+        return true;
     }
 
     bool encode_items(Tag tag, PyObject* sequence, int depth) {
@@ -144,13 +167,14 @@ private:
         // Items, entries and then state, which is the order that pickle restores them in.
         for (size_t part : {3, 4, 2}) {
             if (part >= parts.size() || parts[part] == Py_None) put(out_, kNone);
-            else if (!(part == 2 ? encode(parts[part], depth + 1) : encode_drained(kList, parts[part], depth))) return false;
+            else if (!(part == 2 ? encode(parts[part], depth + 1) : encode_drained(kList, parts[part], depth)))
+                return false;
         }
         return true;
     }
 
     TextBuilder& out_;
-    PyObject* root_ = nullptr;
+    PyObject* root_;
     Seen seen_;
 };
 
@@ -168,9 +192,22 @@ void encode_row(const Column& column, size_t row, TextBuilder& out) {
             put(out, kTuple, column.children.size());
             for (const Column& field : column.children) encode_row(field, row, out);
             return;
+        case Kind::Record: {
+            const bool is_dict = column.record->form == Form::Dict;
+            is_dict ? put(out, kDict, column.children.size()) : put_type(out, *column.record);
+            for (size_t i = 0; i < column.children.size(); ++i) {
+                if (is_dict) put_text(out, kStr, column.record->names[i]);
+                encode_row(column.children[i], row, out);
+            }
+            return;
+        }
         case Kind::List:
             Range range = column.values<Range>()[row];
-            put(out, column.flavor == Flavor::List ? kList : column.flavor == Flavor::Tuple ? kTuple : kGroup, range.size);
+            put(out,
+                column.flavor == Flavor::List    ? kList
+                : column.flavor == Flavor::Tuple ? kTuple
+                                                 : kGroup,
+                range.size);
             for (size_t i = 0; i < range.size; ++i) encode_row(column.child(), range.start + i, out);
     }
 }
@@ -184,6 +221,12 @@ void encode_any(PyObject* value, TextBuilder& out) {
         put_text(out, kPickle, BytesView(hooks.dumps(nb::handle(value))).bytes());
     }
     out.end_row();
+}
+
+bool are_separate(PyObject* whole, std::span<const nb::object> parts) {
+    TextBuilder discarded;
+    Encoder encoder(discarded, whole);
+    return std::ranges::all_of(parts, [&](auto& part) { return encoder.encode(part.ptr(), 1); });
 }
 
 Column to_any(const Column& column) {

@@ -5,13 +5,15 @@
 #include <nanobind/stl/vector.h>
 
 #include "columns/boxing.hpp"
+#include "columns/record.hpp"
 
 namespace thresher {
 namespace {
 
 using namespace nb::literals;
 
-constexpr const char* kKinds[] = {"none", "bool", "int", "float", "str", "bytes", "tuple", "list", "optional", "any"};
+constexpr const char* kKinds[] = {"none",  "bool", "int",      "float",  "str", "bytes",
+                                  "tuple", "list", "optional", "record", "any"};
 constexpr const char* kFlavors[] = {"list", "tuple", "group"};
 
 struct RowIterator {
@@ -41,12 +43,36 @@ PyType_Slot iterator_slots[] = {
     {0, nullptr},
 };
 
+const char* kind_of(const Column& column) {
+    return column.kind == Kind::Record ? kForms[int(column.record->form)] : kKinds[int(column.kind)];
+}
+
+bool is_scalar_record(const Column& column) { return column.kind == Kind::Record && column.record->is_scalar(); }
+
 std::string shape_of(const Column& column) {
-    std::string inner;
-    for (const Column& child : column.children) inner += (inner.empty() ? "" : ", ") + shape_of(child);
+    std::string name = column.kind == Kind::List ? kFlavors[int(column.flavor)] : kind_of(column), inner;
+    if (is_scalar_record(column)) return name;
+    for (size_t i = 0; i < column.children.size(); ++i) {
+        if (i) inner += ", ";
+        if (column.record) inner += column.record->quoted_names[i] + ": ";
+        inner += shape_of(column.children[i]);
+    }
     if (column.kind == Kind::Tuple) return "(" + inner + ")";
-    std::string name = column.kind == Kind::List ? kFlavors[int(column.flavor)] : kKinds[int(column.kind)];
+    // Two classes may have one name.
+    if (column.record && column.record->has_own_class())
+        name.append("@").append(std::to_string(uintptr_t(column.record->cls.ptr())));
     return inner.empty() ? name : name + "[" + inner + "]";
+}
+
+void add_kinds(const Column& column, nb::set& kinds) {
+    kinds.add(column.kind == Kind::List ? kFlavors[int(column.flavor)] : kind_of(column));
+    if (is_scalar_record(column)) return;
+    for (const Column& child : column.children) add_kinds(child, kinds);
+}
+
+bool has_classes(const Column& column) {
+    if (column.kind == Kind::Any || (column.record && column.record->has_own_class())) return true;
+    return std::ranges::any_of(column.children, has_classes);
 }
 
 bool has_any(const Column& column) { return column.kind == Kind::Any || std::ranges::any_of(column.children, has_any); }
@@ -63,6 +89,8 @@ Column checked_gather(const Column& column, const Column& rows) {
 
 std::optional<Column> as_pairs(const Column& column) {
     if (column.kind == Kind::Tuple && column.children.size() == 2) return column;
+    if (column.record && column.record->is_tuple() && column.children.size() == 2)
+        return make_tuple(column.children, column.size);
     if (column.kind == Kind::Optional && std::ranges::all_of(column.values<uint8_t>(), std::identity())) {
         return as_pairs(column.child());
     }
@@ -89,10 +117,23 @@ void bind_column(nb::module_& core) {
                  if (at >= self.size) throw nb::index_error("row out of range");
                  return box(self, at);
              })
-        .def_prop_ro("kind", [](const Column& self) { return kKinds[int(self.kind)]; })
+        .def_prop_ro("kind", kind_of)
+        .def_prop_ro("kinds",
+                     [](const Column& self) {
+                         nb::set kinds;
+                         add_kinds(self, kinds);
+                         return kinds;
+                     })
+        .def_prop_ro(
+            "record",
+            [](const Column& self) { return self.record ? nb::cast(RecordTypeHandle{self.record}) : nb::none(); })
+        .def_prop_ro(
+            "names",
+            [](const Column& self) { return self.record && self.record->keys ? self.record->keys : nb::none(); })
         .def_prop_ro("flavor", [](const Column& self) { return kFlavors[int(self.flavor)]; })
         .def_prop_ro("shape", shape_of)
-        .def_prop_ro("children", [](const Column& self) { return self.children; }, nb::rv_policy::move)
+        .def_prop_ro(
+            "children", [](const Column& self) { return self.children; }, nb::rv_policy::move)
         .def_prop_ro("nbytes", logical_bytes)
         .def("tolist", box_all)
         .def("slice",
@@ -140,11 +181,12 @@ const Bindings bindings("", [](nb::module_& core) {
     core.def("as_pairs", as_pairs);
     core.def("fitting", fitting);
     core.def("has_any", has_any);
+    core.def("has_classes", has_classes);
     core.def("set_pool_limit", set_pool_limit);
     core.def("set_hooks", [](nb::handle pickling, nb::object group) {
         auto get = [=](const char* name) { return nb::getattr(pickling, name).release(); };
-        hooks = {get("dumps"),     get("loads"),  get("tokens"),  get("named"),
-                 get("reducible"), get("refill"), group.release()};
+        hooks = {get("dumps"),  get("loads"),    get("tokens"),       get("named"),        get("reducible"),
+                 get("refill"), group.release(), get("record_types"), get("stored_types"), hooks.row};
     });
 });
 

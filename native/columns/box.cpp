@@ -1,6 +1,7 @@
 // From columns to Python objects.
 #include "columns/any.hpp"
 #include "columns/boxing.hpp"
+#include "columns/record.hpp"
 #include "columns/simd.hpp"
 
 namespace thresher {
@@ -20,6 +21,14 @@ nb::object box_tuple(const Column& column, size_t row) {
         PyTuple_SET_ITEM(tuple.ptr(), i, box(column.children[i], row).release().ptr());
     }
     return tuple;
+}
+
+nb::object box_record(const Column& column, size_t row) {
+    const RecordType& type = *column.record;
+    if (type.is_scalar()) return new_scalar(type, parts_at(column, row));
+    nb::object record = new_record(type);
+    for (size_t i = 0; i < type.fields; ++i) set_field(type, record, i, box(column.children[i], row));
+    return record;
 }
 
 nb::object box_list(const Column& column, size_t row) {
@@ -58,6 +67,7 @@ nb::object box(const Column& column, size_t row) {
             return checked(PyBytes_FromStringAndSize(text.data(), text.size()));
         }
         case Kind::Tuple: return box_tuple(column, row);
+        case Kind::Record: return box_record(column, row);
         case Kind::List: return box_list(column, row);
         case Kind::Optional: return column.data[row] ? box(column.child(), row) : nb::none();
         default: return decode_any(column.values<Text>()[row]);

@@ -29,6 +29,9 @@ struct Hooks {
     nb::handle reducible;  // a mapping from a class to whether `__reduce_ex__` is how its objects are pickled
     nb::handle refill;     // (object, items or None, entries or None) -> None
     nb::handle group;      // list or Column -> the object that stands for a group
+    nb::handle record_types;  // a mapping from a class to its RecordType, or to None if its objects stay boxed
+    nb::handle stored_types;  // a mapping from a token to the RecordType of its class
+    nb::handle row;           // the class Row
 };
 extern Hooks hooks;
 
@@ -50,7 +53,9 @@ inline std::optional<std::string_view> utf8_of(PyObject* text) {
     return std::nullopt;
 }
 
-inline std::string_view bytes_of(PyObject* bytes) { return {PyBytes_AS_STRING(bytes), size_t(PyBytes_GET_SIZE(bytes))}; }
+inline std::string_view bytes_of(PyObject* bytes) {
+    return {PyBytes_AS_STRING(bytes), size_t(PyBytes_GET_SIZE(bytes))};
+}
 
 // The items of a tuple or list.
 inline std::span<PyObject*> items_of(PyObject* sequence) {

@@ -1,7 +1,7 @@
 // A column as bytes: a marker and the row count, then each part of the column, parents before children.
 // Numbers and lengths take as few bytes as the largest of their column needs. It is a scratch format, read only by
 // the version that wrote it, so it may change freely.
-#include "columns/column.hpp"
+#include "columns/record.hpp"
 #include "columns/simd.hpp"
 #include "module.hpp"
 
@@ -30,6 +30,10 @@ public:
             return this->column(flatten(column));
         } else if (column.kind == Kind::Tuple) {
             put(uint32_t(column.children.size()));
+        } else if (column.kind == Kind::Record) {
+            TextBuilder type;
+            write_type(*column.record, type);
+            std::ranges::copy(type.written(), out_.extend(type.bytes()));
         } else if (size_t bytes = column.size * width(column.kind)) {
             std::memcpy(out_.extend(bytes), column.data, bytes);
         }
@@ -152,17 +156,26 @@ private:
         return make_list(std::move(ranges), std::move(items), flavor);
     }
 
+    Column records(size_t rows, int depth) {
+        Column result = make_record(read_type(rest_), {}, rows);
+        while (result.children.size() < result.record->fields) result.children.push_back(column(rows, depth + 1));
+        if (!is_valid_record(result)) malformed();
+        return result;
+    }
+
     Column column(size_t rows, int depth) {
         auto kind = get<Kind>();
         if (kind > Kind::Any || rows > UINT32_MAX || depth > kMaxDepth) malformed();
         if (kind == Kind::Int) return make_column(kind, numbers(rows));
+        if (kind == Kind::Record) return records(rows, depth);
         if (kind == Kind::List) return lists(rows, depth);
         if (width(kind) == sizeof(Text)) return texts(kind, rows);
         size_t bytes = rows * width(kind);
         const char* from = take(bytes);
         Column result = make_column(kind, rows);
         if (bytes) std::memcpy(result.data, from, bytes);
-        if (width(kind) == 1 && std::ranges::any_of(result.values<uint8_t>(), [](uint8_t b) { return b > 1; })) malformed();
+        if (width(kind) == 1 && std::ranges::any_of(result.values<uint8_t>(), [](uint8_t b) { return b > 1; }))
+            malformed();
         size_t children = kind == Kind::Tuple ? get<uint32_t>() : kind == Kind::Optional;
         while (result.children.size() < children) result.children.push_back(column(rows, depth + 1));
         return result;

@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "columns/any.hpp"
+#include "columns/record.hpp"
 #include "module.hpp"
 
 namespace thresher {
@@ -22,6 +23,7 @@ Column shaped_like(const Column& like, size_t size) {
     column.flavor = like.flavor;
     column.ascii = like.ascii;
     column.text = like.text;
+    column.record = like.record;
     return column;
 }
 
@@ -36,7 +38,8 @@ size_t pack_ranges(const Column& lists, size_t start, Range* packed) {
 }
 
 bool same_top(const Column& a, const Column& b) {
-    return a.kind == b.kind && a.flavor == b.flavor && a.children.size() == b.children.size();
+    return a.kind == b.kind && a.flavor == b.flavor && a.children.size() == b.children.size() &&
+           (a.kind != Kind::Record || same_type(*a.record, *b.record));
 }
 
 template <class Pick>
@@ -107,7 +110,8 @@ bool wasteful(const BufferPtr& buffer, size_t needed) { return buffer && buffer-
 size_t width(Kind kind) {
     switch (kind) {
         case Kind::None:
-        case Kind::Tuple: return 0;
+        case Kind::Tuple:
+        case Kind::Record: return 0;
         case Kind::Bool:
         case Kind::Optional: return 1;
         case Kind::Int:
@@ -180,7 +184,8 @@ bool same_shape(const Column& a, const Column& b) {
 }
 
 Column slice(const Column& column, size_t start, size_t stop) {
-    Column result{column.kind, column.flavor, column.ascii, stop - start, column.data, column.storage, column.text, {}};
+    Column result{column.kind,    column.flavor, column.ascii, stop - start, column.data,
+                  column.storage, column.text,   {},           column.record};
     if (column.data) result.data += start * width(column.kind);
     result.children.reserve(column.children.size());
     for (const Column& child : column.children) {
@@ -206,6 +211,7 @@ Column placeholders(const Column& like, size_t size) {
     if (like.kind == Kind::Any) return to_any(make_column(Kind::None, size));
     Column result = make_column(like.kind, size);
     result.flavor = like.flavor;
+    result.record = like.record;
     if (result.has_text()) {
         std::fill_n(result.values<Text>().data(), size, empty_text());
         result.ascii = true;
@@ -274,7 +280,7 @@ size_t fitting(const Column& column, size_t bytes) {
         rows += step;
         bytes -= needed;
         // Guess that the rows ahead are like the last ones, but never look far past what has been seen.
-        step = std::min(2 * step, bytes / (needed / step + 1));
+        step = std::clamp<size_t>(bytes / (needed / step + 1), 1, 2 * step);
     }
     return std::min(std::max<size_t>(rows, 1), column.size);
 }

@@ -1,4 +1,4 @@
-// A column: a batch of Python values of one shape, held without Python objects. Columns are immutable once
+// A column: a batch of Python values of one shape, held without a Python object for each. Columns are immutable once
 // built, and copies share their memory.
 #pragma once
 
@@ -23,6 +23,7 @@ enum class Kind : uint8_t {
     Tuple,     // nothing; one child per field, each as long as the column
     List,      // Range into the one child; ranges may overlap, leave gaps or come in any order
     Optional,  // uint8_t, 0 for None; the one child has a harmless placeholder in those rows
+    Record,    // nothing; one child per field, as for Tuple, and a type from `record.hpp`
     Any,       // Text in the encoding of `any.hpp`
 };
 
@@ -39,6 +40,9 @@ struct Range {
 
 using Rows = std::span<const int64_t>;
 
+struct RecordType;
+using RecordTypePtr = std::shared_ptr<const RecordType>;
+
 struct Column {
     Kind kind = Kind::None;
     Flavor flavor = Flavor::List;
@@ -48,6 +52,7 @@ struct Column {
     BufferPtr storage;  // owns `data`
     BufferPtr text;     // owns what the Texts point to
     std::vector<Column> children;
+    RecordTypePtr record;  // set for a Record
 
     template <class T>
     std::span<T> values() const {
@@ -86,6 +91,8 @@ class TextBuilder {
 public:
     size_t rows() const { return ends_.size(); }
     size_t bytes() const { return bytes_.size(); }
+    // Valid until more is added.
+    std::string_view written() const { return {bytes_.data(), bytes_.size()}; }
     // Room for `size` more bytes of the current row, valid until the next call.
     char* extend(size_t size) { return bytes_.extend(size); }
     // Gives back the last `size` bytes.
@@ -109,7 +116,7 @@ inline char* copy_text(char* to, Text text) {
 // Throws TypeError unless the column has this kind.
 const Column& expect(const Column& column, Kind kind);
 
-// Whether two columns have the same kinds, flavors and fields all the way down.
+// Whether two columns have the same kinds, flavors, types and fields all the way down.
 bool same_shape(const Column& a, const Column& b);
 
 // Rows `start` to `stop`, at no cost per row.

@@ -2,6 +2,7 @@
 #include <cmath>
 #include <compare>
 
+#include "columns/decimal.hpp"
 #include "kernels/kernel.hpp"
 #include "kernels/utf8.hpp"
 
@@ -19,6 +20,10 @@ public:
             case Kind::Float: return sign(float_rank(a.values<double>()[i]), float_rank(b.values<double>()[j]));
             case Kind::Str:
             case Kind::Bytes: return a.values<Text>()[i].compare(b.values<Text>()[j]);
+            case Kind::Record:
+                if (a.record->form == Form::Decimal) return compare_decimals(decimal_at(a, i), decimal_at(b, j));
+                if (a.record->is_scalar()) return (*this)(a.child(), i, b.child(), j);
+                [[fallthrough]];
             case Kind::Tuple:
                 for (size_t field = 0; field < a.children.size(); ++field) {
                     if (int order = (*this)(a.children[field], i, b.children[field], j)) return order;
@@ -43,6 +48,7 @@ public:
             case Kind::Str:
             case Kind::Bytes: return __builtin_bswap64(first_word(column.values<Text>()[row]));
             case Kind::Tuple: return column.children.empty() ? 0 : prefix(column.child(), row);
+            case Kind::Record: return column.record->form == Form::Decimal ? 0 : prefix(column.child(), row);
             default: return 0;
         }
     }

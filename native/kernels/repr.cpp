@@ -4,6 +4,8 @@
 #include <charconv>
 #include <cmath>
 
+#include "columns/calendar.hpp"
+#include "columns/decimal.hpp"
 #include "kernels/kernel.hpp"
 #include "kernels/parse.hpp"
 #include "kernels/utf8.hpp"
@@ -77,6 +79,48 @@ void write_sequence(size_t size, bool tuple, TextBuilder& out, WriteItem write_i
     out.append(tuple ? ")" : "]");
 }
 
+void write_repr(const Column& column, size_t row, TextBuilder& out);
+
+void write_moment(int64_t micros, bool with_time, TextBuilder& out) {
+    auto [year, month, day] = civil_of(floor_divide(micros, kMicrosPerDay));
+    auto [hour, minute, second, microsecond] = time_of(micros);
+    const int fields[] = {year, month, day, hour, minute, second, microsecond};
+    const size_t shown = !with_time ? 3 : microsecond ? 7 : second ? 6 : 5;
+    out.append(with_time ? "datetime.datetime" : "datetime.date");
+    write_sequence(shown, true, out, [&](size_t i) { write_int(fields[i], out); });
+}
+
+void write_record(const Column& column, size_t row, TextBuilder& out) {
+    const RecordType& type = *column.record;
+    if (type.form == Form::Date) return write_moment(parts_at(column, row)[0] * kMicrosPerDay, false, out);
+    if (type.form == Form::DateTime) return write_moment(parts_at(column, row)[0], true, out);
+    if (type.form == Form::Decimal) {
+        out.append("Decimal('");
+        out.append(DecimalText(decimal_at(column, row)).view());
+        return out.append("')");
+    }
+    const bool is_dict = type.form == Form::Dict;
+    out.append(type.form == Form::Row ? "Row" : type.label);
+    out.append(is_dict ? "{" : "(");
+    for (size_t i = 0; i < type.fields; ++i) {
+        if (i) out.append(", ");
+        out.append(is_dict ? type.quoted_names[i] : type.names[i]);
+        out.append(is_dict ? ": " : "=");
+        write_repr(column.children[i], row, out);
+    }
+    out.append(is_dict ? "}" : ")");
+}
+
+// False if only CPython knows the repr of some part.
+bool has_repr(const Column& column) {
+    if (column.kind == Kind::Any || (column.kind == Kind::List && column.flavor == Flavor::Group)) return false;
+    if (const RecordType* type = column.record.get()) {
+        if (type->form == Form::AwareDateTime || type->form == Form::TimeDelta) return false;
+        if (type->has_own_class() && type->label.empty()) return false;
+    }
+    return std::ranges::all_of(column.children, has_repr);
+}
+
 void write_repr(const Column& column, size_t row, TextBuilder& out) {
     switch (column.kind) {
         case Kind::None: return out.append("None");
@@ -91,20 +135,25 @@ void write_repr(const Column& column, size_t row, TextBuilder& out) {
             return write_sequence(column.children.size(), true, out,
                                   [&](size_t i) { write_repr(column.children[i], row, out); });
         case Kind::List:
-            if (column.flavor == Flavor::Group) break;
             return write_sequence(column.values<Range>()[row].size, column.flavor == Flavor::Tuple, out, [&](size_t i) {
                 write_repr(column.child(), column.values<Range>()[row].start + i, out);
             });
+        case Kind::Record: return write_record(column, row, out);
         case Kind::Any: break;
     }
-    throw nb::type_error("only CPython knows the repr of a group or an arbitrary object");
 }
 
 bool has_ascii_repr(const Column& column) {
+    auto narrow = [](const std::string& text) {
+        return std::ranges::all_of(text, [](uint8_t byte) { return byte < 0x80; });
+    };
+    if (column.record && !(narrow(column.record->label) && std::ranges::all_of(column.record->names, narrow)))
+        return false;
     return (column.kind != Kind::Str || column.ascii) && std::ranges::all_of(column.children, has_ascii_repr);
 }
 
 Column repr(const Column& column) {
+    if (!has_repr(column)) throw nb::type_error("only CPython knows the repr of these values");
     bool ascii = has_ascii_repr(column);
     return build_text(column.size, Kind::Str, ascii,
                       [&](size_t row, TextBuilder& out) { write_repr(column, row, out); });

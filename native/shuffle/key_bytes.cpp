@@ -3,15 +3,17 @@
 #include <cmath>
 #include <utility>
 
+#include "columns/decimal.hpp"
 #include "columns/simd.hpp"
 
 namespace thresher {
 namespace {
 
 bool is_native(const Column& keys) {
-    if (keys.kind == Kind::Any) return false;
+    if (keys.kind == Kind::Any || (keys.kind == Kind::Record && !keys.record->hashable)) return false;
     if (keys.kind == Kind::List) return keys.flavor == Flavor::Tuple && is_native(flatten(keys));
-    if (keys.kind == Kind::Float) return std::ranges::none_of(keys.values<double>(), [](double x) { return std::isnan(x); });
+    if (keys.kind == Kind::Float)
+        return std::ranges::none_of(keys.values<double>(), [](double x) { return std::isnan(x); });
     return std::ranges::all_of(keys.children, is_native);
 }
 
@@ -23,13 +25,12 @@ char* put_number(char* to, uint64_t value) {
     return to + 1 + bytes;
 }
 
+char* put_int(char* to, int64_t value) { return put_number(to, uint64_t(value) << 1 ^ uint64_t(value >> 63)); }
+
 char* put_key(char* to, const Column& keys, size_t row);
 
 [[gnu::always_inline]] inline char* put_field(char* to, const Column& keys, size_t row) {
-    if (keys.kind == Kind::Int) {
-        int64_t value = keys.values<int64_t>()[row];
-        return put_number(to, uint64_t(value) << 1 ^ uint64_t(value >> 63));
-    }
+    if (keys.kind == Kind::Int) return put_int(to, keys.values<int64_t>()[row]);
     if (!keys.has_text()) return put_key(to, keys, row);
     Text text = keys.values<Text>()[row];
     *to++ = char(std::min<size_t>(text.size(), 255));
@@ -43,6 +44,14 @@ char* put_key(char* to, const Column& keys, size_t row) {
         case Kind::Bool: *to = keys.data[row]; return to + 1;
         case Kind::Float: store(to, keys.values<double>()[row] + 0.0); return to + 8;  // -0.0 becomes 0.0
         case Kind::Optional: *to = keys.data[row]; return *to ? put_key(to + 1, keys.child(), row) : to + 1;
+        case Kind::Record:
+            // Moments are equal whatever their offsets, and decimals whatever their trailing zeros.
+            if (keys.record->form == Form::AwareDateTime) return put_field(to, keys.child(), row);
+            if (keys.record->form == Form::Decimal) {
+                for (int64_t part : decimal_at(keys, row).reduced().parts()) to = put_int(to, part);
+                return to;
+            }
+            [[fallthrough]];
         case Kind::Tuple:
             for (const Column& field : keys.children) to = put_field(to, field, row);
             return to;
@@ -60,6 +69,8 @@ char* put_key(char* to, const Column& keys, size_t row) {
 
 std::optional<Column> comparable_keys(const Column& keys) {
     if (keys.kind == Kind::Int || keys.kind == Kind::Str || keys.kind == Kind::Bytes) return keys;
+    if (keys.kind == Kind::Record && keys.record->is_scalar() && keys.record->form != Form::Decimal)
+        return keys.child();
     if (!is_native(keys)) return std::nullopt;
     Column result = make_column(Kind::Bytes, keys.size);
     // No value grows by more than an eighth: an int, from eight bytes to nine.

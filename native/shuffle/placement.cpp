@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "columns/boxing.hpp"
+#include "columns/record.hpp"
 #include "columns/simd.hpp"
 
 namespace thresher {
@@ -33,7 +34,9 @@ int64_t hash_object(PyObject* key) {
     if (!PyTuple_Check(key)) {
         Py_hash_t hash = PyObject_Hash(key);
         if (hash == -1) throw nb::python_error();
-        return hash;
+        // As a float does, a NaN of Decimal or NumPy hashes by its address.
+        if (PyLong_Check(key) || PyFloat_Check(key) || !PyNumber_Check(key)) return hash;
+        return nb::bool_(checked(PyObject_RichCompare(key, key, Py_NE))) ? 0 : hash;
     }
     int64_t hash = kTupleSeed;
     for (PyObject* item : items_of(key)) hash = mix_item(hash, hash_object(item));
@@ -57,7 +60,7 @@ Array<int64_t> portable_hashes(const Column& keys) {
             if (text.empty() || !(as_bytes || is_ascii(text))) return boxed(row);
             return valid_hash(hash_bytes(text.data(), text.size()));
         });
-    } else if (keys.kind == Kind::Tuple) {
+    } else if (keys.kind == Kind::Tuple || (keys.kind == Kind::Record && keys.record->is_tuple())) {
         each([](size_t) { return kTupleSeed; });
         for (const Column& field : keys.children) {
             Array<int64_t> items = portable_hashes(field);

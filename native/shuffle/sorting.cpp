@@ -1,4 +1,4 @@
-// A stable sort in Python's order, for ints, floats, bools, text, and tuples of those.
+// A stable sort in Python's order, for ints, floats, bools, text, dates, decimals, and tuples and records of those.
 //
 // Rows are radix sorted on one 64-bit digit of their key at a time: a number, or seven bytes of text. Only rows
 // that tie go on to the next digit, so most keys are read once.
@@ -7,7 +7,7 @@
 #include <cmath>
 #include <utility>
 
-#include "columns/column.hpp"
+#include "columns/decimal.hpp"
 #include "columns/simd.hpp"
 #include "module.hpp"
 
@@ -59,14 +59,34 @@ void radix_sort(std::span<Entry> entries, Entry* spare) {
     }
 }
 
-// Lists the scalar fields that decide the order. False if only Python can compare the keys.
-bool list_fields(const Column& keys, std::vector<const Column*>& fields) {
-    if (keys.kind == Kind::Tuple) {
-        // Tuples skip fields that are equal, so a None on both sides is never ordered.
-        return std::ranges::all_of(keys.children, [&](auto& c) { return c.kind == Kind::None || list_fields(c, fields); });
+// Adds two Int fields that have the order of the decimals, if they all fit at one exponent.
+bool list_decimals(const Column& keys, std::vector<Column>& fields) {
+    const int64_t exponent = keys.size ? std::ranges::min(keys.children[2].values<int64_t>()) : 0;
+    Array<int64_t> high(keys.size), low(keys.size);
+    for (size_t row = 0; row < keys.size; ++row) {
+        std::optional<Decimal> scaled = decimal_at(keys, row).with_exponent(exponent);
+        if (!scaled) return false;
+        high[row] = scaled->parts()[1];
+        low[row] = int64_t(uint64_t(scaled->parts()[0]) ^ kSign);
     }
-    fields.push_back(&keys);
-    if (keys.kind == Kind::Float) return std::ranges::none_of(keys.values<double>(), [](double x) { return std::isnan(x); });
+    fields.push_back(make_column(Kind::Int, std::move(high)));
+    fields.push_back(make_column(Kind::Int, std::move(low)));
+    return true;
+}
+
+// Lists the scalar fields that decide the order. False if only Python can compare the keys.
+bool list_fields(const Column& keys, std::vector<Column>& fields) {
+    if (keys.kind == Kind::Record && keys.record->is_scalar()) {
+        return keys.record->form == Form::Decimal ? list_decimals(keys, fields) : list_fields(keys.child(), fields);
+    }
+    if (keys.kind == Kind::Tuple || (keys.kind == Kind::Record && keys.record->ordered)) {
+        // Tuples skip fields that are equal, so a None on both sides is never ordered.
+        return std::ranges::all_of(keys.children,
+                                   [&](auto& c) { return c.kind == Kind::None || list_fields(c, fields); });
+    }
+    fields.push_back(keys);
+    if (keys.kind == Kind::Float)
+        return std::ranges::none_of(keys.values<double>(), [](double x) { return std::isnan(x); });
     return keys.kind == Kind::Int || keys.kind == Kind::Bool || keys.kind == Kind::Str || keys.kind == Kind::Bytes;
 }
 
@@ -98,7 +118,7 @@ void load_digits(std::span<Entry> entries, const Column& field, size_t offset, u
 }
 
 std::optional<Column> sort_order(const Column& keys, bool descending) {
-    std::vector<const Column*> fields;
+    std::vector<Column> fields;
     if (!list_fields(keys, fields)) return std::nullopt;
     if (keys.size > UINT32_MAX) throw std::length_error("more than 4 billion rows in one sort");
     Array<Entry> entries(keys.size), spare(keys.size);
@@ -115,9 +135,9 @@ std::optional<Column> sort_order(const Column& keys, bool descending) {
     while (!ties.empty()) {
         auto [tied, field, offset] = ties.back();
         ties.pop_back();
-        load_digits(tied, *fields[field], offset, flip);
+        load_digits(tied, fields[field], offset, flip);
         radix_sort(tied, spare.data());
-        bool text = fields[field]->has_text(), last = field + 1 == fields.size();
+        bool text = fields[field].has_text(), last = field + 1 == fields.size();
         if (last && !text) continue;
         for (size_t start = 0, stop; start < tied.size(); start = stop) {
             for (stop = start + 1; stop < tied.size() && tied[stop].digit == tied[start].digit;) ++stop;

@@ -5,8 +5,31 @@ from typing import Any, Literal, TypeAlias, final
 
 from typing_extensions import Buffer
 
-Kind: TypeAlias = Literal["none", "bool", "int", "float", "str", "bytes", "tuple", "list", "optional", "any"]
+# The first four have named fields. The others are scalars with int fields, which `native/columns/record.hpp` lists.
+Form: TypeAlias = Literal["dict", "row", "namedtuple", "dataclass", "date", "datetime", "aware", "timedelta", "decimal"]
+Kind: TypeAlias = Literal["none", "bool", "int", "float", "str", "bytes", "tuple", "list", "optional", "any"] | Form
 Flavor: TypeAlias = Literal["list", "tuple", "group"]
+
+@final
+class RecordType:
+    def __init__(self, form: Form, names: Sequence[str] = ()) -> None:
+        """For any form but a named tuple or dataclass. Raises ValueError if a dict would have a name twice."""
+    @staticmethod
+    def of_class(cls: type, names: Sequence[str], hashable: bool, ordered: bool, label: str) -> RecordType:
+        """`label` is what `repr` puts before the fields, or empty if the class has a `repr` of its own."""
+    @property
+    def form(self) -> Form: ...
+    @property
+    def cls(self) -> Any: ...
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Empty for a scalar."""
+    @property
+    def hashable(self) -> bool:
+        """Whether `==` and `hash` are those of the tuple of the fields, or a scalar's own."""
+    @property
+    def ordered(self) -> bool:
+        """The same, of `<`."""
 
 @final
 class Column:
@@ -19,6 +42,15 @@ class Column:
     @property
     def kind(self) -> Kind: ...
     @property
+    def kinds(self) -> set[Kind | Flavor]:
+        """The kinds of the column and of all its parts, with a list's flavor for its kind."""
+    @property
+    def record(self) -> RecordType | None:
+        """Set if the kind is a form."""
+    @property
+    def names(self) -> tuple[str, ...] | None:
+        """The names of the fields, if they have any."""
+    @property
     def flavor(self) -> Flavor:
         """The Python type that the rows of a list column stand for."""
     @property
@@ -26,7 +58,7 @@ class Column:
         """Such as `(str, list[int])`. Equal strings mean equal shapes."""
     @property
     def children(self) -> list[Column]:
-        """A tuple's fields, an optional's values, or the column that a list's ranges point into."""
+        """The fields, an optional's values, or the column that a list's ranges point into."""
     @property
     def nbytes(self) -> int:
         """The bytes that the rows need. Costs a pass over text and lists."""
@@ -40,6 +72,9 @@ class Column:
 
 def tuples(fields: Sequence[Column]) -> Column:
     """A tuple column from one or more columns of equal length."""
+
+def records(type: RecordType, fields: Sequence[Column], /) -> Column:
+    """Raises ValueError if the fields do not fit the type, or a date or decimal is out of range."""
 
 def concat(columns: Sequence[Column]) -> Column:
     """Where shapes differ they widen to optional or any. Empty columns have no say."""
@@ -67,6 +102,11 @@ def decode(block: Buffer) -> Column:
 def has_any(column: Column) -> bool:
     """Whether some part of the column has no native shape, and so may hold pickles."""
 
+def has_classes(column: Column) -> bool:
+    """Whether some part of the column may name a user's class."""
+
+def named_row(names: Iterable[Any], values: Iterable[Any], /) -> Any: ...
+def add_row_shortcuts(row_class: type, /) -> None: ...
 def set_pool_limit(nbytes: int) -> None:
     """How much freed memory is kept for reuse."""
 

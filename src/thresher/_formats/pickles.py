@@ -61,7 +61,7 @@ def _head(length: int, digest: int) -> bytes:
 def write_pickles(chunks: Chunks, stream: PartFile, runtime: Runtime) -> None:
     stream.write(_MAGIC + bytes([VERSION]))
     for column in columns(chunks):
-        dumps = cloudpickle.dumps if _core.has_any(column) else pickle.dumps
+        dumps = cloudpickle.dumps if _core.has_classes(column) else pickle.dumps
         for batch in batches(column):
             payload = dumps(batch.tolist(), 5)
             stream.write(_head(len(payload), xxh3_64_intdigest(payload)))

@@ -109,7 +109,7 @@ def _lift(steps: Sequence[Step], sample: Column | None, neighbours: Neighbours, 
 
 def _may_share(result: Var) -> bool:
     """Whether the results may hold one mutable object in two places, which columns would turn into two objects."""
-    mutable = sum(map(result.sample.shape.count, ("list", "any", "group")))
+    mutable = sum(map(result.sample.shape.count, ("list", "any", "group", "dict[", "dataclass@")))
     return mutable > 1 or (mutable == 1 and any(scope.layout for scope in result.scope.lineage()))
 
 

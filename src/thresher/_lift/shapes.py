@@ -203,7 +203,7 @@ def is_ordered(column: Column) -> bool:
     """Whether kernels can compare the values in a column."""
     if column.kind in ("none", "optional", "any") or (column.kind == "list" and column.flavor == "group"):
         return False
-    return all(map(is_ordered, column.children))
+    return (column.record is None or column.record.ordered) and all(map(is_ordered, column.children))
 
 
 def for_each(t: Trace, iterable: Value, body: Callable[[Value], object]) -> None:

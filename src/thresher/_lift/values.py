@@ -14,6 +14,7 @@ from thresher._records import ResultIterable
 SCALARS = (bool, int, float, str, bytes)
 NUMBERS = (bool, int, float)
 TEXTS = (str, bytes)
+PLAIN_KINDS = frozenset({"none", "bool", "int", "float", "str", "bytes", "tuple", "optional"})
 _TYPES = {cls.__name__: cls for cls in (*SCALARS, list, tuple)} | {"group": ResultIterable}
 
 
@@ -242,7 +243,7 @@ def is_hashable(value: Value) -> bool:
     """Whether `hash` is sure to work, and to run none of the user's code."""
     match value:
         case Var():
-            return not any(word in value.sample.shape for word in ("list", "any", "group"))
+            return value.sample.kinds <= PLAIN_KINDS
         case Either():
             return is_hashable(value.yes) and is_hashable(value.no)
         case Items():

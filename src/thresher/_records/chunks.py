@@ -1,11 +1,13 @@
 """A partition flows through a task as chunks, each a column or a lazy run of Python records."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import chain
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from thresher import _core
-from thresher._core import Column
+from thresher._core import Column, RecordType
+from thresher._records.row import Row
 
 # A chunk that is not a column is read once, to its end, before the next chunk is asked for.
 Chunk: TypeAlias = Column | Iterable[Any]
@@ -14,6 +16,44 @@ Chunks: TypeAlias = Iterator[Chunk]
 # Large enough to hide the cost of a call from Python, small enough to stay in the processor's cache.
 BATCH_ROWS = 8192
 BATCH_BYTES = 256 << 10
+
+
+class LazyRecords:
+    """A chunk of dicts or Rows from a reader that can decode each field alone, so that unused ones cost nothing.
+
+    A subclass gives `form`, `names`, its length and `field`. No field is asked for once the next chunk has been.
+    """
+
+    form: Literal["dict", "row"]
+    names: Sequence[str]
+
+    def __len__(self) -> int:
+        raise NotImplementedError
+
+    def field(self, at: int) -> Column:
+        """Decodes one field of every record. It is called at most once for each."""
+        raise NotImplementedError
+
+    @cached_property
+    def _decoded(self) -> dict[int, Column]:
+        return {}
+
+    def fields(self, wanted: Iterable[int]) -> list[Column]:
+        done = self._decoded
+        return [done[at] if at in done else done.setdefault(at, self.field(at)) for at in wanted]
+
+    def column(self) -> Column:
+        if not self.names:
+            return _core.repeat({} if self.form == "dict" else Row(), len(self))
+        return _core.records(RecordType(self.form, self.names), self.fields(range(len(self.names))))
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.column())
+
+
+def decoded(chunk: Chunk) -> Chunk:
+    """The same records, as a column if they are lazy."""
+    return chunk.column() if isinstance(chunk, LazyRecords) else chunk
 
 
 def records(chunks: Iterable[Chunk]) -> Iterator[Any]:
@@ -30,7 +70,7 @@ def columns(
     chunks: Iterable[Chunk], *, pairs: bool = False, as_pair: Callable[[Any], tuple[Any, Any]] = _unpack
 ) -> Iterator[Column]:
     """Non-empty columns. With `pairs`, tuple columns of key and value; `as_pair` converts or refuses odd records."""
-    for chunk in chunks:
+    for chunk in map(decoded, chunks):
         if isinstance(chunk, Column) and (column := _core.as_pairs(chunk) if pairs else chunk) is not None:
             if column:
                 yield column
@@ -49,4 +89,4 @@ def batches(column: Column, nbytes: int = BATCH_BYTES) -> Iterator[Column]:
 
 
 def count(chunks: Iterable[Chunk]) -> int:
-    return sum(len(chunk) if isinstance(chunk, Column) else sum(1 for _ in chunk) for chunk in chunks)
+    return sum(len(chunk) if isinstance(chunk, Column | LazyRecords) else sum(1 for _ in chunk) for chunk in chunks)

@@ -16,7 +16,8 @@ import cloudpickle
 import xxhash
 
 from thresher import _core
-from thresher._core import Column
+from thresher._core import Column, RecordType
+from thresher._records import classes
 
 _definitions: dict[int, bytes] = {}
 _idle = threading.local()
@@ -69,7 +70,20 @@ class _Reducible(dict[type, bool]):
         return found
 
 
+class _RecordTypes(dict[type, RecordType | None]):
+    def __missing__(self, cls: type) -> RecordType | None:
+        self[cls] = found = classes.record_type(cls)
+        return found
+
+
+class _StoredTypes(dict[int, RecordType]):
+    def __missing__(self, token: int) -> RecordType:
+        self[token] = found = classes.stored_type(named[token])
+        return found
+
+
 tokens, named, reducible = _Tokens(), _Named(), _Reducible()
+record_types, stored_types = _RecordTypes(), _StoredTypes()
 
 
 def refill(container: Any, items: list[Any] | None, entries: list[tuple[Any, Any]] | None) -> None:
@@ -109,14 +123,14 @@ def dumps(record: object) -> bytes:
 
 def forget_classes() -> None:
     """Call between attempts, so that the bytes an attempt writes do not depend on earlier ones."""
-    for table in _definitions, tokens, named, reducible:
+    for table in _definitions, tokens, named, reducible, record_types, stored_types:
         table.clear()
 
 
 def pack(column: Column) -> bytes:
     """Bytes that any process can `unpack`."""
     block = _core.encode(column)
-    if _definitions and _core.has_any(column):
+    if _definitions and _core.has_classes(column):
         return b"\0" + pickle.dumps((_definitions, block), pickle.HIGHEST_PROTOCOL)
     return block
 

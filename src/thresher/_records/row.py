@@ -1,8 +1,11 @@
-"""Rows: tuples with named fields."""
+"""Rows: tuples with named fields. `native/columns/rows.cpp` has shortcuts for making them and reading a field."""
 
 from __future__ import annotations
 
-from typing import Any, NoReturn
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from thresher import _core
 
 
 class Row(tuple[Any, ...]):
@@ -37,7 +40,7 @@ class Row(tuple[Any, ...]):
     def __call__(self, *args: Any) -> Row:
         if len(args) > len(self):
             raise ValueError(f"{self} has {len(self)} fields, but was given {len(args)} values")
-        return named_row(list(self), args)
+        return named_row(self, args)
 
     def __contains__(self, item: object) -> bool:
         return item in self.__fields__ if "__fields__" in self.__dict__ else super().__contains__(item)
@@ -55,8 +58,10 @@ class Row(tuple[Any, ...]):
         except (LookupError, ValueError):
             raise AttributeError(name) from None
 
-    def __setattr__(self, name: str, value: object) -> NoReturn:
-        raise RuntimeError("a Row is read-only")
+    def __setattr__(self, name: str, value: object) -> None:
+        if name != "__fields__":
+            raise RuntimeError("a Row is read-only")
+        self.__dict__[name] = value
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Pickle files hold this form, so it may name nothing private and has to stay readable.
@@ -68,10 +73,7 @@ class Row(tuple[Any, ...]):
         return f"Row({', '.join(f'{name}={value!r}' for name, value in zip(self.__fields__, self, strict=False))})"
 
 
-def named_row(fields: list[str], values: tuple[Any, ...]) -> Row:
-    row = tuple.__new__(Row, values)
-    row.__dict__["__fields__"] = fields
-    return row
+named_row: Callable[[Iterable[str], Iterable[Any]], Row] = _core.named_row
 
 
 def _plain(value: Any) -> Any:

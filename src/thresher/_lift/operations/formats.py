@@ -12,7 +12,7 @@ from thresher._lift import shapes
 from thresher._lift.bytecode import build_string
 from thresher._lift.operations.numbers import as_float
 from thresher._lift.operations.table import borrow, function, method
-from thresher._lift.values import NUMBERS, Const, Value, Var, constant, elements, require, type_of
+from thresher._lift.values import NUMBERS, PLAIN_KINDS, Const, Value, Var, constant, elements, require, type_of
 
 if TYPE_CHECKING:
     from thresher._lift.tracer import Tracer
@@ -22,7 +22,7 @@ _EMPTY = Const("")
 
 def _printable(t: Tracer, value: Value) -> Value:
     column = shapes.pack(t, value)
-    if isinstance(column, Var) and any(word in column.sample.shape for word in ("any", "group")):
+    if isinstance(column, Var) and not column.sample.kinds <= {*PLAIN_KINDS, "list"}:
         raise TypeError
     return column
 
