@@ -8,11 +8,14 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any, Generic, NamedTuple, TypeVar
 
+from thresher._properties import Properties
+from thresher._properties.files import read_files, site_files
 from thresher.errors import UsageError
 
 T = TypeVar("T")
 
 EXECUTOR_ENV = "spark.executorEnv."
+HADOOP_PREFIX = "spark.hadoop."
 
 _SIZE_UNITS = {"": 0, "k": 10, "m": 20, "g": 30, "t": 40}
 _TIME_UNITS = {"us": 1e-6, "ms": 1e-3, "": 1, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
@@ -150,8 +153,10 @@ class Settings:
     max_slots = _Setting[int | None]("spark.cores.max", _parse_positive, None)
     idle_timeout = _Setting("spark.dynamicAllocation.executorIdleTimeout", parse_duration, 30.0)
 
-    def __init__(self, values: Mapping[str, str] | None = None) -> None:
+    def __init__(self, values: Mapping[str, str] | None = None, hadoop: Mapping[str, str] | None = None) -> None:
         self.values = dict(values or {})
+        # Hadoop's properties. The driver gathers them, so that every worker has the same.
+        self.hadoop = hadoop_properties(self.values) if hadoop is None else Properties(hadoop)
         self.parsed: dict[str, Any] = {}
         for name, text in self.values.items():
             if name in _KNOWN:
@@ -163,9 +168,16 @@ class Settings:
                 raise UsageError(_unknown(name))
 
     @classmethod
-    def for_program(cls, values: Mapping[str, str] | None = None) -> Settings:
-        """What a program asks for, laid over the command line's `--conf` and under its dedicated flags."""
-        return cls({**command_line_defaults, **(values or {}), **command_line_flags})
+    def for_program(cls, values: Mapping[str, str] | None = None, *, is_job: bool = False) -> Settings:
+        """What a program asks for, laid over Hadoop's files and `--conf`, and under the dedicated flags.
+
+        `is_job` is for the front doors that take Hadoop's job properties under their own names.
+        """
+        values = {**command_line_defaults, **(values or {}), **command_line_flags}
+        hadoop = read_files(site_files())
+        hadoop |= hadoop_properties(values, is_job=is_job)
+        hadoop.expand()
+        return cls(values, hadoop)
 
     @property
     def cluster(self) -> Cluster:
@@ -187,6 +199,15 @@ class Settings:
     def history_folder(self) -> str:
         state = os.environ.get("XDG_STATE_HOME") or "~/.local/state"
         return os.path.abspath(os.path.expanduser(self.history_dir or os.path.join(state, "thresher", "history")))
+
+
+def hadoop_properties(values: Mapping[str, str], *, is_job: bool = False) -> Properties:
+    """Those among `values`. Spark passes on only `spark.hadoop.*`, but a file system's may go without the prefix."""
+    bare = ("fs.", "dfs.", "hadoop.", "mapreduce.input.fileinputformat.input.dir.recursive")
+    properties = Properties({name: value for name, value in values.items() if is_job or name.startswith(bare)})
+    prefixed = (name for name in values if name.startswith(HADOOP_PREFIX))
+    properties |= Properties({name.removeprefix(HADOOP_PREFIX): values[name] for name in prefixed})
+    return properties
 
 
 # Filled in by the `thresher` command before it runs anything.

@@ -7,9 +7,10 @@ from typing import Any
 
 from thresher import _settings
 from thresher._mapreduce.counters import describe
-from thresher._mapreduce.properties import Properties
 from thresher._mapreduce.streaming.plan import StreamingJob, run
 from thresher._options import Parser, add_engine_options, apply_engine_options
+from thresher._properties import Properties
+from thresher._properties.files import read_files, site_job_properties
 from thresher._storage import redact
 from thresher.errors import InputError, OutputExistsError, ThresherError, UsageError
 
@@ -114,9 +115,9 @@ def _parse(name: str, arguments: list[str]) -> StreamingJob:
         if given[flag] not in (None, "local"):
             _warn(f"{flag} has no effect")
 
-    properties = Properties(_settings.command_line_defaults)
-    for path in given["-conf"]:
-        properties |= Properties(_read_conf(path))
+    properties = site_job_properties()
+    properties |= Properties(_settings.command_line_defaults)
+    properties |= read_files(given["-conf"])
     for flag in "-D", "-jobconf":
         for entry in given[flag]:
             properties |= Properties(dict([_assignment(flag, entry)]))
@@ -166,13 +167,3 @@ def _assignment(flag: str, entry: str) -> tuple[str, str]:
 
 def _items(comma_lists: list[str]) -> list[str]:
     return [item.strip() for entries in comma_lists for item in entries.split(",") if item.strip()]
-
-
-def _read_conf(path: str) -> dict[str, str]:
-    from xml.etree import ElementTree
-
-    try:
-        entries = ElementTree.parse(path).iter("property")
-    except (OSError, ElementTree.ParseError) as error:
-        raise UsageError(f"cannot read -conf {path}: {error}") from None
-    return {entry.findtext("name", "").strip(): value for entry in entries if (value := entry.findtext("value"))}

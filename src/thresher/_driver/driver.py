@@ -187,6 +187,7 @@ class Driver:
         local = self._backend.local
         context = Context(
             self.settings.values,
+            dict(self.settings.hadoop),
             [cloudpickle.dumps(setup) for setup in (*worker_setups, *self._setups)],
             self._distributor.files,
             list(sys.path) if local else (),

@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from thresher._mapreduce.properties import aliases
 from thresher._plan.runtime import Runtime
+from thresher._properties import aliases
 from thresher._task.nodes import split_side_name
 
 if TYPE_CHECKING:

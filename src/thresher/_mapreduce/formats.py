@@ -9,8 +9,8 @@ from thresher._driver.saving import save
 from thresher._formats.parts import Write
 from thresher._formats.text import text_source
 from thresher._mapreduce.output import write_separated
-from thresher._mapreduce.properties import Properties
 from thresher._plan.dataset import Dataset
+from thresher._properties import Properties
 from thresher._storage import HADOOP, Dialect
 from thresher._storage.listing import Paths
 

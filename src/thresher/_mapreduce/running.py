@@ -18,12 +18,13 @@ from thresher._mapreduce.keys import Unwrap, wrap
 from thresher._mapreduce.output import collect, write_formatted
 from thresher._mapreduce.partitioners import ColumnPartitioner, HadoopPartitioner, place_job_keys
 from thresher._mapreduce.passes import EachColumn, MapPass, Passes, ReducePass
-from thresher._mapreduce.properties import Properties, job_settings
+from thresher._mapreduce.properties import job_settings
 from thresher._mapreduce.steps import ResolvedStep, Result, resolve
 from thresher._monitor import start_driver
 from thresher._plan import keyed
 from thresher._plan.dataset import Dataset
 from thresher._plan.transform import transform
+from thresher._properties import Properties
 from thresher.errors import UsageError
 
 if TYPE_CHECKING:

@@ -19,6 +19,7 @@ class Context(NamedTuple):
     """The environment that a job's tasks run in."""
 
     settings: Mapping[str, str]
+    hadoop: Mapping[str, str]  # see `Settings.hadoop`
     setups: Sequence[bytes]  # pickled callables, each called once per worker
     files: Sequence[SideFile]
     # These three are the driver's own, and are left empty for workers on other machines.

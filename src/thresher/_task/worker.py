@@ -59,7 +59,8 @@ class Worker:
     def run(self, assignment: Assignment) -> Result:
         """Whatever the task raises becomes part of the result."""
         if assignment.context:
-            self._context, self._settings = assignment.context, Settings(assignment.context.settings)
+            self._context = assignment.context
+            self._settings = Settings(assignment.context.settings, assignment.context.hadoop)
         if assignment.forget is not None:
             del self._programs[assignment.forget]
         if assignment.program:

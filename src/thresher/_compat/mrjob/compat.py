@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from thresher._mapreduce.properties import aliases
+from thresher._properties import aliases
 
 
 def jobconf_from_env(variable: str, default: Any = None) -> Any:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from thresher._mapreduce.properties import Properties
+from thresher._properties import Properties
 from thresher.errors import UsageError
 
 _FIELDS = re.compile(r"(\d{1,4})|(\d{0,4})-(\d{0,4})|")

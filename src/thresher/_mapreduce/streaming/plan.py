@@ -17,7 +17,7 @@ from thresher._mapreduce.environment import add_side_files, side_names
 from thresher._mapreduce.partitioners import ColumnPartitioner, HadoopPartitioner
 from thresher._mapreduce.passes import EachColumn, MapPass, Passes, ReducePass, Reshape, second
 from thresher._mapreduce.phases import Phase
-from thresher._mapreduce.properties import Properties, job_settings
+from thresher._mapreduce.properties import job_settings
 from thresher._mapreduce.streaming import aggregate, classes, tasks
 from thresher._mapreduce.streaming.field_selection import FieldSelection
 from thresher._mapreduce.streaming.key_fields import KeyFields, KeyRange, parse_ranges
@@ -26,6 +26,7 @@ from thresher._monitor import start_driver
 from thresher._plan import keyed
 from thresher._plan.dataset import Dataset
 from thresher._plan.transform import AnyStep, Pass, transform
+from thresher._properties import Properties
 from thresher._shuffle.partitioners import Placer
 from thresher.errors import InputError, JobFailed, UsageError
 

@@ -12,9 +12,9 @@ from thresher import _core
 from thresher._core import Column, hadoop
 from thresher._formats.parts import side_folder
 from thresher._mapreduce.environment import task_variables, working_folder
-from thresher._mapreduce.properties import Properties
 from thresher._plan.pipes import Command, CommandFailed, running
 from thresher._plan.runtime import Runtime
+from thresher._properties import Properties
 from thresher._records.report import Report
 from thresher._storage import cut_lines
 from thresher.errors import UsageError
