@@ -87,8 +87,8 @@ def packed(settings: Settings, cores: int, dialect: Dialect = SPARK) -> Cut:
     return partial(splits.packed, settings=settings, dialect=dialect, cores=cores)
 
 
-def equal_shares(settings: Settings, count: int) -> Cut:
-    return partial(splits.equal_shares, settings=settings, dialect=SPARK, count=count)
+def equal_shares(settings: Settings, count: int, dialect: Dialect = SPARK) -> Cut:
+    return partial(splits.equal_shares, settings=settings, dialect=dialect, count=count)
 
 
 def every_n_lines(settings: Settings, count: int, dialect: Dialect) -> Cut:

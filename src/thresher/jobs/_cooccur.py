@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterator
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
 from itertools import combinations
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
-from thresher._formats.csv.fields import field_splitter, guess_delimiter
+from thresher._formats.csv.fields import NUMBER_COMMA, choose_delimiter, field_splitter, separators_in
+from thresher.errors import InputError
+from thresher.jobs._lists import as_list, quoted_items
 from thresher.jobs._pipeline import Counters, Input, Output, Pipeline, one_of
 
 if TYPE_CHECKING:
@@ -18,6 +22,7 @@ PairCounts: TypeAlias = "RDD[tuple[tuple[str, str], int]]"
 
 # A basket of this many items makes 50 million pairs.
 _LARGEST_BASKET = 10_000
+_NESTED = re.compile(r"\s*[\[{]\s*[\[{(]")
 
 
 def cooccur(
@@ -36,7 +41,7 @@ def cooccur(
     one_of("pairs", "stripes", method=method)
     with Pipeline("cooccur", output) as pipeline:
         lines = pipeline.lines(input)
-        split = field_splitter(delimiter or guess_delimiter(pipeline.sample(lines)))
+        split = _item_splitter(pipeline.survey(lines, _describe), delimiter)
         baskets = lines.map(lambda line: _basket(split(line)))
         counts = _by_pairs(baskets) if method == "pairs" else _by_stripes(baskets)
 
@@ -49,6 +54,43 @@ def cooccur(
             counts = counts.union(zeros).reduceByKey(operator.add, counts.getNumPartitions())
         rows = counts.sortByKey().map(lambda entry: f"{entry[0][0]}\t{entry[0][1]}\t{entry[1]}")
         return pipeline.save(rows) | {"method_shuffle_bytes": shuffled}
+
+
+def _describe(line: str) -> tuple[str, str]:
+    """Whether the line is plain, a list, a labelled list or a list of lists, and what could separate its items."""
+    if "[" in line or "{" in line or line.lstrip().startswith("("):
+        if _NESTED.match(line):
+            return "nested", ""
+        if found := as_list(line):
+            return "labelled" if found[0] else "list", "" if quoted_items(found[1]) else separators_in(found[1])
+    return "plain", separators_in(line)
+
+
+def _item_splitter(lines: dict[tuple[str, str], int], delimiter: str | None) -> Callable[[str], list[str]]:
+    """Given how many lines have each result of `_describe`."""
+    forms = {form for form, _ in lines}
+    has_labels = "plain" not in forms
+    if delimiter is None:
+        if "nested" in forms:
+            raise InputError("a line holds lists within a list; put one basket on each line, or name the --delimiter")
+        if "labelled" in forms and not has_labels:
+            raise InputError("only some lines are like `id [item, item]`; to read them as plain items, say --delimiter")
+        separators: Counter[str] = Counter()
+        for (_, found), count in lines.items():
+            separators[found] += count
+        has_commas = any("," in found or NUMBER_COMMA in found for found in separators)
+        only_commas = not any(found.strip(", " + NUMBER_COMMA) for found in separators)
+        delimiter = "," if has_labels and has_commas and only_commas else choose_delimiter(separators, ragged=True)
+    split = field_splitter(delimiter)
+    if forms <= {"plain"}:
+        return split
+
+    def split_list(line: str) -> list[str]:
+        if (found := as_list(line)) and (has_labels or not found[0]):
+            return quoted_items(found[1]) or split(found[1])
+        return split(line)
+
+    return split_list
 
 
 def _basket(fields: list[str]) -> list[str]:

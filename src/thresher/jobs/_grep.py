@@ -1,10 +1,11 @@
 """Finding lines."""
 
+import os
 import re
 from typing import Literal
 
 from thresher.errors import UsageError
-from thresher.jobs._pipeline import Counters, Input, Output, Pipeline, one_of
+from thresher.jobs._pipeline import Counters, Input, Output, Pipeline, one_of, text_of
 
 
 def grep(
@@ -27,14 +28,15 @@ def grep(
     except re.error as error:
         raise UsageError(f"bad pattern {pattern!r}: {error}") from None
 
-    def wanted(line: str) -> bool:
-        return (search(line) is None) == invert
+    def wanted(line: bytes) -> bool:
+        return (search(text_of(line)) is None) == invert
 
     with Pipeline("grep", output) as pipeline:
+        lines = pipeline.stored_lines(input)
         if count == "files" or (with_filename and not count):
-            found = pipeline.named_lines(input).filter(lambda named: wanted(named[1]))
+            found = pipeline.named(lines, input).filter(lambda named: wanted(named[1]))
             if count:
                 return pipeline.save_one(found.keys().distinct().count())
-            return pipeline.save(found.map(":".join))
-        lines = pipeline.lines(input).filter(wanted)
+            return pipeline.save(found.map(lambda named: os.fsencode(named[0]) + b":" + named[1]))
+        lines = lines.filter(wanted)
         return pipeline.save_one(lines.count()) if count else pipeline.save(lines)

@@ -1,4 +1,4 @@
-"""What the jobs share: a context, their input as RDDs, and their output. Only this module reaches under the RDD API."""
+"""What the jobs share: a context, their input as RDDs, and their output."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, nullcontext
 from functools import partial
 from itertools import repeat
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
 
 from thresher import RDD, SparkContext, _core
 from thresher._backends.machine import Scratch
@@ -23,7 +23,7 @@ from thresher._plan import keyed
 from thresher._plan.runtime import Runtime
 from thresher._plan.transform import Pass, transform
 from thresher._records import Chunks, records
-from thresher._storage import SPARK, is_local, list_files, open_input, redact
+from thresher._storage import SPARK, Dialect, is_local, list_files, open_input, redact
 from thresher._storage.commit import PartFile
 from thresher._storage.listing import locate_all
 from thresher.errors import UsageError
@@ -31,6 +31,7 @@ from thresher.errors import UsageError
 if TYPE_CHECKING:
     from thresher._formats.csv.reading import Table
 
+T = TypeVar("T")
 Output: TypeAlias = str | os.PathLike[str]
 Input: TypeAlias = Output | Sequence[Output]
 Counters: TypeAlias = dict[str, int]
@@ -43,6 +44,17 @@ _SAMPLE_LINES = 100
 
 # Java's StringTokenizer, which Hadoop's word count uses, cuts at these and at no other space.
 split_words = SplitOn(" \t\r\n\f")
+
+VALID_LINES = SPARK._replace(invalid_bytes="refuse")
+_STORED_LINES = SPARK._replace(delimiter=b"\n", invalid_bytes="keep")
+
+
+def text_of(line: bytes) -> str:
+    """A stored line as str. A byte that is not UTF-8 becomes a lone surrogate, which matches no letter or digit."""
+    try:
+        return line.decode()  # a kernel does this one
+    except UnicodeDecodeError:
+        return line.decode(errors="surrogateescape")
 
 
 def at_least(least: int, **parameters: int | None) -> None:
@@ -75,23 +87,33 @@ class Pipeline(ExitStack):
             self.push(undo.pop_all())
         return self
 
-    def lines(self, input: Input, partitions: int | None = None) -> RDD[str]:
-        """As `sc.textFile`. Unless `partitions` is given, local files are dealt out in a few equal shares."""
+    def lines(self, input: Input, partitions: int | None = None, dialect: Dialect = VALID_LINES) -> RDD[str]:
+        """Unless `partitions` is given, local files are divided into a few equal shares."""
+        return self._read(input, partitions, dialect, binary=False)
+
+    def stored_lines(self, input: Input) -> RDD[bytes]:
+        """Lines that are to be copied, without their LF or CRLF. A lone CR and bytes that are not UTF-8 stay."""
+        lines = self._read(input, None, _STORED_LINES, binary=True)
+        return lines.map(lambda line: line[:-1] if line.endswith(b"\r") else line)
+
+    def _read(self, input: Input, partitions: int | None, dialect: Dialect, *, binary: bool) -> RDD[Any]:
         paths = self._paths(input)
         # A remote file keeps its own splits, which follow its blocks.
         shared = not partitions and all(map(is_local, locate_all(paths)))
         count = partitions or self._partitions(paths)
-        cut = equal_shares(self._settings, count) if shared else None
-        return RDD(self.sc, text_source(paths, self._settings, min_partitions=count, cut=cut))
+        cut = equal_shares(self._settings, count, dialect) if shared else None
+        return RDD(
+            self.sc, text_source(paths, self._settings, min_partitions=count, dialect=dialect, binary=binary, cut=cut)
+        )
 
     def files(self, input: Input) -> list[str]:
         return [redact(file.path) for file in list_files(self._paths(input), self._settings)]
 
-    def named_lines(self, input: Input) -> RDD[tuple[str, str]]:
-        """Each line with its file's name: its path from the deepest folder that holds all the files."""
+    def named(self, lines: RDD[T], input: Input) -> RDD[tuple[str, T]]:
+        """Each of the input's lines with its file's name: its path from the deepest folder that holds all the files."""
         shared = os.path.commonprefix(self.files(input))  # noqa: RUF071 - `commonpath` mangles URLs
         folder = shared.rpartition("/")[0]
-        return RDD(self.sc, transform(self.lines(input)._dataset, [_NameLines(folder + "/")], name="file names"))
+        return RDD(self.sc, transform(lines._dataset, [_NameLines(folder + "/")], name="file names"))
 
     def table(
         self, input: Input, delimiter: str | None, header: bool, names: Sequence[str]
@@ -116,11 +138,20 @@ class Pipeline(ExitStack):
         self._count_from_here()
         return first
 
+    def survey(self, lines: RDD[str], describe: Callable[[str], T]) -> dict[T, int]:
+        """How many of all the lines that are not blank have each description. Like `sample`, it resets the counters."""
+        found = lines.filter(str.strip).map(describe).countByValue()
+        self._count_from_here()
+        return dict(found)
+
+    def sort_partitions(self, pairs: RDD[Any]) -> RDD[Any]:
+        return RDD(self.sc, keyed.sort_within(pairs._dataset, "ascending", name="sort"))
+
     def reduce_as_hadoop(self, pairs: RDD[Any], func: Callable[[Any, Any], Any], reducers: int) -> RDD[Any]:
         """As `reduceByKey`, but each key goes to the reducer that Hadoop would choose, and is sorted there."""
         combiner, partitioner = keyed.Combiner.reducing(func), HadoopPartitioner(reducers)
         reduced = keyed.combine_by_key(pairs._dataset, combiner, partitioner, name="reduce")
-        return RDD(self.sc, keyed.sort_within(reduced, "ascending", name="sort"))
+        return self.sort_partitions(RDD(self.sc, reduced))
 
     def save(self, lines: RDD[Any], *, part_name: str = "part-{:05d}", write: Write = write_lines) -> Counters:
         """As `saveAsTextFile`. Standard output gets nothing until every part is complete."""
@@ -158,6 +189,8 @@ class Pipeline(ExitStack):
 
     def _copy_of(self, stream: Output) -> str:
         """A file with what standard input or a pipe holds, which tasks can split and read again."""
+        if stream == "-" and sys.stdin is None:
+            raise UsageError("standard input is closed")
         if stream not in self._copies:
             with nullcontext(sys.stdin.buffer) if stream == "-" else open_input(stream, self._settings) as source:
                 blocks = iter(partial(source.read, 1 << 20), b"")

@@ -4,9 +4,10 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from thresher._formats.csv.fields import field_splitter, guess_delimiter
+from thresher import RDD
+from thresher._formats.csv.fields import choose_delimiter, field_splitter, separators_in
 from thresher.errors import UsageError
-from thresher.jobs._pipeline import Counters, Input, Output, Pipeline, at_least
+from thresher.jobs._pipeline import Counters, Input, Output, Pipeline, at_least, text_of
 
 
 def sort(
@@ -37,19 +38,29 @@ def sort(
                 rows = rows.sortBy(lambda row: key(row[column]), ascending=not reverse)
             return pipeline.save_table(rows, table.header, table.delimiter)
 
-        lines = pipeline.lines(input)
+        lines = pipeline.stored_lines(input)
         if field is None and not numeric:
             return pipeline.save(lines.map(lambda line: (line, None)).sortByKey(ascending=not reverse).keys())
-        pick = _picker(field or 1, delimiter, pipeline.sample(lines))
-        return pipeline.save(lines.sortBy(lambda line: key(pick(line)), ascending=not reverse))
+        pick = _picker(pipeline, lines.map(text_of), field or 1, delimiter)
+        key = _number if numeric else _bytes_of
+        return pipeline.save(lines.sortBy(lambda line: key(pick(text_of(line))), ascending=not reverse))
 
 
-def _picker(field: int, delimiter: str | None, first_lines: list[str]) -> Callable[[str], str]:
-    # A comma in a few lines of a log does not make it CSV.
-    split = field_splitter(delimiter or guess_delimiter(first_lines, share=0.5))
-    if first_lines and all(len(split(line)) < field for line in first_lines):
+def _picker(pipeline: Pipeline, lines: RDD[str], field: int, delimiter: str | None) -> Callable[[str], str]:
+    if delimiter is None:
+        delimiter = choose_delimiter(pipeline.survey(lines, separators_in), ragged=False, needs_several=field > 1)
+    split = field_splitter(delimiter)
+    if (first_lines := pipeline.sample(lines)) and all(len(split(line)) < field for line in first_lines):
         raise UsageError(f"none of the first lines has {field} fields; check --field and --delimiter")
     return lambda line: fields[field - 1] if len(fields := split(line)) >= field else ""
+
+
+def _bytes_of(text: str) -> bytes:
+    """Undoes `text_of`. UTF-8 is in the order of its code points."""
+    try:
+        return text.encode()
+    except UnicodeEncodeError:
+        return text.encode(errors="surrogateescape")
 
 
 def _number(text: str) -> float:

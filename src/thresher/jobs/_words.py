@@ -2,7 +2,11 @@
 
 import operator
 
+from thresher._storage import SPARK
 from thresher.jobs._pipeline import Counters, Input, Output, Pipeline, at_least, split_words
+
+# As in Hadoop, a byte that is not UTF-8 becomes U+FFFD.
+_WORDS = SPARK._replace(breaks_long_lines=True)
 
 
 def wordcount(
@@ -22,7 +26,7 @@ def wordcount(
     at_least(1, maps=maps, reduces=reduces, top=top)
     at_least(0, min_length=min_length)
     with Pipeline("wordcount", output) as pipeline:
-        words = pipeline.lines(input, maps).flatMap(split_words)
+        words = pipeline.lines(input, maps, _WORDS).flatMap(split_words)
         if min_length > 1:
             words = words.filter(lambda word: len(word) >= min_length)
         counts = pipeline.reduce_as_hadoop(words.map(lambda word: (word, 1)), operator.add, reduces)
@@ -35,5 +39,10 @@ def letters(input: Input, output: Output) -> Counters:
     """Writes one number: how many characters are letters, in any script. "The status is not quo" gives 17."""
     with Pipeline("letters", output) as pipeline:
         # Words repeat, so each distinct one is looked at only once.
-        counts = pipeline.lines(input).flatMap(split_words).map(lambda word: (word, 1)).reduceByKey(operator.add)
+        counts = (
+            pipeline.lines(input, dialect=_WORDS)
+            .flatMap(split_words)
+            .map(lambda word: (word, 1))
+            .reduceByKey(operator.add)
+        )
         return pipeline.save_one(counts.map(lambda pair: sum(map(str.isalpha, pair[0])) * pair[1]).sum())
