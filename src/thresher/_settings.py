@@ -131,6 +131,7 @@ class Settings:
     max_line_bytes = _Setting("thresher.maxLineBytes", parse_size, 256 << 20)
     skip_bad_records = _Setting("thresher.skipBadRecords", parse_count, 0)
     lift = _Setting("thresher.lift", parse_flag, True)
+    reuse_workers = _Setting("spark.python.worker.reuse", parse_flag, True)
     event_log = _Setting("spark.eventLog.enabled", parse_flag, True)
     history_runs = _Setting("thresher.history.maxRuns", _parse_positive, 200)
     history_bytes = _Setting("thresher.history.maxSize", parse_size, 512 << 20)

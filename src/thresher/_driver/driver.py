@@ -5,7 +5,7 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any, Self
 
@@ -21,7 +21,7 @@ from thresher._driver.journal import Journal
 from thresher._driver.loop import Loop
 from thresher._events import Listener
 from thresher._plan.dataset import Dataset
-from thresher._plan.stages import Sink, Stage, plan_job
+from thresher._plan.stages import Scope, Sink, Stage, plan_job
 from thresher._settings import Settings
 from thresher._sigpipe import sigpipe_blocked
 from thresher._standard_streams import reserve_descriptors
@@ -112,9 +112,10 @@ class Driver:
         *,
         name: str,
         properties: Mapping[str, str] | None = None,
+        scopes: Sequence[Scope] = (),
     ) -> JobResult:
         """Raises JobFailed, JobCancelled, or the ThresherError that a task raised."""
-        return self.submit(dataset, sink, partitions, name=name, properties=properties).result()
+        return self.submit(dataset, sink, partitions, name=name, properties=properties, scopes=scopes).result()
 
     def submit(
         self,
@@ -124,8 +125,12 @@ class Driver:
         *,
         name: str,
         properties: Mapping[str, str] | None = None,
+        scopes: Sequence[Scope] = (),
     ) -> JobHandle:
-        """Starts a job that calls `sink(chunks, runtime)` in a worker for each partition; by default for all."""
+        """Starts a job that calls `sink(chunks, runtime)` in a worker for each partition; by default for all.
+
+        Each task that it runs, in any stage, runs inside `scopes`.
+        """
         if os.getpid() != self._pid:
             raise UsageError(
                 "a job cannot be run from a forked process; use threads, or start a context in that process"
@@ -139,7 +144,7 @@ class Driver:
         if self.remote:
             self.remote.prepare(stage)
         job = JobHandle(next(self._job_ids), name, dict(properties or {}), self._abort)
-        active = ActiveJob(job, stage, chosen, call_site(), self._current_context())
+        active = ActiveJob(job, stage, chosen, call_site(), self._current_context(scopes))
         self._tracker.jobs[job.id] = job
         self._loop.post(partial(self._loop.submit, active))
         if self._closed.is_set():
@@ -182,13 +187,14 @@ class Driver:
     def _abort(self, job: int, error: Exception) -> None:
         self._loop.post(partial(self._loop.scheduler.abort, job, error))
 
-    def _current_context(self) -> Context:
+    def _current_context(self, scopes: Sequence[Scope]) -> Context:
         """The same object for as long as nothing in it changes, which is how workers are spared a new one."""
         local = self._backend.local
         context = Context(
             self.settings.values,
             dict(self.settings.hadoop),
             [cloudpickle.dumps(setup) for setup in (*worker_setups, *self._setups)],
+            [cloudpickle.dumps(scope) for scope in scopes],
             self._distributor.files,
             list(sys.path) if local else (),
             working_folder() if local else None,

@@ -39,6 +39,7 @@ class JobResult(NamedTuple):
     user_counters: Counter[tuple[str, str]]
     stages: list[StageStatus]  # parents first
     skipped: list[SkippedRecord]
+    side_files: list[tuple[str, Any]]  # see `Report`
 
 
 class JobHandle:
@@ -129,12 +130,13 @@ class ActiveJob:
         self.status(stage).completed += not earlier
 
     def total(self, succeeded: bool) -> JobResult:
-        total = JobResult([], Counter(), Counter(), list(self.job.stages.values()), [])
+        total = JobResult([], Counter(), Counter(), list(self.job.stages.values()), [], [])
         for (stage, _), result in sorted(self.results.items()):
             self.job.stages[stage].counters.update(result.counters)
             if result.user_counters:
                 total.user_counters.update(result.user_counters)
             total.skipped.extend(result.skipped)
+            total.side_files.extend(result.side_files)
         for status in total.stages:
             total.counters.update(status.counters)
         if succeeded:

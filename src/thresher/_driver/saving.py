@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from thresher._backends.machine import in_scratch
-from thresher._formats.parts import SaveTask, Write
+from thresher._formats.parts import SaveTask, Write, storing_side_files
 from thresher._plan.dataset import Dataset
+from thresher._plan.stages import Scope
 from thresher._settings import Settings
 from thresher._storage import locate, output_codec
 from thresher._storage.commit import Commit, WriteFailed, writing
@@ -47,11 +48,14 @@ def save(
     accept_empty: bool = False,
     mark_success: bool = True,
     properties: Mapping[str, str] | None = None,
+    scopes: Sequence[Scope] = (),
+    side_files: bool = False,
 ) -> JobResult:
     """Runs a job that writes one part file per partition, and publishes them all or none.
 
     `part_name` is formatted with the partition's index, and gets the codec's suffix. With `lazy`, a part that nothing
-    was written to is left out. With `accept_empty`, an empty folder at `path` is replaced.
+    was written to is left out. With `accept_empty`, an empty folder at `path` is replaced. With `side_files`, any
+    task may add files to the output; see `side_folder`.
     """
     compression = output_codec(codec) if codec else None
     commit = _checked_commit(path, driver.settings, accept_empty)
@@ -60,11 +64,16 @@ def save(
         with writing(commit.path):
             commit.begin(partial(driver.warn, "claimed output"))
         uploads = driver.remote.reach(commit) if driver.remote else commit
+        scopes = [partial(storing_side_files, uploads), *scopes] if side_files else scopes
         result = driver.run(
-            dataset, SaveTask(uploads, write, part_name, compression, lazy), name=name, properties=properties
+            dataset,
+            SaveTask(uploads, write, part_name, compression, lazy),
+            name=name,
+            properties=properties,
+            scopes=scopes,
         )
         files: dict[str, Any] = {}
-        for file_name, receipt in (file for written in result.values for file in written):
+        for file_name, receipt in (file for written in (*result.values, result.side_files) for file in written):
             if file_name in files:
                 raise ThresherError(
                     f"two tasks wrote a file named {file_name}; put the partition in a side file's name"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from thresher._plan.runtime import Runtime
@@ -32,26 +33,31 @@ class SaveTask:
             if part.tell() or not self.lazy:
                 written.append((part.name, part.finish()))
         runtime.report.counters["output_bytes"] += part.stored_bytes
-        if os.path.isdir(folder := _side_path(runtime)):
-            written += self._store_side_files(folder)
         return written
 
-    def _store_side_files(self, folder: str) -> Iterator[tuple[str, Any]]:
-        import shutil
 
+@contextmanager
+def storing_side_files(commit: Commit, runtime: Runtime) -> Iterator[None]:
+    """The scope of a task, map or reduce, that may leave files in its `side_folder`."""
+    import shutil
+
+    folder = _side_path(runtime)
+    try:
+        yield
         for parent, _, names in os.walk(folder):
             for path in (os.path.join(parent, name) for name in sorted(names)):
-                with open(path, "rb") as source, PartFile(self.commit, os.path.relpath(path, folder)) as side:
+                with open(path, "rb") as source, PartFile(commit, os.path.relpath(path, folder)) as side:
                     shutil.copyfileobj(source, side, BATCH_BYTES)
-                    yield side.name, side.finish()
-        shutil.rmtree(folder)
+                    runtime.report.side_files.append((side.name, side.finish()))
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def side_folder(runtime: Runtime) -> str:
-    """A local folder of this attempt's own. If the attempt saves a part and wins, its files join the output."""
+    """A local folder of this attempt's own. Under `storing_side_files`, its files join the output if it wins."""
     os.makedirs(folder := _side_path(runtime), exist_ok=True)
     return folder
 
 
 def _side_path(runtime: Runtime) -> str:
-    return os.path.join(runtime.workspace.folder, f"side-output-{runtime.attempt_id}")
+    return os.path.join(runtime.workspace.folder, f"side-output-{runtime.attempt_id}-{runtime.partition}")

@@ -54,9 +54,9 @@ def save_parts(
     path: str | os.PathLike[str],
     write: Write,
     properties: Properties,
-    *,
-    lazy: bool = False,
+    **options: Any,
 ) -> JobResult:
+    """`options` are those of `save`."""
     codec = properties.get(_OUTPUT + "compress.codec", "DefaultCodec")
     return save(
         driver,
@@ -65,6 +65,6 @@ def save_parts(
         write,
         name=driver.settings.app_name,
         codec=codec if properties.flag(_OUTPUT + "compress", False) else None,
-        lazy=lazy,
         mark_success=properties.flag("mapreduce.fileoutputcommitter.marksuccessfuljobs", True),
+        **options,
     )

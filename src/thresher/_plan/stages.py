@@ -9,6 +9,7 @@ from __future__ import annotations
 import itertools
 import pickle
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -25,6 +26,8 @@ from thresher.errors import ThresherError, UsageError
 
 # Consumes a task's records and gives the task's result. For a stage that stores them, that is a `Stored`.
 Sink = Callable[[Chunks, Runtime], Any]
+# Is entered before any of a task's code is unpickled, and left after its sink has returned.
+Scope = Callable[[Runtime], AbstractContextManager[object]]
 
 _MAX_POOL_BYTES = 256 << 20
 # The driver keeps about a kilobyte for each task.

@@ -24,6 +24,7 @@ class Report:
         self.user_counters: Counter[tuple[str, str]] = Counter()
         self.notes: list[dict[str, Any]] = []
         self.status = ""
+        self.side_files: list[tuple[str, Any]] = []  # the name and receipt of each that it adds to the output
 
     def note(self, kind: str, **fields: Any) -> None:
         self.notes.append({"kind": kind, **fields})

@@ -21,6 +21,7 @@ class Context(NamedTuple):
     settings: Mapping[str, str]
     hadoop: Mapping[str, str]  # see `Settings.hadoop`
     setups: Sequence[bytes]  # pickled callables, each called once per worker
+    scopes: Sequence[bytes]  # each a pickled `Scope`, outermost first
     files: Sequence[SideFile]
     # These three are the driver's own, and are left empty for workers on other machines.
     paths: Sequence[str]
@@ -75,3 +76,4 @@ class Result(NamedTuple):
     notes: list[dict[str, Any]]
     skipped: list[SkippedRecord]
     status: str
+    side_files: Sequence[tuple[str, Any]] = ()

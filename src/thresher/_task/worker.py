@@ -9,7 +9,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 
 import cloudpickle
@@ -35,13 +35,18 @@ _RECURSION_LIMIT = 50_000
 
 
 class Worker:
-    """Takes over the process that makes it. Call `run` on the main thread."""
+    """Takes over the process that makes it. For each assignment call `accept`, and then `run` on the main thread.
+
+    Unless it is `reusable`, `run` is for a forked child to call; see `isolation`.
+    """
 
     def __init__(self, here: nodes.WorkerNode, slot: int, send_beat: Callable[[Beat], None]) -> None:
         """`send_beat` is called from another thread."""
         self._node = nodes.current = here
         self._slot = slot
-        self._pid = os.getpid()
+        self._send_beat = send_beat
+        self._pid = 0  # of the process that runs attempts
+        self._scopes: Sequence[bytes] = ()
         self._settings = Settings()
         self._context: Context | None = None  # while it has yet to be entered
         self._own_paths = list(sys.path)
@@ -53,11 +58,13 @@ class Worker:
         os.umask(self._umask)
         self._files: Sequence[SideFile] = ()
         _tune_interpreter()
-        release_buffers = partial(_core.set_pool_limit, 0)  # each task sets the limit anew
-        threading.Thread(target=heartbeat.beat_forever, args=(send_beat, release_buffers), daemon=True).start()
 
-    def run(self, assignment: Assignment) -> Result:
-        """Whatever the task raises becomes part of the result."""
+    @property
+    def reusable(self) -> bool:
+        return self._settings.reuse_workers
+
+    def accept(self, assignment: Assignment) -> None:
+        """Keeps what later assignments will not repeat. It runs none of the user's code."""
         if assignment.context:
             self._context = assignment.context
             self._settings = Settings(assignment.context.settings, assignment.context.hadoop)
@@ -65,6 +72,18 @@ class Worker:
             del self._programs[assignment.forget]
         if assignment.program:
             self._programs[assignment.stage] = assignment.program
+        if self._context:
+            with suppress(Exception):  # `run` tries again, and reports it
+                self._enter(self._context)
+
+    def run(self, assignment: Assignment) -> Result:
+        """Whatever the task raises becomes part of the result."""
+        if self._pid != os.getpid():
+            self._pid = os.getpid()
+            release_buffers = partial(_core.set_pool_limit, 0)  # each task sets the limit anew
+            threading.Thread(
+                target=heartbeat.beat_forever, args=(self._send_beat, release_buffers), daemon=True
+            ).start()
         here, report = self._node, Report()
         running.current = runtime = Runtime(
             self._settings,
@@ -82,16 +101,17 @@ class Worker:
         try:
             if self._context:
                 self._enter(self._context)
-                self._context = None
-            else:
-                self._restore_files()
+            self._restore_files()
             files_were_there = True
             if self._settings.skip_bad_records:
                 self._mark = self._mark or skipping.open_mark(here.folder, self._slot)
                 runtime.guard = skipper = skipping.Skipper(runtime, self._mark, assignment.poison or {})
             recipe, selections = pickle.loads(assignment.task)
             try:
-                outcome = run_task(self._programs[assignment.stage], recipe, selections, runtime)
+                with ExitStack() as scopes:
+                    for scope in self._scopes:
+                        scopes.enter_context(pickle.loads(scope)(runtime))
+                    outcome = run_task(self._programs[assignment.stage], recipe, selections, runtime)
             finally:
                 for raised in filter(failures.is_fatal, runtime.raised):
                     raise raised
@@ -126,6 +146,7 @@ class Worker:
             report.notes,
             skipper.skipped if skipper else [],
             report.status,
+            side_files=report.side_files,
         )
 
     def _end_if_forked(self, status: object) -> None:
@@ -141,8 +162,7 @@ class Worker:
         os.environ.setdefault("OMP_NUM_THREADS", "1")  # a slot is one core
         extra = self._settings.executor_env
         os.environ.update(extra, PYTHONHASHSEED="0")
-        self._folder, self._files = context.cwd or self._folder, context.files
-        self._restore_files()
+        self._folder, self._files, self._scopes = context.cwd or self._folder, context.files, context.scopes
         paths = [path for path in extra.get("PYTHONPATH", "").split(os.pathsep) if path]
         for file in context.files:
             if file.importable:
@@ -153,6 +173,7 @@ class Worker:
             if setup not in self._setups_done:
                 pickle.loads(setup)()
                 self._setups_done.add(setup)
+        self._context = None
 
     def _restore_files(self) -> None:
         """Enters the job's working folder, and installs the side files that are not there, or no longer are."""

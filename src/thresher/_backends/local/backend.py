@@ -198,6 +198,9 @@ class LocalBackend:
             return
         process.heard_at = time.monotonic()
         for message in messages:
+            if isinstance(message, int) and process.pid:  # the child that runs this attempt
+                process.watch = heartbeat.ProcessWatch(message)
+                continue
             if isinstance(message, int):
                 process.pid, process.watch, self._failed_starts = message, heartbeat.ProcessWatch(message), 0
                 self._signals.append(SlotJoined(process.slot, NODE, process.pid, self._memory))
@@ -205,7 +208,7 @@ class LocalBackend:
                     self.kill(process.slot)
                 continue
             if isinstance(message, Result):
-                process.attempt = None
+                process.attempt, process.watch = None, heartbeat.ProcessWatch(process.pid)
                 self._read_log(process, 0, finish=True)
             self._signals.append(Reported(process.slot, message))
 

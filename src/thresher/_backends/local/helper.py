@@ -16,6 +16,7 @@ import struct
 import sys
 import threading
 from contextlib import suppress
+from functools import partial
 from typing import NoReturn
 
 from thresher._backends.local.launch import CONTROL_FD
@@ -26,7 +27,14 @@ REQUEST = struct.Struct("q")
 OBITUARY = struct.Struct("qq")
 
 # Imported once here rather than in each worker.
-_PRELOADED = ("_task.worker", "_backends.local.channel", "_plan.arrange", "_plan.keyed", "_plan.transform")
+_PRELOADED = (
+    "_task.worker",
+    "_task.isolation",
+    "_backends.local.channel",
+    "_plan.arrange",
+    "_plan.keyed",
+    "_plan.transform",
+)
 
 
 def main() -> NoReturn:
@@ -100,6 +108,8 @@ def _be_worker(connection: int, log: int, lifeline: int) -> NoReturn:
 
 def _serve(connection: socket.socket) -> NoReturn:
     from thresher._backends.local.channel import Channel
+    from thresher._task.isolation import Forker
+    from thresher._task.messages import Assignment
     from thresher._task.worker import Worker
 
     channel, sending = Channel(connection), threading.Lock()
@@ -115,7 +125,19 @@ def _serve(connection: socket.socket) -> NoReturn:
         pass
     slot, open_node = greeting[0]
     worker = Worker(open_node(), slot, send)
+    forker = Forker()
+
+    def run_in_child(assignment: Assignment) -> None:
+        send(os.getpid())
+        result = worker.run(assignment)
+        sending.acquire()  # for good, so that the child does not end in the middle of a beat
+        channel.send(result)
+
     send(os.getpid())
     while True:
         for assignment in channel.receive():
-            send(worker.run(assignment))
+            worker.accept(assignment)
+            if worker.reusable:
+                send(worker.run(assignment))
+            else:
+                forker.run(partial(run_in_child, assignment))

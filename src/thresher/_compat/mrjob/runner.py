@@ -149,7 +149,15 @@ class MRJobRunner:
         log.info("Running step %d of %d...", number + 1, count)
         name = f"step {number + 1} of {count}"
         if saves:
-            result = save(driver, lines, self._step_output(number, count), write_lines, name=name, accept_empty=True)
+            result = save(
+                driver,
+                lines,
+                self._step_output(number, count),
+                write_lines,
+                name=name,
+                accept_empty=True,
+                side_files=True,
+            )
         else:
             lines.cached = True
             driver.keep(self, lines)

@@ -65,7 +65,9 @@ def run(job: StreamingJob, warn: Callable[[str], None]) -> Counters:
             add_side_files(driver, job.files, job.archives)
         dataset = _Planner(job, driver, warn).plan()
         with _as_failure():
-            done = formats.save_parts(driver, dataset, job.output, write, properties, lazy=job.lazy_output)
+            done = formats.save_parts(
+                driver, dataset, job.output, write, properties, lazy=job.lazy_output, side_files=True
+            )
     return by_group(done.counters, done.user_counters)
 
 
