@@ -1,12 +1,17 @@
 """The shuffle's per-record loops. Where one returns None, only Python can compare the keys."""
 
-from typing import final
+from collections.abc import Callable, Iterator
+from typing import Any, final
 
 from thresher._core import Column
 
 def portable_hashes(keys: Column) -> Column:
     """`portable_hash` of each key, except that NaN gives 0."""
 
+def spread_nans(hashes: Column, keys: Column, first: int, /) -> Column:
+    """The hashes, but `first` plus the row's number for each key that holds a NaN."""
+
+def object_bytes(value: object, describe: Callable[[type], object], /) -> int: ...
 def fix_hash_of_none() -> None:
     """Makes it the same in every process. Call it first of all: a set or dict that holds None already will lose it."""
 
@@ -49,6 +54,24 @@ class Accumulators:
         """The value of each id. Sums past 64 bits are exact."""
     @property
     def nbytes(self) -> int: ...
+
+@final
+class ObjectTable:
+    record: Any
+    busy: bool  # after a failure, whether `record` was being added
+    def __init__(
+        self,
+        entries: dict[Any, Any],
+        create: Callable[[Any], Any] | None,
+        merge: Callable[[Any, Any], Any],
+        as_pair: Callable[[Any], tuple[Any, Any]],
+        describe: Callable[[type], object],
+        /,
+    ) -> None: ...
+    def fill(self, pairs: Iterator[Any], limit: int | None, /) -> bool:
+        """Combines pairs into `entries`. True if it stopped because they have passed `limit` bytes."""
+    def measure(self) -> int:
+        """The bytes of the entries. Costs a visit to every object in them."""
 
 @final
 class Joiner:

@@ -10,9 +10,19 @@ from thresher._core import Column, shuffle
 from thresher._records.chunks import batches
 
 
-def hashed(rows: Column) -> Column:
-    """(hash, row) pairs for a `Sorter`. A row is a tuple whose first field is its key."""
-    return _core.tuples([shuffle.portable_hashes(rows.children[0]), rows])
+class Hasher:
+    """Makes (hash, row) pairs for a `Sorter`. A row is a tuple whose first field is its key.
+
+    Keys that hold a NaN equal no other, so each gets a hash of its own and they never gather in one segment.
+    """
+
+    def __init__(self) -> None:
+        self._rows = 0
+
+    def __call__(self, rows: Column) -> Column:
+        keys, first = rows.children[0], self._rows
+        self._rows += len(rows)
+        return _core.tuples([shuffle.spread_nans(shuffle.portable_hashes(keys), keys, first), rows])
 
 
 def segments(pairs: Iterable[Column], nbytes: int) -> Iterator[Iterator[Column]]:

@@ -1,15 +1,15 @@
 """Combining the values of each key with a binary function, unboxed where the function and the values allow."""
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain
 from typing import Any, NamedTuple
 
 from thresher import _core
-from thresher._core import Column
+from thresher._core import Column, shuffle
 from thresher._records.chunks import BATCH_ROWS, Chunk, Chunks, columns, records
 from thresher._shuffle import by_hash
 from thresher._shuffle.folds import Fold, FoldTable
-from thresher._shuffle.sizing import table_size
+from thresher._shuffle.sizing import describe
 from thresher._shuffle.sorting import Sorter
 from thresher._shuffle.workspace import BOXING_FACTOR, Workspace
 
@@ -30,7 +30,7 @@ class _Table(NamedTuple):
     """Combined pairs in first-seen order."""
 
     chunks: Iterable[Chunk]
-    nbytes: int
+    measure: Callable[[], int]  # their bytes in memory
     last: bool
 
 
@@ -54,7 +54,7 @@ def _tables(chunks: Chunks, reducer: Reducer, limit: int, *, partial: bool = Fal
                 return
             # Only "first" gives the same result wherever its values are combined, whatever their types.
             if partial and reducer.fold == "first" and table.rows >= _TRIAL_ROWS and table.size > 0.95 * table.rows:
-                yield _Table(chain(table.drain(), [unread], chunks), 0, last=True)
+                yield _Table(chain(table.drain(), [unread], chunks), int, last=True)
                 return
             if table.nbytes > limit:
                 yield _Table(*_drained(table), last=False)
@@ -62,36 +62,31 @@ def _tables(chunks: Chunks, reducer: Reducer, limit: int, *, partial: bool = Fal
     yield _Table(*_drained(table), last=True)
 
 
-def _drained(table: FoldTable) -> tuple[Iterator[Column], int]:
+def _drained(table: FoldTable) -> tuple[Iterator[Column], Callable[[], int]]:
     nbytes = table.nbytes
-    return table.drain(), nbytes
+    return table.drain(), lambda: nbytes
 
 
-def _python_tables(table: dict[Any, Any], pairs: Iterator[Any], reducer: Reducer, limit: int) -> Iterator[_Table]:
-    create, merge, _ = reducer
-    missing = object()
-    # The table is sized after every `stride` records: sooner as it nears the limit, at its latest rate of growth.
-    stride, size = 16, 0
-    for first in pairs:
-        get = table.get
-        for record in chain((first,), islice(pairs, stride - 1)):
-            key, value = record
-            if (held := get(key, missing)) is not missing:
-                table[key] = merge(held, value)
-            else:
-                table[key] = value if create is None else create(value)
-        del record  # it is not to blame for whatever fails next
-        if limit == _UNLIMITED:
-            continue
-        before, size = size, table_size(table)
-        if size > limit:
-            yield _Table([table.items()], size, last=False)
-            table.clear()
-            size = 0
-        else:
-            room = max(limit - size, limit // 8) * stride // max(2 * (size - before), 1)
-            stride = max(min(4 * stride, room, max(limit >> 11, 16)), 1)
-    yield _Table([table.items()], size, last=True)
+def _python_tables(entries: dict[Any, Any], pairs: Iterator[Any], reducer: Reducer, limit: int) -> Iterator[_Table]:
+    table = shuffle.ObjectTable(entries, reducer.create, reducer.merge, _as_pair, describe)
+    while _fill(table, pairs, limit):
+        yield _Table([entries.items()], table.measure, last=False)
+        entries.clear()
+    yield _Table([entries.items()], table.measure, last=True)
+
+
+def _fill(table: shuffle.ObjectTable, pairs: Iterator[Any], limit: int) -> bool:
+    try:
+        return table.fill(pairs, None if limit == _UNLIMITED else limit)
+    except BaseException:
+        if table.busy:
+            record = table.record  # noqa: F841 - the report of a failure looks for this name
+        raise
+
+
+def _as_pair(record: Any) -> tuple[Any, Any]:
+    key, value = record
+    return key, value
 
 
 def combine_partly(chunks: Chunks, reducer: Reducer, workspace: Workspace) -> Chunks:
@@ -103,14 +98,14 @@ def combine_partly(chunks: Chunks, reducer: Reducer, workspace: Workspace) -> Ch
 def combine(chunks: Chunks, reducer: Reducer, merger: Reducer, workspace: Workspace) -> Chunks:
     """One pair per key. `merger` joins the values that `reducer` made for a key on either side of a spill."""
     sorter = None
-    held = 0
+    held, hashed = 0, by_hash.Hasher()
     for table in _tables(chunks, reducer, workspace.limit):
         if table.last and sorter is None:
             yield from table.chunks
             return
         sorter = sorter or Sorter(workspace)
-        sorter.spill(map(by_hash.hashed, columns(table.chunks, pairs=True)))
-        held += table.nbytes
+        held += table.measure()
+        sorter.spill(map(hashed, columns(table.chunks, pairs=True)))
     assert sorter is not None
     del table
     workspace.note_spill(held)

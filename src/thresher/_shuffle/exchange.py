@@ -23,6 +23,7 @@ _UNORDERED_COST_PER_PARTITION = 384 << 10
 # Longer sorted runs save a reducer next to nothing, and cost fresh memory. Only a combiner gains from them.
 _ORDERED_COST = 32 << 20
 _ROWS_PER_SAMPLED_KEY = 1024
+_MAX_SAMPLED_KEY_BYTES = 16 << 10
 
 
 class MapSide(NamedTuple):
@@ -132,7 +133,8 @@ def _counted(pairs: Iterable[Column], workspace: Workspace) -> Iterator[Column]:
         rows = len(column)
         workspace.report.counters["shuffle_read_records"] += rows
         while due < rows:
-            sample.append(column.children[0].slice(due, due + 1).compact())
+            if (key := column.children[0].slice(due, due + 1)).nbytes <= _MAX_SAMPLED_KEY_BYTES:
+                sample.append(key.compact())
             due += stride
             if len(sample) == 64:
                 sample, stride = sample[::2], 2 * stride

@@ -1,6 +1,5 @@
 """Reducers that run unboxed, and the table that they run in."""
 
-import sys
 from collections.abc import Callable, Iterator
 from typing import Any, Literal, TypeAlias
 
@@ -8,6 +7,7 @@ from thresher import _core
 from thresher._core import Column, shuffle
 from thresher._records.chunks import batches
 from thresher._shuffle.key_ids import Firsts, KeyIds
+from thresher._shuffle.sizing import object_bytes
 
 # A reducer that runs unboxed. With `a` the value so far and `b` the next: a + b, min(a, b), max(a, b), a, b;
 # "radd", "rmin" and "rmax" swap a and b; "keep_le" is `a if a <= b else b` and "take_le" is `b if a <= b else a`.
@@ -76,6 +76,7 @@ class FoldTable:
         self._merge = merge if self._values.can_box else None
         self._example = Column(())  # one value, in the table's shape
         self._boxed: dict[int, Any] = {}  # by id, the running values that do not fit that shape
+        self._boxed_bytes: dict[int, int] = {}
         self._marks = bytearray()  # not zero at those ids
         self.size = self.rows = self._boxed_rows = 0
 
@@ -114,12 +115,15 @@ class FoldTable:
         self._marks.extend(bytes(max(max(ids) + 1 - len(self._marks), 0)))
         for number in set(ids):
             self._marks[number] = not self._values.set(number, boxed[number])
-            if not self._marks[number]:
+            if self._marks[number]:
+                self._boxed_bytes[number] = object_bytes(boxed[number])
+            else:
                 del boxed[number]
+                self._boxed_bytes.pop(number, None)
 
     @property
     def nbytes(self) -> int:
-        return self._ids.nbytes + self._values.nbytes + sum(map(sys.getsizeof, self._boxed.values()))
+        return self._ids.nbytes + self._values.nbytes + sum(self._boxed_bytes.values())
 
     def drain(self) -> Iterator[Column]:
         """The pairs in first-seen order. The table is of no more use."""

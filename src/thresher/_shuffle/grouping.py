@@ -13,7 +13,7 @@ from thresher._shuffle import by_hash
 from thresher._shuffle.key_ids import KeyIds
 from thresher._shuffle.sorting import Sorter
 from thresher._shuffle.spills import Spill, SpillFile
-from thresher._shuffle.workspace import Workspace, holding_cost
+from thresher._shuffle.workspace import Workspace, bounded, holding_cost
 
 _NOTHING = Column(())
 
@@ -116,16 +116,18 @@ def _by_side(segment: Iterable[Column], sides: int) -> Iterator[_Sided]:
 
 
 def _groups(inputs: Sequence[Chunks], workspace: Workspace) -> Iterator[_Groups | _LargeGroup]:
-    sides = len(inputs)
+    sides, limit = len(inputs), workspace.limit
     pairs: Iterator[_Sided]
-    pairs = ((side, column) for side, chunks in enumerate(inputs) for column in columns(chunks, pairs=True))
+    pairs = (
+        (side, column) for side, chunks in enumerate(inputs) for column in bounded(columns(chunks, pairs=True), limit)
+    )
     held, complete = _hold(pairs, workspace.limit)
     if complete:
         yield _group_in_memory(_released(held), sides, workspace.limit)
         return
-    rows = (by_hash.hashed(_one_stream(side, column, sides)) for side, column in chain(_released(held), pairs))
+    rows = (_one_stream(side, column, sides) for side, column in chain(_released(held), pairs))
     sorter = Sorter(workspace)
-    sorter.spill(rows)
+    sorter.spill(map(by_hash.Hasher(), rows))
     for segment in by_hash.segments(sorter.sort(()), min(workspace.limit // 8, 4 * BATCH_BYTES)):
         pairs = _by_side(segment, sides)
         held, complete = _hold(pairs, workspace.limit // 2)

@@ -1,13 +1,17 @@
 """A total order from maps that run once.
 
-A map's file holds its sorted runs as partition 0, and the first key of each of their blocks as partition 1. It
-reports a sample of its keys. The driver picks bounds from all the samples, and each reducer cuts its range out of
-every run.
+A map's file holds its sorted runs as partition 0, and the first key of each of their blocks as partition 1,
+unless that key is wide. It reports a sample of its keys. The driver picks bounds from all the samples, and each
+reducer cuts its range out of every run.
 """
 
-from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import accumulate
+from typing import Any
+
+from xxhash import xxh3_64_intdigest
 
 from thresher import _core
 from thresher._core import Column
@@ -23,6 +27,10 @@ _RUNS, _FIRST_KEYS = 0, 1
 _SAMPLES_PER_REDUCER = 100
 # Smaller blocks waste less at the ends of a range, but every reducer reads the whole index.
 _MIN_BLOCK_BYTES = 32 << 10
+# A wider key is left out of the index, and is read from its block when needed.
+_MAX_INDEXED_KEY_BYTES = 1 << 10
+# What the samples of all maps may take: this much, and more for each reducer. Wide keys are sampled more thinly.
+_SAMPLE_BYTES, _SAMPLE_BYTES_PER_REDUCER = 16 << 20, 16 << 10
 _GOLDEN_RATIO = 0.6180339887
 
 
@@ -34,6 +42,8 @@ class RangeWriter:
         self._samples_per_run = min(-(-_SAMPLES_PER_REDUCER * reducers // maps), 20 * reducers) if reducers > 1 else 0
         self._first_keys: list[Column] = []
         self._samples: list[Column] = []
+        self._sampled_bytes = self._thinnings = 0
+        self._sample_budget = (_SAMPLE_BYTES + _SAMPLE_BYTES_PER_REDUCER * reducers) // maps
 
     def write_run(self, run: int, columns: Iterable[Column], rows: int, cost: int) -> int:
         """Takes sorted pairs, expected to be about `rows` that cost `cost` to hold. Returns how many there were."""
@@ -45,13 +55,26 @@ class RangeWriter:
         for column in columns:
             for block in batches(column, block_bytes):
                 self._writer.write(_RUNS, block, run)
-                self._first_keys.append(block.children[0].slice(0, 1).compact())
+                key = block.children[0].slice(0, 1)
+                is_narrow = key.nbytes <= _MAX_INDEXED_KEY_BYTES
+                self._first_keys.append(_core.tuples([key.compact()]) if is_narrow else _core.repeat(None, 1))
             if stride and (count := len(range(due - written, len(column), stride))):
                 keys = column.children[0].gather(_core.arange(due - written, count, stride))
-                self._samples.append(_core.tuples([keys.compact(), _core.repeat(stride, count)]))
+                self._add_samples(_core.tuples([keys, _core.repeat(stride, count)]))
                 due += count * stride
             written += len(column)
         return written
+
+    def _add_samples(self, samples: Column) -> None:
+        """Past the budget, every other sample goes, and the rest stand for twice as many records. None may be left."""
+        self._sampled_bytes += samples.nbytes
+        while self._sampled_bytes > self._sample_budget and (samples := _core.concat([*self._samples, samples])):
+            first = xxh3_64_intdigest(b"%d %d" % (self._map_index, self._thinnings)) % 2
+            keys, weights = samples.gather(_core.arange(first, (len(samples) + 1 - first) // 2, 2)).children
+            samples = _core.tuples([keys, Column(2 * weight for weight in weights)])
+            self._samples, self._sampled_bytes, self._thinnings = [], samples.nbytes, self._thinnings + 1
+        if samples:
+            self._samples.append(samples.compact())
 
     def finish(self, records: int) -> Stored:
         if self._first_keys:
@@ -98,7 +121,7 @@ def stored_run(workspace: Workspace, blocks: Sequence[Block], ahead: int) -> Run
     # Decoded, a row gains a view for each of its texts, and sorting needs room too.
     costs = [block.size + 80 * block.rows for block in blocks]
     columns = read_blocks(workspace, blocks, "shuffle_read_bytes", ahead)
-    return Run(columns, sum(costs), min(max(costs), workspace.block_bytes))
+    return Run(columns, sum(costs), max(min(max(costs), workspace.block_bytes), *(block.size for block in blocks)))
 
 
 def range_runs(selection: Selection, descending: bool, workspace: Workspace, ahead: int) -> Iterator[Run]:
@@ -109,15 +132,25 @@ def range_runs(selection: Selection, descending: bool, workspace: Workspace, ahe
     all_first_keys = read_blocks(workspace, indexes, "shuffle_read_bytes")
     for blocks, first_keys in zip(find_blocks(workspace.fetcher, selection.files, _RUNS), all_first_keys, strict=True):
         for numbers in runs_of(blocks):
-            keys = first_keys.slice(numbers.start, numbers.stop)
+            key_of = partial(_first_key, workspace, blocks, first_keys)
             # How many blocks start at or before each bound; the cut lies in the last of them.
-            low = 0 if after is None else rows_through(keys, after[0], descending)
-            high = len(keys) if through is None else rows_through(keys, through[0], descending)
+            low = 0 if after is None else _blocks_through(numbers, key_of, after[0], descending)
+            high = len(numbers) if through is None else _blocks_through(numbers, key_of, through[0], descending)
             _check_cuts(low, high)
             if wanted := [blocks[number] for number in numbers[max(low - 1, 0) : high]]:
                 run = stored_run(workspace, wanted, ahead)
                 trimmed = _trimmed(run.columns, len(wanted), after if low else None, through, descending)
                 yield run._replace(columns=trimmed)
+
+
+def _first_key(workspace: Workspace, blocks: Blocks, first_keys: Column, number: int) -> Any:
+    if indexed := first_keys[number]:
+        return indexed[0]
+    return next(read_blocks(workspace, [blocks[number]], "shuffle_read_bytes")).children[0][0]
+
+
+def _blocks_through(numbers: range, key_of: Callable[[int], Any], bound: Any, descending: bool) -> int:
+    return bisect_left(numbers, True, key=lambda number: precedes(bound, key_of(number), descending))
 
 
 def _trimmed(

@@ -87,7 +87,7 @@ def _spilled_run(file: SpillFile, columns: Iterable[Column], cost: int, workspac
     spill = Spill(file)
     for column in columns:
         spill.extend(column)
-    return Run(spill.columns(), cost, workspace.block_bytes)
+    return Run(spill.columns(), cost, max(workspace.block_bytes, spill.largest_block))
 
 
 def merge(runs: Sequence[Run], descending: bool, workspace: Workspace) -> Iterator[Column]:

@@ -61,6 +61,11 @@ class Spill:
     def block_count(self) -> int:
         return len(self._blocks)
 
+    @property
+    def largest_block(self) -> int:
+        """In bytes. A block has at least one record, however large."""
+        return max((size for _, size, _ in self._blocks), default=0)
+
     def __len__(self) -> int:
         return self._rows
 

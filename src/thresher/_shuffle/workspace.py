@@ -55,6 +55,11 @@ class Load(NamedTuple):
     last: bool
 
 
+def bounded(columns: Iterable[Column], limit: int) -> Iterator[Column]:
+    """Cuts up columns too large to add to what is held, as come from a `flatMap` or from sorting wide records."""
+    return chain.from_iterable(batches(column, max(limit // 4, BATCH_BYTES)) for column in columns)
+
+
 def loads(columns: Iterable[Column], limit: int) -> Iterator[Load]:
     """Pairs gathered into columns that each cost about `limit` to hold. Drop each before asking for the next."""
     held: list[Column] = []
@@ -65,8 +70,7 @@ def loads(columns: Iterable[Column], limit: int) -> Iterator[Load]:
         held.clear()
         return Load(pairs, cost, last)
 
-    # A column may be far larger than a batch, as from a `flatMap` that makes many records of each.
-    for column in chain.from_iterable(batches(column, max(limit // 4, BATCH_BYTES)) for column in columns):
+    for column in bounded(columns, limit):
         if cost >= limit:
             yield take(last=False)
             cost = 0

@@ -181,10 +181,11 @@ def union_of(datasets: Sequence[Dataset]) -> Dataset:
     first = datasets[0].partitioner
     if first is not None and all(dataset.partitioner == first for dataset in datasets):
         return arrange.aligned_union(datasets)
-    head, *rest = datasets
-    if isinstance(head, arrange.Union) and not head.cached and len(head.parents) < _WIDEST_UNION:
-        return arrange.Union([*head.parents, *rest])
-    return arrange.Union(datasets)
+    parents: list[Dataset] = []
+    for dataset in datasets:
+        is_open = isinstance(dataset, arrange.Union) and not dataset.cached
+        parents += dataset.parents if is_open and len(parents) + len(dataset.parents) < _WIDEST_UNION else [dataset]
+    return arrange.Union(parents)
 
 
 def or_random(seed: int | None, largest: int = sys.maxsize) -> int:

@@ -16,6 +16,8 @@ from thresher._records.chunks import BATCH_ROWS, batches
 
 # A larger slice goes through a file, so that the plan and each task's message stay small.
 _INLINE_BYTES = 16 << 10
+# A slice is stored and read in pieces of about this size, so that no process holds a copy of all of it.
+_PIECE_BYTES = 8 << 20
 _INT64 = range(-(2**62), 2**62)
 
 
@@ -38,7 +40,8 @@ class _Slices(Operator):
         self._shape = shape
 
     def compute(self, part: Part) -> Chunks:
-        return batches(pickling.unpack(part.split if isinstance(part.split, bytes) else part.split.read()))
+        for piece in part.split:
+            yield from batches(pickling.unpack(piece if isinstance(piece, bytes) else piece.read()))
 
     def explain(self, shapes: Sequence[Column | None]) -> tuple[list[Verdict], Column | None]:
         return [], None if self._shape is None else pickling.unpack(self._shape)
@@ -59,9 +62,10 @@ def from_collection(items: list[Any], partitions: int, batch: int, share: Callab
     count = -(-len(items) // batch)
     splits, shape = [], None
     for start, stop in pairwise(i * count // partitions * batch for i in range(partitions + 1)):
-        column = Column(items[start:stop])
-        block = pickling.pack(column)
-        splits.append(block if len(block) <= _INLINE_BYTES else share(block))
-        if column and shape is None:
-            shape = _core.encode(column.slice(0, 0))
+        rest, pieces = iter(items[start:stop]), []
+        while column := _core.pull(rest, stop - start, _PIECE_BYTES):
+            block = pickling.pack(column)
+            pieces.append(block if len(block) <= _INLINE_BYTES else share(block))
+            shape = shape or _core.encode(column.slice(0, 0))
+        splits.append(pieces)
     return Source("parallelize", _Slices(shape), splits.copy)
