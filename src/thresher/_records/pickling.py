@@ -1,7 +1,7 @@
 """Pickles for records that have no native form, and columns as bytes.
 
 Records are encoded one by one, but naming a class is slow, and one defined in a script has to travel by value, which
-costs kilobytes. So a record names a class by a token, and each block carries the definitions once.
+costs kilobytes. So a record names a class by a token, and each file or result carries its definition once.
 The core's encoder, `native/columns/any.hpp`, calls the public names here.
 """
 
@@ -9,6 +9,8 @@ import io
 import pickle
 import sys
 import threading
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from types import CodeType
 from typing import Any
 
@@ -20,6 +22,8 @@ from thresher._core import Column, RecordType
 from thresher._records import classes
 
 _definitions: dict[int, bytes] = {}
+# The checksums of the runs of definitions that have been read from block files.
+fetched: set[int] = set()
 _idle = threading.local()
 
 loads = pickle.loads
@@ -123,20 +127,44 @@ def dumps(record: object) -> bytes:
 
 def forget_classes() -> None:
     """Call between attempts, so that the bytes an attempt writes do not depend on earlier ones."""
-    for table in _definitions, tokens, named, reducible, record_types, stored_types:
+    for table in _definitions, fetched, tokens, named, reducible, record_types, stored_types:
         table.clear()
 
 
+class Definitions:
+    """Hands out each class's definition once, for one file or result."""
+
+    def __init__(self) -> None:
+        self._sent = 0
+
+    def unsent(self) -> bytes:
+        """For `learn`: those that have come into use since the last call. Empty if there are none."""
+        if self._sent == len(_definitions):
+            return b""
+        fresh = dict(islice(_definitions.copy().items(), self._sent, None))
+        self._sent += len(fresh)
+        return pickle.dumps(fresh, pickle.HIGHEST_PROTOCOL)
+
+
+def learn(definitions: bytes | memoryview) -> None:
+    _definitions.update(pickle.loads(definitions))
+
+
+def pack_all(columns: Iterable[Column]) -> Iterator[bytes]:
+    """Blocks that any process can `unpack`, in the same order."""
+    definitions = Definitions()
+    for column in columns:
+        block = _core.encode(column)
+        unsent = _core.has_classes(column) and definitions.unsent()
+        yield b"\0" + pickle.dumps((unsent, block), pickle.HIGHEST_PROTOCOL) if unsent else block
+
+
 def pack(column: Column) -> bytes:
-    """Bytes that any process can `unpack`."""
-    block = _core.encode(column)
-    if _definitions and _core.has_classes(column):
-        return b"\0" + pickle.dumps((_definitions, block), pickle.HIGHEST_PROTOCOL)
-    return block
+    return next(pack_all([column]))
 
 
 def unpack(block: bytes | memoryview) -> Column:
     if block[0] == 0:  # `encode` never starts with a zero
         definitions, block = pickle.loads(block[1:])
-        _definitions.update(definitions)
+        learn(definitions)
     return _core.decode(block)

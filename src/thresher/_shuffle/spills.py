@@ -6,9 +6,9 @@ from typing import Any
 
 from xxhash import xxh3_64_intdigest
 
+from thresher import _core
 from thresher._core import Column
 from thresher._records.chunks import batches, records
-from thresher._records.pickling import pack, unpack
 from thresher._shuffle.workspace import Workspace
 
 
@@ -27,7 +27,7 @@ class SpillFile:
             self._file.close()
 
     def write(self, column: Column) -> tuple[int, int, int]:
-        block = pack(column)
+        block = _core.encode(column)
         offset = self._file.seek(self._size)
         self._size += self._file.write(block)
         self._file.flush()
@@ -39,7 +39,7 @@ class SpillFile:
         block = self._file.read(size)
         if xxh3_64_intdigest(block) != checksum:
             raise OSError(errno.EIO, "a spill read back damaged", self.workspace.folder)
-        return unpack(block)
+        return _core.decode(block)
 
 
 class Spill:
