@@ -63,6 +63,26 @@ def test_files_that_a_command_names_need_no_shipping_on_one_machine(streaming, t
     assert (tmp_path / "log").read_text() == "mine"
 
 
+@pytest.mark.parametrize(
+    "command", ["cat > tmp; sort tmp", "cat >> tmp; sort tmp", "sort -o tmp; cat tmp", "sort -o work/tmp; cat work/tmp"]
+)
+def test_a_scratch_file_is_the_tasks_own_even_if_the_current_folder_has_one(streaming, tmp_path, command):
+    (tmp_path / "work").mkdir()
+    for name in "tmp", "work/tmp":
+        (tmp_path / name).write_text("left over\n")
+    streaming(f"""-mapper 'sh -c "{command}"'""", "-D mapreduce.job.maps=3")
+    assert parts(tmp_path / "out") == ["a 2\t\nb 1\t\nb 3\t\n"]
+    assert [(tmp_path / name).read_text() for name in ("tmp", "work/tmp")] == ["left over\n"] * 2
+
+
+def test_an_unshipped_script_finds_its_modules_and_the_variables_of_its_side(streaming, tmp_path):
+    (tmp_path / "helper.py").write_text("import os\nprint(os.environ['A'], os.environ.get('B'))")
+    (tmp_path / "job.py").write_text("import sys, helper\nprint(sys.stdin.read(), end='')")
+    variables = "-D mapreduce.map.env=A=map,B=1 -D mapred.child.env=A=any"
+    streaming(f"-mapper '{sys.executable} job.py' -reducer '{sys.executable} job.py'", variables)
+    assert parts(tmp_path / "out") == ["any None\t\na 2\t\nb 1\t\nb 3\t\nmap 1\t\n"]
+
+
 def test_a_failure_shows_the_status_stderr_and_split(streaming, tmp_path):
     script(tmp_path, "echo no good >&2; exit 7")
     done = streaming("-mapper ./job.sh")
@@ -81,6 +101,13 @@ def test_a_failure_shows_the_status_stderr_and_split(streaming, tmp_path):
         ("", "-inputformat SequenceFileAsTextInputFormat", "SequenceFileAsTextInputFormat is not supported"),
         ("", "-outputformat SequenceFileOutputFormat", "SequenceFileOutputFormat is not supported"),
         ("-D mapred.output.key.comparator.class=a.b.Mine", "", "a.b.Mine is not supported as a comparator"),
+        (
+            "-D mapred.mapper.class=org.apache.hadoop.mapred.lib.TokenCountMapper",
+            "",
+            "TokenCountMapper is not supported",
+        ),
+        ("-D mapred.combiner.class=Mine", "", "Mine is not supported as a combiner"),
+        ("-D mapred.output.committer.class=a.b.Mine", "", "a.b.Mine is not supported"),
         ("", "-inputreader StreamXmlRecord", "-inputreader StreamXmlRecord is not supported"),
         ("", "-io typedbytes -mapper cat", "typedbytes is not supported"),
         ("", "-numReduceTasks many", "bad value 'many' for mapreduce.job.reduces"),

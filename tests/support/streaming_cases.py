@@ -114,6 +114,16 @@ CASES = {
     "missing input": f"-input absent {CAT}",
     "subfolder": f"-input nested {CAT}",
     "late -D": f"-input odd.txt {CAT} -D a=b",
+    "classes as properties": f"{SELECT}=:2- -D mapred.mapper.class={LIB}.FieldSelectionMapReduce -input addresses.txt -reducer NONE",
+    "reducer as a property": f"-D mapred.reducer.class={LIB}.aggregate.ValueAggregatorReducer -input aggregates -mapper cat",
+    "-mapper beats the property": f"-D mapred.mapper.class={LIB}.TokenCountMapper -input odd.txt {CAT}",
+    "command as a property": "-D mapred.reducer.class=org.apache.hadoop.streaming.PipeReducer -D stream.reduce.streamprocessor=wc+%2Dl -input odd.txt -mapper cat",
+    "formats as properties": f"-D mapred.input.format.class={LIB}.NLineInputFormat -input short.txt -mapper cat -reducer NONE",
+    "side files as properties": "-D mapreduce.job.cache.files=sum.awk#one -D mapred.cache.archives=lib.zip#two -input books/empty -mapper 'cat one two/words.awk' -reducer NONE",
+    "variables as a property": "-D 'stream.addenvironment=A=1 B=2' -D stream.non.zero.exit.is.failure=false -input books/empty -mapper 'printenv A B' -cmdenv B=3 -reducer NONE",
+    "empty values": f"-D mapred.textoutputformat.separator= -D stream.reduce.input.field.separator= -D stream.map.output.field.separator= -D mapred.output.compress= -input odd.txt {CAT}",
+    "empty value over -conf": f"-conf site.xml -D mapred.textoutputformat.separator= -input odd.txt {CAT}",
+    "a mapper's side files": """-input odd.txt -mapper 'sh -c "d=${mapreduce_task_output_dir#file:}; mkdir -p $d; tee $d/side"' -reducer cat""",
     "stray word": f"-input odd.txt {CAT} stray",
 }
 

@@ -7,7 +7,8 @@ from typing import Any
 
 from thresher import _settings
 from thresher._mapreduce.counters import describe
-from thresher._mapreduce.streaming.plan import StreamingJob, run
+from thresher._mapreduce.streaming.classes import require
+from thresher._mapreduce.streaming.plan import INPUT_FORMATS, StreamingJob, run
 from thresher._options import Parser, add_engine_options, apply_engine_options
 from thresher._properties import Properties
 from thresher._properties.files import read_files, site_job_properties
@@ -121,6 +122,11 @@ def _parse(name: str, arguments: list[str]) -> StreamingJob:
     for flag in "-D", "-jobconf":
         for entry in given[flag]:
             properties |= Properties(dict([_assignment(flag, entry)]))
+    # Hadoop hands properties to tasks as XML, where an empty value is no value.
+    properties = Properties({name: value for name, value in properties.items() if value})
+    if (chosen := properties.pop("mapred.input.format.class", None)) and given["-inputformat"] is None:
+        require(chosen, INPUT_FORMATS, "an input format")
+        _warn("as in Hadoop Streaming, mapred.input.format.class has no effect; use -inputformat")
     for flag, (names, _, _) in _PROPERTIES.items():
         if given[flag] is not None:
             properties |= dict.fromkeys(names, given[flag])

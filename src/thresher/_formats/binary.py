@@ -15,7 +15,7 @@ from thresher._records import Chunks
 from thresher._records.chunks import BATCH_BYTES
 from thresher._settings import Settings
 from thresher._storage import SPARK, Dialect, FileSplit, InputFile, SplitGroup, redact, splits
-from thresher._storage.decoding import Transcoding, warn_of_invalid_bytes
+from thresher._storage.decoding import Transcoding, invalid_bytes, warn_of_invalid_bytes
 from thresher._storage.listing import Paths
 from thresher._storage.streams import StoredBytes, open_split
 from thresher.errors import InputError, UsageError
@@ -36,7 +36,9 @@ class _WholeFileReader(FileReader):
         if not self._binary:
             try:
                 content = content.decode()  # type: ignore[union-attr]
-            except UnicodeDecodeError:
+            except UnicodeDecodeError as error:
+                if self._dialect.invalid_bytes == "refuse":
+                    raise invalid_bytes(split, settings, error.start) from None
                 content = repair(Column([content]))[0]
                 warn_of_invalid_bytes(split, settings, report)
         report.counters["input_records"] += 1

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 import re
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from contextlib import chdir, contextmanager
+from typing import TYPE_CHECKING, Literal
 
 from thresher._plan.runtime import Runtime
 from thresher._properties import aliases
@@ -43,6 +44,15 @@ def task_variables(properties: Mapping[str, str], runtime: Runtime, is_map: bool
     }
 
 
+def configured_variables(properties: Mapping[str, str], side: Literal["map", "reduce"]) -> dict[str, str]:
+    """Those of `mapreduce.map.env=A=1,B=$B:2` and `mapreduce.map.env.C=3`, or of their like for reducers."""
+    name = f"mapreduce.{side}.env"
+    listed = properties.get(name) or properties.get("mapred.child.env", "")
+    given = dict(re.findall(r"""(?:^|,)\s*(\w+)\s*=((?:"[^"]*"|'[^']*'|[^,])*)""", listed))
+    given |= {key.removeprefix(f"{name}."): value for key, value in properties.items() if key.startswith(f"{name}.")}
+    return {key: re.sub(r"\$(\w+)", lambda found: os.environ.get(found[1], ""), value) for key, value in given.items()}
+
+
 @contextmanager
 def working_folder(runtime: Runtime) -> Iterator[str]:
     """A folder of the attempt's own, with a link to each side file. It is removed afterwards."""
@@ -52,6 +62,39 @@ def working_folder(runtime: Runtime) -> Iterator[str]:
         for name in os.listdir(runtime.files) if os.path.isdir(runtime.files) else ():
             os.symlink(os.path.join(runtime.files, name), os.path.join(folder, name))
         yield folder
+
+
+@contextmanager
+def entered(folder: str) -> Iterator[None]:
+    """Makes it the current folder. Modules are still found where they were."""
+    paths, sys.path = sys.path, list(map(os.path.abspath, sys.path))
+    try:
+        with chdir(folder):
+            yield
+    finally:
+        sys.path = paths
+
+
+@contextmanager
+def in_working_folder(runtime: Runtime) -> Iterator[None]:
+    """The scope of a Job's task."""
+    try:
+        with working_folder(runtime) as folder, entered(folder):
+            yield
+    except FileNotFoundError as error:
+        if isinstance(error.filename, str) and not os.path.isabs(error.filename):
+            error.add_note("A task runs in a folder of its own. Use an absolute path, or list it in the job's `files`.")
+        raise
+
+
+def cached_files(properties: Mapping[str, str]) -> tuple[list[str], list[str]]:
+    """The side files and archives that properties name."""
+
+    def listed(kind: str) -> list[str]:
+        entries = [properties.get(name, "") for name in (f"mapreduce.job.cache.{kind}", f"tmp{kind}")]
+        return list(filter(None, map(str.strip, ",".join(entries).split(","))))
+
+    return listed("files"), listed("archives")
 
 
 def side_names(entries: Paths) -> Iterator[tuple[str, str]]:

@@ -7,12 +7,10 @@ from typing import Any
 from thresher._driver import Driver, JobResult
 from thresher._driver.saving import save
 from thresher._formats.parts import Write
-from thresher._formats.text import text_source
 from thresher._mapreduce.output import write_separated
 from thresher._plan.dataset import Dataset
 from thresher._properties import Properties
 from thresher._storage import HADOOP, Dialect
-from thresher._storage.listing import Paths
 
 _INPUT = "mapreduce.input.fileinputformat."
 _OUTPUT = "mapreduce.output.fileoutputformat."
@@ -35,12 +33,6 @@ def dialect(properties: Properties) -> Dialect:
 def wanted_maps(properties: Properties, driver: Driver, *, map_only: bool) -> int:
     """Without reducers each map writes a part, and the parts should not depend on the machine."""
     return properties.number("mapreduce.job.maps", 1 if map_only else driver.slots)
-
-
-def read_lines(paths: Paths, properties: Properties, driver: Driver, *, map_only: bool, **options: Any) -> Dataset:
-    """`options` are those of `text_source`."""
-    maps = wanted_maps(properties, driver, map_only=map_only)
-    return text_source(paths, driver.settings, min_partitions=maps, dialect=dialect(properties), name="read", **options)
 
 
 def write_pairs(properties: Properties) -> Write:

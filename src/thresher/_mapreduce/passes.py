@@ -1,7 +1,8 @@
 """The passes over a partition that Jobs and Streaming share."""
 
+import os
 import reprlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from itertools import chain
 from typing import Any, Literal
@@ -95,6 +96,17 @@ class EachColumn(Pass):
     def run(self, chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
         reshaped = map(self._reshape, columns(chunks))
         return counted(reshaped, runtime.report, self._counter) if self._counter else reshaped
+
+
+class SetVariables(Pass):
+    """Sets environment variables, before the passes that follow it start."""
+
+    def __init__(self, variables: Callable[[], Mapping[str, str]]) -> None:
+        self._variables = variables
+
+    def run(self, chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
+        os.environ.update(self._variables())
+        return chunks
 
 
 class Passes(Pass):

@@ -5,32 +5,36 @@ from __future__ import annotations
 import pickle
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Literal
 
 from thresher import _settings
 from thresher._driver import Driver
 from thresher._driver.saving import check_output
 from thresher._formats.binary import whole_files
+from thresher._formats.text import text_source
 from thresher._mapreduce import formats
 from thresher._mapreduce.counters import by_group
-from thresher._mapreduce.environment import add_side_files
+from thresher._mapreduce.environment import add_side_files, cached_files, configured_variables, in_working_folder
 from thresher._mapreduce.keys import Unwrap, wrap
 from thresher._mapreduce.output import collect, write_formatted
 from thresher._mapreduce.partitioners import ColumnPartitioner, HadoopPartitioner, place_job_keys
-from thresher._mapreduce.passes import EachColumn, MapPass, Passes, ReducePass
+from thresher._mapreduce.passes import EachColumn, MapPass, Passes, ReducePass, SetVariables
 from thresher._mapreduce.properties import job_settings
 from thresher._mapreduce.steps import ResolvedStep, Result, resolve
 from thresher._monitor import start_driver
 from thresher._plan import keyed
 from thresher._plan.dataset import Dataset
-from thresher._plan.transform import transform
+from thresher._plan.transform import Pass, transform
 from thresher._properties import Properties
+from thresher._task.isolation import as_program
 from thresher.errors import UsageError
 
 if TYPE_CHECKING:
     from thresher._mapreduce.job import Job, Path
 
 _INPUT_FORMATS = ("lines", "binary_lines", "files", "binary_files")
+_SCOPES = in_working_folder, as_program
 
 
 def run(
@@ -51,16 +55,19 @@ def run(
         raise UsageError(f"input_format must be one of {', '.join(_INPUT_FORMATS)}, not {job.input_format!r}")
     if "mapreduce.task.timeout" in properties:
         properties.setdefault("thresher.task.timeout", f"{properties.number('mapreduce.task.timeout', 0)}ms")
-    settings = job_settings(properties)
+    settings = job_settings(properties | {"spark.python.worker.reuse": "false"})
     if output is not None:
         check_output(output, settings)
 
-    with start_driver(settings) as driver:
+    with start_driver(settings, partial(import_module, "thresher._mapreduce.job")) as driver:
         add_side_files(driver, job.files, job.archives)
+        add_side_files(driver, *cached_files(properties))
         dataset = _read(job, inputs, properties, driver, map_only=not any(step.reducers for step in steps))
         try:
-            for step in steps:
-                dataset = _plan(step, dataset, settings.lift)
+            for number, step in enumerate(steps, 1):
+                dataset = _plan(step, dataset, properties, settings.lift)
+                # So that a reducer and the next step's mapper are tasks of their own.
+                dataset.cached = bool(step.reducers) and number < len(steps)
         except pickle.PicklingError as error:
             raise UsageError(
                 f"{type(job).__name__} cannot be sent to the workers ({error}); "
@@ -68,11 +75,11 @@ def run(
             ) from None
         pairs = []
         if output is None:
-            done = driver.run(dataset, collect, name=settings.app_name)
+            done = driver.run(dataset, collect, name=settings.app_name, scopes=_SCOPES)
             pairs = [pair for part in done.values for pair in part]
         else:
             write = partial(write_formatted, as_line) if as_line else formats.write_pairs(properties)
-            done = formats.save_parts(driver, dataset, output, write, properties)
+            done = formats.save_parts(driver, dataset, output, write, properties, scopes=_SCOPES)
     return Result(pairs, by_group(done.counters, done.user_counters))
 
 
@@ -80,15 +87,22 @@ def _read(
     job: Job, inputs: Path | Sequence[Path], properties: Properties, driver: Driver, *, map_only: bool
 ) -> Dataset:
     binary = job.input_format.startswith("binary")
-    if job.input_format.endswith("lines"):
-        return formats.read_lines(inputs, properties, driver, map_only=map_only, binary=binary, offsets=True)
+    dialect = formats.dialect(properties)._replace(invalid_bytes="refuse")
     maps = formats.wanted_maps(properties, driver, map_only=map_only)
-    dialect = formats.dialect(properties)._replace(file_scheme="")
+    if job.input_format.endswith("lines"):
+        return text_source(
+            inputs, driver.settings, min_partitions=maps, dialect=dialect, binary=binary, offsets=True, name="read"
+        )
+    dialect = dialect._replace(file_scheme="")
     return whole_files(inputs, driver.settings, min_partitions=maps, dialect=dialect, binary=binary, name="read")
 
 
-def _plan(step: ResolvedStep, dataset: Dataset, lift: bool) -> Dataset:
-    mapped = [MapPass(step.map), *([EachColumn(wrap)] if step.reducers else [])]
+def _plan(step: ResolvedStep, dataset: Dataset, properties: Properties, lift: bool) -> Dataset:
+    def variables(side: Literal["map", "reduce"]) -> list[Pass]:
+        wanted = partial(configured_variables, properties, side)
+        return [SetVariables(wanted)] if wanted() else []
+
+    mapped = [*variables("map"), MapPass(step.map), *([EachColumn(wrap)] if step.reducers else [])]
     dataset = transform(dataset, mapped, name="mapper")
     if not step.reducers:
         return dataset
@@ -101,4 +115,5 @@ def _plan(step: ResolvedStep, dataset: Dataset, lift: bool) -> Dataset:
         order="ascending",
         combiner=combiner if any(step.combine) else None,
     )
-    return transform(dataset, [Unwrap(), ReducePass(step.reduce, "reduce", step.group_key)], name="reducer")
+    reduced = [*variables("reduce"), Unwrap(), ReducePass(step.reduce, "reduce", step.group_key)]
+    return transform(dataset, reduced, name="reducer")

@@ -47,7 +47,7 @@ def warn_of_invalid_bytes(split: FileSplit, settings: Settings, report: Report, 
         report.note("warning", topic="encoding", text=f"{text}; {_advice(split, settings)}")
 
 
-def _invalid_bytes(split: FileSplit, settings: Settings, offset: int) -> InputError:
+def invalid_bytes(split: FileSplit, settings: Settings, offset: int) -> InputError:
     """`offset` counts the file's bytes as they are once unpacked."""
     problem = f"{split} is not valid {settings.encoding.upper()} at byte {offset:,}"
     return InputError(f"{problem}; {_advice(split, settings)}")
@@ -98,7 +98,7 @@ class LineDecoder:
             except UnicodeDecodeError as error:
                 if not self._set_aside:
                     mark = 0 if start else len(self._stripped_mark())
-                    raise _invalid_bytes(self._split, self._settings, start + mark + error.start) from None
+                    raise invalid_bytes(self._split, self._settings, start + mark + error.start) from None
                 self._set_aside(line, start, f"it is not valid {encoding.upper()}")
         return Column(decoded), Column(offsets)
 
@@ -132,7 +132,7 @@ class Transcoding(io.RawIOBase):
             except UnicodeError as error:
                 if isinstance(error, UnicodeDecodeError) and self._strict:
                     offset = self._consumed - len(error.object) + error.start
-                    raise _invalid_bytes(self._split, self._settings, offset) from None
+                    raise invalid_bytes(self._split, self._settings, offset) from None
                 encoding = self._settings.encoding
                 raise InputError(f"cannot read {self._split} with --encoding {encoding}: {error}") from None
             if not self._strict and "\ufffd" in text:

@@ -3,9 +3,23 @@
 import re
 from collections.abc import Collection
 
+from thresher._properties import Properties
 from thresher.errors import UsageError
 
 _CLASS_NAME = re.compile(r"([a-z_]\w*\.){2,}[A-Z][\w$]*")
+# For each role: the class that runs a command, and the word for the role in the property that holds that command.
+_PIPES = {
+    "mapper": ("PipeMapper", "map"),
+    "combiner": ("PipeCombiner", "combine"),
+    "reducer": ("PipeReducer", "reduce"),
+}
+# Other properties that name a class, with those that behave as Thresher does.
+_OTHERS = {
+    "mapred.map.runner.class": ["MapRunner", "PipeMapRunner"],
+    "mapred.output.committer.class": ["FileOutputCommitter"],
+    "stream.io.identifier.resolver.class": ["IdentifierResolver"],
+    "stream.recordreader.class": ["LineRecordReader"],
+}
 
 
 def built_in(name: str, known: Collection[str]) -> str | None:
@@ -22,3 +36,20 @@ def require(name: str, known: Collection[str], what: str) -> str:
 
 def looks_like_class(command: str) -> bool:
     return _CLASS_NAME.fullmatch(command.strip()) is not None
+
+
+def configured(properties: Properties, role: str, known: Collection[str]) -> str | None:
+    """The class or command that properties give a role, for want of `-mapper` and the like."""
+    if not (name := properties.text(f"mapred.{role}.class")):
+        return None
+    pipe, word = _PIPES[role]
+    if built_in(name, [pipe]):
+        from urllib.parse import unquote_plus
+
+        return unquote_plus(properties.get(f"stream.{word}.streamprocessor", ""))
+    return require(name, known, f"a {role}")
+
+
+def check_the_rest(properties: Properties) -> None:
+    for name, known in _OTHERS.items():
+        require(properties.text(name, known[0]), known, name)

@@ -9,19 +9,19 @@ from functools import partial
 from typing import NamedTuple
 
 from thresher._driver import Driver
-from thresher._formats.text import every_n_lines
+from thresher._formats.text import every_n_lines, text_source
 from thresher._lift import Step, StepKind
 from thresher._mapreduce import formats
 from thresher._mapreduce.counters import Counters, by_group
-from thresher._mapreduce.environment import add_side_files, side_names
+from thresher._mapreduce.environment import add_side_files, cached_files, side_names
 from thresher._mapreduce.partitioners import ColumnPartitioner, HadoopPartitioner
 from thresher._mapreduce.passes import EachColumn, MapPass, Passes, ReducePass, Reshape, second
 from thresher._mapreduce.phases import Phase
 from thresher._mapreduce.properties import job_settings
-from thresher._mapreduce.streaming import aggregate, classes, tasks
+from thresher._mapreduce.streaming import aggregate, classes, local_files, tasks
 from thresher._mapreduce.streaming.field_selection import FieldSelection
 from thresher._mapreduce.streaming.key_fields import KeyFields, KeyRange, parse_ranges
-from thresher._mapreduce.streaming.programs import Program, Role, is_bare, local_names, split_words
+from thresher._mapreduce.streaming.programs import Program, Role, is_bare, split_words
 from thresher._monitor import start_driver
 from thresher._plan import keyed
 from thresher._plan.dataset import Dataset
@@ -30,7 +30,7 @@ from thresher._properties import Properties
 from thresher._shuffle.partitioners import Placer
 from thresher.errors import InputError, JobFailed, UsageError
 
-_INPUT_FORMATS = ("TextInputFormat", "KeyValueTextInputFormat", "NLineInputFormat")
+INPUT_FORMATS = ("TextInputFormat", "KeyValueTextInputFormat", "NLineInputFormat")
 _MAPPERS = ("IdentityMapper", "FieldSelectionMapReduce")
 _COMBINERS = ("IdentityReducer", "ValueAggregatorCombiner")
 _REDUCERS = ("IdentityReducer", "FieldSelectionMapReduce", "ValueAggregatorReducer")
@@ -59,7 +59,10 @@ def run(job: StreamingJob, warn: Callable[[str], None]) -> Counters:
     classes.require(
         properties.get("mapred.output.format.class", "TextOutputFormat"), ["TextOutputFormat"], "an output format"
     )
+    classes.check_the_rest(properties)
     write = formats.write_pairs(properties)
+    files, archives = cached_files(properties)
+    job = job._replace(files=[*job.files, *files], archives=[*job.archives, *archives])
     with start_driver(job_settings(properties)) as driver:
         with _as_failure():
             add_side_files(driver, job.files, job.archives)
@@ -87,7 +90,7 @@ class _Planner:
         self._job, self._properties, self._driver, self._warn = job, job.properties, driver, warn
         self._reducers = job.properties.number("mapreduce.job.reduces", 1)
         input_format = job.properties.get("mapred.input.format.class", "TextInputFormat")
-        self._input_format = classes.require(input_format, _INPUT_FORMATS, "an input format")
+        self._input_format = classes.require(input_format, INPUT_FORMATS, "an input format")
 
     def plan(self) -> Dataset:
         dataset = self._map()
@@ -95,7 +98,7 @@ class _Planner:
 
     def _choose(self, role: Role, given: str | None, known: Sequence[str]) -> Program | str:
         """A command, or the short name of a built-in class. The first of those is the default."""
-        if given is None:
+        if (given := classes.configured(self._properties, role, known) if given is None else given) is None:
             return known[0]
         if classes.built_in(given, known) or (classes.looks_like_class(given) and not os.path.exists(given)):
             return classes.require(given, known, f"a {role}")
@@ -103,8 +106,8 @@ class _Planner:
             raise UsageError(f"the {role} is an empty command")
         return Program(role, *self._reachable(argv), self._properties, self._job.variables)
 
-    def _reachable(self, argv: list[str]) -> tuple[list[str], dict[str, str]]:
-        """The command as a task must spell it, and the links that its working folder needs.
+    def _reachable(self, argv: list[str]) -> tuple[list[str], dict[str, str], dict[str, bool]]:
+        """The command as a task must spell it, the links that its working folder needs, and its private paths.
 
         As in local Hadoop, a relative path works unshipped. What it starts with is linked on this machine, and
         shipped to a cluster. A program that is not executable is shipped too, since the copy is.
@@ -116,14 +119,18 @@ class _Planner:
             argv = [shipped[program], *argv[1:]]
         elif argv[0].startswith("../"):
             argv = [program, *argv[1:]]
-        links = {}
-        for name in sorted(local_names(argv) - taken):
+        links, named = {}, local_files.named_files(argv)
+        unshipped = {path for path in named if path.split(os.sep)[0] not in taken}
+        private = {path: True for path in unshipped if not local_files.is_program(path)}
+        private.pop(os.path.normpath(argv[0]), None)
+        private |= {path: path.split(os.sep)[0] in taken for path in local_files.written_paths(argv)}
+        for name in sorted({path.split(os.sep)[0] for path in unshipped}):
             path = os.path.abspath(name)
             if local and (path != program or os.access(path, os.X_OK) or shutil.which(argv[0])):
                 links[name] = path
             else:
                 self._driver.add_file(path, name)
-        return argv, links
+        return argv, links, private
 
     def _map(self) -> Dataset:
         driver, properties, plain = self._driver, self._properties, self._input_format == "TextInputFormat"
@@ -141,8 +148,19 @@ class _Planner:
         elif self._input_format == "NLineInputFormat":
             count = properties.number("mapreduce.input.lineinputformat.linespermap", 1, least=1)
             cut = every_n_lines(driver.settings, count, formats.dialect(properties))
-        lines = formats.read_lines(
-            self._job.inputs, properties, driver, map_only=not self._reducers, binary=True, offsets=offsets, cut=cut
+        maps, dialect = (
+            formats.wanted_maps(properties, driver, map_only=not self._reducers),
+            formats.dialect(properties),
+        )
+        lines = text_source(
+            self._job.inputs,
+            driver.settings,
+            min_partitions=maps,
+            dialect=dialect,
+            binary=True,
+            offsets=offsets,
+            cut=cut,
+            name="read",
         )
         properties["mapreduce.job.maps"] = str(lines.num_partitions)  # which lists the input
 

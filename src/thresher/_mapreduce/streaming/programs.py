@@ -11,7 +11,8 @@ from typing import Literal, NamedTuple
 from thresher import _core
 from thresher._core import Column, hadoop
 from thresher._formats.parts import side_folder
-from thresher._mapreduce.environment import task_variables, working_folder
+from thresher._mapreduce.environment import configured_variables, task_variables, working_folder
+from thresher._mapreduce.streaming.local_files import make_private
 from thresher._plan.pipes import Command, CommandFailed, running
 from thresher._plan.runtime import Runtime
 from thresher._properties import Properties
@@ -77,10 +78,13 @@ class Program:
         role: Role,
         argv: list[str],
         links: Mapping[str, str],
+        private: Mapping[str, bool],
         properties: Properties,
         variables: Mapping[str, str],
     ) -> None:
-        self._role, self._links, self._properties, self._variables = role, links, properties, variables
+        """`links` go in its working folder. `private` has the paths there not to share, and whether each is copied."""
+        self._role, self._links, self._private = role, links, private
+        self._properties, self._variables = properties, variables
         self._framing = Framing.of(properties, "map" if role == "mapper" else "reduce")
         self._command = Command(
             argv,
@@ -117,6 +121,8 @@ class Program:
             for name, path in self._links.items():
                 if not os.path.lexists(link := os.path.join(folder, name)):
                     os.symlink(path, link)
+            for path, copy in self._private.items():
+                make_private(folder, path, copy=copy)
             program, *arguments = self._command.argv
             if not os.path.isabs(program) and os.path.isfile(path := os.path.join(folder, program)):
                 if os.path.normpath(program).partition("/")[0] not in self._links:  # never the user's own file
@@ -131,15 +137,10 @@ class Program:
         os.mkdir(scratch := os.path.join(folder, ".tmp"))
         return {
             **os.environ,
+            **configured_variables(self._properties, "reduce" if self._role == "reducer" else "map"),
             **{name: value[: self._longest_value] for name, value in described.items()},
             "HADOOP_ROOT_LOGGER": "",
             "PWD": folder,
             "TMPDIR": scratch,
             **self._variables,
         }
-
-
-def local_names(argv: list[str]) -> set[str]:
-    """The entries of the current folder that a command seems to read: its relative paths' first components."""
-    words = {word for argument in argv for word in (argument, *re.split(r""">\s*\S+|[\s'"|;&<()=]+""", argument))}
-    return {os.path.normpath(word).split(os.sep)[0] for word in words if os.path.isfile(word)} - {"", ".."}
