@@ -9,6 +9,7 @@ import pytest
 from support.storage import DEFAULTS, DOOMED, commit_files, kill_at_each_moment, make_files, read_folder, upload
 
 from thresher._storage import MRJOB, list_files
+from thresher._storage.commit import Existing
 from thresher._storage.local_commit import LocalCommit
 from thresher.errors import OutputExistsError
 
@@ -45,15 +46,15 @@ def test_everything_is_synced_before_it_is_published_and_the_rename_after(tmp_pa
     assert published_when_synced == [False, False, True]
 
 
-@pytest.mark.parametrize("accept_empty", [False, True])
-def test_of_racing_jobs_one_wins_whole(tmp_path, accept_empty):
+@pytest.mark.parametrize("existing", [Existing.REFUSE, Existing.REFUSE_UNLESS_EMPTY])
+def test_of_racing_jobs_one_wins_whole(tmp_path, existing):
     def race(output, barrier, number):
         commit = LocalCommit(output)
         try:
-            commit.begin(print)
+            commit.begin(existing, print)
             files = [upload(commit, f"{name}-{number}", b"%d" % number) for name in "ab"]
             barrier.wait()
-            commit.publish(files, accept_empty, True)
+            commit.publish(files, True)
             return [number]
         except OutputExistsError:
             return []
@@ -62,6 +63,8 @@ def test_of_racing_jobs_one_wins_whole(tmp_path, accept_empty):
 
     for round in range(10):
         output, barrier = tmp_path / str(round), threading.Barrier(4, timeout=60)
+        if existing is Existing.REFUSE_UNLESS_EMPTY and round % 2:
+            output.mkdir()
         with ThreadPoolExecutor(4) as pool:
             racers = [pool.submit(race, str(output), barrier, number) for number in range(4)]
         [winner] = [number for racer in racers for number in racer.result()]
@@ -73,11 +76,11 @@ def test_of_racing_jobs_one_wins_whole(tmp_path, accept_empty):
 @pytest.mark.parametrize("make", [Path.mkdir, Path.touch, lambda path: path.symlink_to("nowhere")])
 def test_whatever_is_at_the_path_is_left_untouched(tmp_path, make, late):
     commit = LocalCommit(str(output := tmp_path / "out"))
-    commit.begin(print)
+    commit.begin(Existing.REFUSE, print)
     make(output)
     before = output.lstat()
     with pytest.raises(OutputExistsError, match="out already exists"):
-        commit.publish([upload(commit, "part", b"x")], False, True) if late else commit.check(False)
+        commit.publish([upload(commit, "part", b"x")], True) if late else commit.check(Existing.REFUSE)
     commit.discard()
     assert (output.lstat(), os.listdir(tmp_path)) == (before, ["out"])
 
@@ -85,20 +88,20 @@ def test_whatever_is_at_the_path_is_left_untouched(tmp_path, make, late):
 def test_an_empty_folder_can_be_accepted_even_through_a_link(tmp_path):
     (tmp_path / "real").mkdir()
     (tmp_path / "link").symlink_to("real")
-    commit_files(f"{tmp_path}/link", DOOMED, accept_empty=True)
+    commit_files(f"{tmp_path}/link", DOOMED, existing=Existing.REFUSE_UNLESS_EMPTY)
     assert read_folder(tmp_path / "real") == WHOLE
     with pytest.raises(OutputExistsError):
-        commit_files(f"{tmp_path}/link", DOOMED, accept_empty=True)
+        commit_files(f"{tmp_path}/link", DOOMED, existing=Existing.REFUSE_UNLESS_EMPTY)
 
 
 def test_the_sweep_spares_live_runs_and_the_users_own_files(tmp_path):
     make_files(tmp_path, {".out.thresher-notes/mine": "x", "kept/mine": "y"})
-    (tmp_path / f".out.thresher-{0:016x}").symlink_to("kept")
+    (tmp_path / f".out.thresher-{0:024x}").symlink_to("kept")
     live = LocalCommit(f"{tmp_path}/live")
-    live.begin(print)
+    live.begin(Existing.REFUSE, print)
     receipt = upload(live, "part", b"z")
     commit_files(f"{tmp_path}/out", {})
-    live.publish([receipt], False, False)
+    live.publish([receipt], False)
     live.discard()
     expected = {".out.thresher-notes/mine": b"x", "kept/mine": b"y", "live/part": b"z", "out/_SUCCESS": b""}
     assert read_folder(tmp_path) == expected

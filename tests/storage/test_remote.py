@@ -14,11 +14,12 @@ from support import cases, thresher
 from support.proxy import Proxy
 from support.storage import DEFAULTS, DOOMED, commit_files, kill_at_each_moment, read, read_folder, upload
 
-from thresher import SparkContext, TaskContext, jobs
+from thresher import SparkContext, TaskContext, _ownership, jobs
 from thresher._driver.saving import check_output
 from thresher._formats.text import text_source
 from thresher._settings import Settings
 from thresher._storage import MRJOB, list_files, open_input
+from thresher._storage.commit import Existing
 from thresher._storage.factory import store_of
 from thresher._storage.remote import base
 from thresher.errors import InputError, JobFailed, OutputExistsError, ThresherError
@@ -68,7 +69,7 @@ def sc(s3):
 @pytest.fixture
 def brisk(monkeypatch):
     monkeypatch.setattr(base, "FIRST_PAUSE_SECONDS", 0.01)
-    monkeypatch.setattr(base, "LEASE_SECONDS", 1.0)
+    monkeypatch.setattr(_ownership, "LEASE_SECONDS", 1.0)
 
 
 def on(*schemes):
@@ -126,8 +127,8 @@ def test_tables_and_archives(sc, url):
 
 @on("s3")
 def test_a_file_of_several_upload_parts(server, url):
-    commit_files(url, {"large": TEXT * 3 + b"end", "side/small": b"x"})
-    assert server.read_folder(url) == {"large": TEXT * 3 + b"end", "side/small": b"x", "_SUCCESS": b""}
+    commit_files(url, {"large": TEXT * 6 + b"end", "side/small": b"x"})
+    assert server.read_folder(url) == {"large": TEXT * 6 + b"end", "side/small": b"x", "_SUCCESS": b""}
     assert not server.unfinished_uploads(url)
 
 
@@ -166,25 +167,25 @@ def test_of_racing_jobs_one_wins_whole(server, url):
 
 @on("s3", "local")
 def test_a_claim_holds_while_it_is_renewed_and_is_lost_when_it_is_not(server, url, monkeypatch):
-    monkeypatch.setattr(base, "LEASE_SECONDS", 12.0)
+    monkeypatch.setattr(_ownership, "LEASE_SECONDS", 12.0)
     first = store_of(url, DEFAULTS).commit(url, DEFAULTS)
-    first.begin(print)
+    first.begin(Existing.REFUSE, print)
     receipt = upload(first, "first", b"1")
     with pytest.raises(OutputExistsError, match="being written by another job"):
         commit_files(url, DOOMED)
 
     first._stop_renewing()
-    monkeypatch.setattr(base, "LEASE_SECONDS", 1.0)
+    monkeypatch.setattr(_ownership, "LEASE_SECONDS", 1.0)
     commit_files(url, DOOMED)
     with pytest.raises(OSError, match="taken it over"):
-        first.publish([receipt], False, True)
+        first.publish([receipt], True)
     first.discard()
     assert server.read_folder(url) == WHOLE
 
 
 @on("local")
 def test_a_half_written_claim_is_waited_out_and_the_user_is_told(server, url, monkeypatch):
-    monkeypatch.setattr(base, "LEASE_SECONDS", 2.0)
+    monkeypatch.setattr(_ownership, "LEASE_SECONDS", 2.0)
     server.write(f"{url}/_THRESHER_OWNER.0", b'{"vers')
     told = []
     commit_files(url, DOOMED, tell=told.append)
@@ -195,11 +196,11 @@ def test_a_half_written_claim_is_waited_out_and_the_user_is_told(server, url, mo
 @on("local")
 def test_a_rerun_clears_published_files_even_if_a_renewal_was_cut_short(server, url, brisk, monkeypatch):
     first = store_of(url, DEFAULTS).commit(url, DEFAULTS)
-    first.begin(print)
+    first.begin(Existing.REFUSE, print)
     first._stop_renewing()
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
         patch.setattr(type(first._store), "abort_uploads", lambda *_: sys.exit())
-        first.publish([upload(first, "first", b"1")], False, True)
+        first.publish([upload(first, "first", b"1")], True)
     server.write(first._marker, b"")
     assert "first" in server.read_folder(url)
     commit_files(url, DOOMED)
@@ -229,7 +230,7 @@ def test_a_dead_runs_folder_on_hdfs_is_swept_in_time(server, url):
 @pytest.mark.parametrize("fails", [False, True])
 def test_killed_attempts_and_failed_jobs_leave_nothing_behind(sc, server, url, scheme, fails):
     def lines(partition):
-        yield from ["x" * 999] * (9000 if partition else 1)  # enough for an upload to have begun
+        yield from ["x" * 999] * (18_000 if partition else 1)  # enough for an upload to have begun
         if partition and fails:
             raise ValueError
         if partition and not TaskContext.get().attemptNumber():
@@ -238,7 +239,7 @@ def test_killed_attempts_and_failed_jobs_leave_nothing_behind(sc, server, url, s
     with pytest.raises(JobFailed) if fails else nullcontext():
         sc.parallelize([0, 1], 2).flatMap(lines).saveAsTextFile(f"{url}/out")
     sizes = {name: len(data) for name, data in server.read_folder(url).items()}
-    assert sizes == ({} if fails else {"out/part-00000": 1000, "out/part-00001": 9_000_000, "out/_SUCCESS": 0})
+    assert sizes == ({} if fails else {"out/part-00000": 1000, "out/part-00001": 18_000_000, "out/_SUCCESS": 0})
     assert scheme != "s3" or not server.unfinished_uploads(url)
 
 

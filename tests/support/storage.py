@@ -11,7 +11,7 @@ from thresher._plan.operator import Part
 from thresher._records import records
 from thresher._records.report import Report
 from thresher._settings import Settings
-from thresher._storage.commit import PartFile
+from thresher._storage.commit import Existing, PartFile
 from thresher._storage.factory import store_of
 
 DEFAULTS = Settings()
@@ -44,15 +44,15 @@ def read_folder(folder):
     return {os.path.relpath(path, folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-def commit_files(location, files, settings=DEFAULTS, accept_empty=False, tell=print):
+def commit_files(location, files, settings=DEFAULTS, existing=Existing.REFUSE, tell=print):
     """What a job does with an output, in one process. The first file also gets an attempt that loses."""
     commit = store_of(location, settings).commit(location, settings)
-    commit.check(accept_empty)
+    commit.check(existing)
     try:
-        commit.begin(tell)
+        commit.begin(existing, tell)
         for name in list(files)[:1]:
             upload(commit, name, b"from an attempt that lost")
-        commit.publish([upload(commit, name, data) for name, data in files.items()], accept_empty, True)
+        commit.publish([upload(commit, name, data) for name, data in files.items()], True)
     finally:
         commit.discard()
 

@@ -1,10 +1,10 @@
 """What a node offers its tasks: cores, memory and scratch space."""
 
-import fcntl
 import os
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack
 
+from thresher._ownership import OwnedFolder
 from thresher._settings import Settings
 from thresher._task.nodes import files_folder
 from thresher.errors import UsageError
@@ -63,59 +63,31 @@ def _read(path: str) -> str:
 
 
 class Scratch:
-    """A private folder, locked for as long as its maker lives. One that is not locked belongs to a dead run."""
+    """A run's private folder."""
 
     def __init__(self, settings: Settings) -> None:
         self._parent = settings.scratch_folder
-        lock = None
         try:
-            os.makedirs(self._parent, exist_ok=True)
-            while lock is None:  # another run's sweep may take a new folder before it is locked
-                self.path = os.path.join(self._parent, _PREFIX + os.urandom(6).hex())
-                os.mkdir(self.path, 0o700)
-                lock = _lock(self.path)
-            os.mkdir(files_folder(self.path))
+            with ExitStack() as undo:
+                os.makedirs(self._parent, exist_ok=True)
+                self._folder = OwnedFolder(self._parent, _PREFIX, 0o700)
+                undo.callback(self.delete)
+                self.path = self._folder.path
+                os.mkdir(files_folder(self.path))
+                undo.pop_all()
         except OSError as error:
-            if lock is not None:
-                _delete(self.path, lock)
             raise UsageError(
                 f"cannot make a scratch folder in {self._parent}: {error.strerror}; set spark.local.dir to another"
             ) from None
-        self._lock = lock
 
     def sweep(self) -> None:
         """Deletes the folders of this user's dead runs."""
-        with suppress(OSError):
-            for name in os.listdir(self._parent):
-                path = os.path.join(self._parent, name)
-                if name.startswith(_PREFIX) and (lock := _lock(path)) is not None:
-                    _delete(path, lock)
+        self._folder.sweep(self._parent, lambda name: name.startswith(_PREFIX))
 
     def delete(self) -> None:
-        _delete(self.path, self._lock)
+        self._folder.delete()
 
 
 def in_scratch(path: str) -> bool:
     """Whether an absolute path is inside some `Scratch`, and so is ours rather than the user's."""
     return os.sep + _PREFIX in path
-
-
-def _lock(path: str) -> int | None:
-    """None if the folder is gone, in use or someone else's."""
-    try:
-        lock = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-    except (FileNotFoundError, PermissionError, NotADirectoryError):
-        return None
-    with suppress(BlockingIOError, FileNotFoundError):
-        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        if os.stat(path).st_uid == os.geteuid():
-            return lock
-    os.close(lock)
-    return None
-
-
-def _delete(path: str, lock: int) -> None:
-    import shutil
-
-    shutil.rmtree(path, ignore_errors=True)
-    os.close(lock)

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import os
+import time
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from thresher._backends.machine import in_scratch
+from thresher._driver.destination import Destination, check_replaceable
 from thresher._formats.parts import SaveTask, Write, storing_side_files
 from thresher._plan.dataset import Dataset
 from thresher._plan.stages import Scope
+from thresher._properties import Properties
 from thresher._settings import Settings
 from thresher._storage import locate, output_codec
-from thresher._storage.commit import Commit, WriteFailed, writing
+from thresher._storage.commit import Commit, Existing, WriteFailed, writing
 from thresher._storage.factory import store_of
 from thresher._task.failures import disk_full, is_disk_full
 from thresher.errors import ThresherError
@@ -22,30 +25,39 @@ if TYPE_CHECKING:
     from thresher._driver import Driver, JobResult
 
 
-def check_output(path: str | os.PathLike[str], settings: Settings, *, accept_empty: bool = False) -> None:
-    """Refuses a path that is taken, so that a program can find out before it does any work."""
-    _checked_commit(path, settings, accept_empty)
+Output: TypeAlias = str | os.PathLike[str] | Destination
 
 
-def _checked_commit(path: str | os.PathLike[str], settings: Settings, accept_empty: bool) -> Commit:
+def check_output(output: Output, settings: Settings) -> None:
+    """Refuses an output that cannot be saved, so that a program can find out before it does any work."""
+    _checked_commit(as_destination(output), settings)
+
+
+def as_destination(output: Output) -> Destination:
+    return output if isinstance(output, Destination) else Destination(output)
+
+
+def _checked_commit(destination: Destination, settings: Settings) -> Commit:
+    path, existing, partition_by = destination
     location = locate(path)
+    if existing is Existing.REPLACE or (existing is Existing.REPLACE_FOLDERS and not partition_by):
+        check_replaceable(location, settings)
     with writing(location):
         commit = store_of(location, settings).commit(location, settings)
-        commit.check(accept_empty)
+        commit.check(existing)
     return commit
 
 
 def save(
     driver: Driver,
     dataset: Dataset,
-    path: str | os.PathLike[str],
+    output: Output,
     write: Write,
     *,
     name: str,
     part_name: str = "part-{:05d}",
     codec: str | None = None,
     lazy: bool = False,
-    accept_empty: bool = False,
     mark_success: bool = True,
     properties: Mapping[str, str] | None = None,
     scopes: Sequence[Scope] = (),
@@ -54,15 +66,17 @@ def save(
     """Runs a job that writes one part file per partition, and publishes them all or none.
 
     `part_name` is formatted with the partition's index, and gets the codec's suffix. With `lazy`, a part that nothing
-    was written to is left out. With `accept_empty`, an empty folder at `path` is replaced. With `side_files`, any
-    task may add files to the output; see `side_folder`.
+    was written to is left out. With `side_files`, any task may add files to the output; see `side_folder`.
     """
     compression = output_codec(codec) if codec else None
-    commit = _checked_commit(path, driver.settings, accept_empty)
+    destination = as_destination(output)
+    commit = _checked_commit(destination, driver.settings)
+    if destination.existing is Existing.APPEND:
+        part_name = _stamped(part_name)
     _ = dataset.num_partitions  # a missing input is reported before any folder is made
     try:
         with writing(commit.path):
-            commit.begin(partial(driver.warn, "claimed output"))
+            commit.begin(destination.existing, partial(driver.warn, "claimed output"))
         uploads = driver.remote.reach(commit) if driver.remote else commit
         scopes = [partial(storing_side_files, uploads), *scopes] if side_files else scopes
         result = driver.run(
@@ -80,7 +94,7 @@ def save(
                 )
             files[file_name] = receipt
         with writing(commit.path):
-            commit.publish(list(files.items()), accept_empty, mark_success)
+            commit.publish(list(files.items()), mark_success)
         return result
     except WriteFailed as failure:
         # Standard output is gathered in scratch space, under a name that would mean nothing to the user.
@@ -89,3 +103,20 @@ def save(
         raise
     finally:
         commit.discard()
+
+
+def hadoop_options(properties: Properties, *, is_text: bool = True) -> dict[str, Any]:
+    """The options of `save` that Hadoop's properties ask for. Only text is compressed."""
+    compress = "mapreduce.output.fileoutputformat.compress"
+    compressed = is_text and properties.flag(compress, False)
+    return {
+        "codec": properties.text(f"{compress}.codec", "DefaultCodec") if compressed else None,
+        "mark_success": properties.flag("mapreduce.fileoutputcommitter.marksuccessfuljobs", True),
+    }
+
+
+def _stamped(part_name: str) -> str:
+    """Names that no other job gives its parts, and that sort after those of earlier jobs."""
+    seconds, nanoseconds = divmod(time.time_ns(), 10**9)
+    stamp = f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime(seconds))}{nanoseconds // 1000:06}-{os.urandom(3).hex()}"
+    return part_name.replace("-", f"-{stamp}-", 1)

@@ -5,17 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 from thresher._plan.runtime import Runtime
 from thresher._records import Chunks
 from thresher._records.chunks import BATCH_BYTES
 from thresher._storage import Codec
 from thresher._storage.commit import Commit, PartFile
-
-if TYPE_CHECKING:
-    pass
-
 
 # Runs in each task: writes a partition's records to its part file, and adds to the counter `output_records`.
 Write: TypeAlias = Callable[[Chunks, PartFile, Runtime], object]

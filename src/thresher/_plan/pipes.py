@@ -16,6 +16,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import NamedTuple, TypeAlias
 
+from thresher import _forks
 from thresher._core import Column
 from thresher._core.lines import join
 from thresher._plan.runtime import Runtime
@@ -137,6 +138,8 @@ class _Exchange:
         self._command, self._process, self._log = command, process, _Log(command, report)
         self._open = {pipe.fileno(): pipe for pipe in (process.stdin, process.stdout, process.stderr)}
         self._stdin, self._stdout, _ = self._open
+        _forks.keep_private(*self._open.values())
+        self._maker = os.getpid()
         self._blocks = filter(None, blocks)
         self._unsent = memoryview(b"")
         self._offered = 0
@@ -153,11 +156,13 @@ class _Exchange:
     def readinto(self, buffer: memoryview) -> int:
         timeout, count = self._command.timeout, 0
         while self._open and not count:
+            self._end_if_inherited()
             if not (events := self._poll.poll(None if timeout is None else min(timeout * 1000, 2**31 - 1))):
                 raise self._timed_out()
             for pipe, _ in events:
                 if pipe == self._stdin:
                     still_open = self._feed()
+                    self._end_if_inherited()
                 elif pipe == self._stdout:
                     still_open = bool(count := os.readv(pipe, [buffer]))
                 else:
@@ -169,6 +174,10 @@ class _Exchange:
         if not count:
             self._judge()
         return count
+
+    def _end_if_inherited(self) -> None:
+        if os.getpid() != self._maker:
+            _forks.end_if_stray()
 
     def _feed(self) -> bool:
         """Returns whether there may be more to write."""
@@ -224,11 +233,15 @@ def _process_group() -> Iterator[int]:
         stderr=subprocess.DEVNULL,
         process_group=0,
     ) as leader:
+        assert leader.stdin
+        _forks.keep_private(leader.stdin)
+        maker = os.getpid()
         try:
             yield leader.pid
         finally:
             with suppress(ProcessLookupError, PermissionError):
-                os.killpg(leader.pid, signal.SIGKILL)
+                if os.getpid() == maker:
+                    os.killpg(leader.pid, signal.SIGKILL)
 
 
 class _Log:

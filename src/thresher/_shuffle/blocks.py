@@ -15,6 +15,7 @@ from typing import BinaryIO, NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
+from thresher import _forks
 from thresher._core import Column
 from thresher._records.pickling import pack, unpack
 from thresher._shuffle.fetch import Fetcher, FetchFailed, Location, Read
@@ -43,12 +44,13 @@ class BlockWriter:
         return self
 
     def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
-        if self._file:
+        if self._file and not _forks.is_stray():
             if failure:
                 os.unlink(self._path)
             self._file.close()
 
     def _append(self, data: bytes | bytearray) -> int:
+        _forks.end_if_stray()
         if not self._file:
             self._file = open(os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb", 1 << 16)  # noqa: SIM115
             self._offset = self._file.write(_HEADER)

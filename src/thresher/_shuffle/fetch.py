@@ -34,6 +34,14 @@ class Fetcher(Protocol):
         """Exactly the bytes asked for, in order, or FetchFailed. Callers keep a call to a few MiB, or one block."""
 
 
+def read_at(descriptor: int, offset: int, size: int) -> bytes:
+    """Fewer bytes only at the end of the file. One system call reads 2 GiB at most."""
+    data = os.pread(descriptor, size, offset)
+    while len(data) < size and (more := os.pread(descriptor, size - len(data), offset + len(data))):
+        data += more
+    return data
+
+
 class LocalFetcher:
     """Reads this node's scratch folder, with one file open at a time."""
 
@@ -50,10 +58,7 @@ class LocalFetcher:
                     opened = location
                     if previous >= 0:
                         os.close(previous)
-                data = os.pread(descriptor, size, offset)
-                # One call reads 2 GiB at most.
-                while len(data) < size and (more := os.pread(descriptor, size - len(data), offset + len(data))):
-                    data += more
+                data = read_at(descriptor, offset, size)
                 if len(data) < size:
                     raise FetchFailed(location, "the file is cut short")
                 found.append(data)

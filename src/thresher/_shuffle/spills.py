@@ -1,14 +1,16 @@
 """Records that an operator cannot hold, parked on disk for the rest of its attempt."""
 
 import errno
+import os
 from collections.abc import Iterator
 from typing import Any
 
 from xxhash import xxh3_64_intdigest
 
-from thresher import _core
+from thresher import _core, _forks
 from thresher._core import Column
 from thresher._records.chunks import batches, records
+from thresher._shuffle.fetch import read_at
 from thresher._shuffle.workspace import Workspace
 
 
@@ -21,22 +23,24 @@ class SpillFile:
         self.workspace = workspace
         self._file = tempfile.TemporaryFile(dir=workspace.folder)  # noqa: SIM115
         self._size = 0
+        self._maker = os.getpid()
 
     def __del__(self) -> None:
         if hasattr(self, "_file"):
             self._file.close()
 
     def write(self, column: Column) -> tuple[int, int, int]:
+        if os.getpid() != self._maker:
+            _forks.end_if_stray()
         block = _core.encode(column)
-        offset = self._file.seek(self._size)
+        offset = self._size
         self._size += self._file.write(block)
         self._file.flush()
         self.workspace.report.counters.update(spilled_records=len(column), spilled_bytes=len(block))
         return offset, len(block), xxh3_64_intdigest(block)
 
     def read(self, offset: int, size: int, checksum: int) -> Column:
-        self._file.seek(offset)
-        block = self._file.read(size)
+        block = read_at(self._file.fileno(), offset, size)  # a forked child shares the file's position
         if xxh3_64_intdigest(block) != checksum:
             raise OSError(errno.EIO, "a spill read back damaged", self.workspace.folder)
         return _core.decode(block)

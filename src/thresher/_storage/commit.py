@@ -1,36 +1,62 @@
-"""The commit protocol: an output appears whole, or not at all.
+"""The commit protocol: a job's output is published whole, or not at all.
 
 Each attempt writes files that no reader can see and returns a receipt for them. Once every task has a winner, the
-driver publishes the winners' files and discards the rest. How files stay unseen depends on the store.
+driver publishes the winners' files and discards the rest. How files stay unseen depends on the store. A new folder
+appears in one step; one that exists is changed through a `journal`.
 """
 
 from __future__ import annotations
 
 import io
-import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from enum import Enum, auto
 from typing import Any
 
+from thresher import _forks
 from thresher._redaction import redact
 from thresher._storage.compression import Codec
 from thresher.errors import OutputExistsError, ThresherError
 
 SUCCESS_MARKER = "_SUCCESS"
-# In a store with no rename, a name that starts so marks an output that is complete only with `_SUCCESS`.
+# In a store with no rename, a name that starts so is a job's claim on the folder.
 OWNER_MARKER = "_THRESHER_OWNER"
+# A marker whose name ends so lists the files of a new output, which is complete only with `_SUCCESS`.
+FILE_LIST = ".files"
+# Inside a folder that is being changed, this one holds the new files and the journal.
+PENDING = "_THRESHER_COMMIT"
 
-_STAGING = re.compile(r"\..*\.thresher-[0-9a-f]{16}", re.DOTALL)
+_STAGING = re.compile(r"\..*\.thresher-[0-9a-f]{16,24}", re.DOTALL)
 
 
-def staging_name(output_name: str) -> str:
-    """A fresh name for the hidden sibling in which an output is built."""
-    return f".{output_name[:48]}.thresher-{os.urandom(8).hex()}"
+def staging_prefix(output_name: str) -> str:
+    """With a token, the name of the hidden folder in which an output is built."""
+    return f".{output_name[:48]}.thresher-"
 
 
 def is_staging(name: str) -> bool:
     return _STAGING.fullmatch(name) is not None
+
+
+def is_internal(name: str) -> bool:
+    """Whether a name belongs to the protocol, and so is never part of an input or an output."""
+    return name == PENDING or name.startswith(OWNER_MARKER) or is_staging(name)
+
+
+class Existing(Enum):
+    """What a commit does about a folder that is already at its path."""
+
+    REFUSE = auto()
+    REFUSE_UNLESS_EMPTY = auto()
+    MERGE = auto()  # a file of the same name is replaced
+    APPEND = auto()  # the same, for files that have been given names of their own
+    REPLACE_FOLDERS = auto()  # each folder that gets new files loses its old ones
+    REPLACE = auto()
+
+    @property
+    def refuses(self) -> bool:
+        return self in (Existing.REFUSE, Existing.REFUSE_UNLESS_EMPTY)
 
 
 class Upload:
@@ -56,11 +82,11 @@ class Commit:
     def __init__(self, path: str) -> None:
         self.path = path
 
-    def check(self, accept_empty: bool) -> None:
-        """Raises OutputExistsError if the path is taken."""
+    def check(self, existing: Existing) -> None:
+        """Raises OutputExistsError if the path is taken. No mode replaces a file."""
         raise NotImplementedError
 
-    def begin(self, tell: Callable[[str], object]) -> None:
+    def begin(self, existing: Existing, tell: Callable[[str], object]) -> None:
         """Makes a place for attempts to write, and clears away what dead runs left. It may `tell` why it waits."""
         raise NotImplementedError
 
@@ -68,7 +94,7 @@ class Commit:
         """Starts the file that is to be `name`, a relative path, if this attempt wins."""
         raise NotImplementedError
 
-    def publish(self, files: Sequence[tuple[str, Any]], accept_empty: bool, mark_success: bool) -> None:
+    def publish(self, files: Sequence[tuple[str, Any]], mark_success: bool) -> None:
         """Makes an output of these names and receipts, unless another job has got there first."""
         raise NotImplementedError
 
@@ -76,8 +102,19 @@ class Commit:
         """Removes whatever has not been published. It is called last, however the job ends."""
         raise NotImplementedError
 
+    def recover(self) -> None:
+        """For a reader: if another job has committed a change to the folder, waits for it or carries it out."""
+        raise NotImplementedError
+
     def taken(self) -> OutputExistsError:
         return OutputExistsError(f"the output {redact(self.path)} already exists; remove it or name another")
+
+    def taken_by_file(self) -> OutputExistsError:
+        return OutputExistsError(f"the output {redact(self.path)} already exists and is not a folder; name another")
+
+
+class OutputBusy(OutputExistsError):
+    """Another job is writing the output, and may yet fail."""
 
 
 class WriteFailed(ThresherError):
@@ -137,7 +174,7 @@ class PartFile(io.BufferedIOBase):
             return upload.finish()
 
     def close(self) -> None:
-        if self._upload:
+        if self._upload and not _forks.is_stray():
             self._upload.close()
         super().close()
 
@@ -149,6 +186,7 @@ class PartFile(io.BufferedIOBase):
         self._store(self._compressor.compress(data) if self._compressor else data)
 
     def _store(self, data: bytes | memoryview) -> Upload:
+        _forks.end_if_stray()
         with writing(self._commit.path):
             self._upload = self._upload or self._commit.upload(self.name)
             if data:

@@ -4,12 +4,13 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
+from functools import cache, partial
 from typing import NamedTuple, TypeAlias
 
 from thresher._redaction import redact
 from thresher._settings import Settings
 from thresher._storage import patterns
-from thresher._storage.commit import OWNER_MARKER, SUCCESS_MARKER, is_staging
+from thresher._storage.committed import CommittedView
 from thresher._storage.dialects import SPARK, Dialect
 from thresher._storage.factory import store_of
 from thresher._storage.stores import Entry, Store, is_local, locate, unreadable
@@ -48,9 +49,11 @@ def list_files(paths: Paths, settings: Settings, dialect: Dialect = SPARK) -> li
     if recursive.strip().lower() == "true":
         dialect = dialect._replace(subfolders="read")
     files = []
+    view_of = cache(partial(CommittedView, settings=settings))
     for location in locate_all(paths, dialect):
         try:
-            for file in _Lister(store_of(location, settings), dialect).files(location):
+            view = view_of(store := store_of(location, settings))
+            for file in view.whole(location, partial(_Lister(store, view, dialect).files, location)):
                 uri = dialect.file_scheme + file.path if is_local(file.path) else redact(file.path)
                 files.append(InputFile(file.path, uri, file.size, file.block_size))
         except OSError as error:
@@ -59,8 +62,8 @@ def list_files(paths: Paths, settings: Settings, dialect: Dialect = SPARK) -> li
 
 
 class _Lister:
-    def __init__(self, store: Store, dialect: Dialect) -> None:
-        self._store, self._dialect = store, dialect
+    def __init__(self, store: Store, view: CommittedView, dialect: Dialect) -> None:
+        self._store, self._view, self._dialect = store, view, dialect
 
     def files(self, location: str) -> Iterator[Entry]:
         # A name that exists as it stands is not a pattern, and is read even if it is a hidden one.
@@ -84,7 +87,7 @@ class _Lister:
             if patterns.has_wildcard(segment):
                 wildcard = patterns.as_fnmatch(segment)
                 existing = [f for f in folders if (entry := self._store.entry(f or "/")) and entry.is_folder]
-                children = (child for folder in existing for child in self._children(folder or "/"))
+                children = (child for folder in existing for child in self._view.children(folder or "/"))
                 candidates = [child for child in children if fnmatchcase(child.name, wildcard)]
             else:
                 candidates = [f"{folder}/{patterns.unescape(segment)}" for folder in folders]
@@ -102,21 +105,13 @@ class _Lister:
         elif depth > _MAX_DEPTH:
             raise InputError(f"the input {name} lies more than {_MAX_DEPTH} folders deep; does a link form a loop?")
         elif not depth or self._dialect.subfolders == "read":
-            for child in filter(self._is_wanted, self._children(entry.path)):
+            for child in filter(self._is_wanted, self._view.children(entry.path)):
                 yield from self._walk(child, depth + 1)
         elif self._dialect.subfolders == "refuse":
             raise InputError(
                 f"Not a file: {name}. A folder is read one level deep; name its subfolders with a glob, or set "
                 f"{_RECURSIVE}=true"
             )
-
-    def _children(self, folder: str) -> list[Entry]:
-        """Without anything that belongs to an output still being written."""
-        children = sorted(self._store.children(folder))
-        others = [child for child in children if not child.name.startswith(OWNER_MARKER)]
-        if len(others) < len(children) and not any(child.name == SUCCESS_MARKER for child in others):
-            raise InputError(f"the input {redact(folder)} is the output of a job that has not finished")
-        return [child for child in others if not is_staging(child.name)]
 
     def _is_wanted(self, entry: Entry) -> bool:
         return self._dialect.reads_hidden or not entry.name.startswith(("_", "."))

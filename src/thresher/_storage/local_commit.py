@@ -1,78 +1,85 @@
-"""Commit on a local or mounted disk: the output is built in a hidden sibling folder and published by one rename.
+"""Commit on a local or mounted disk."""
 
-.NAME.thresher-TOKEN/
-    lock        locked while the driver lives, so that a later run can tell a dead run's folder
-    attempts/   one file for each file that an attempt wrote
-    output/     the winners' files and `_SUCCESS`, gathered just before the rename
-"""
-
-import errno
-import fcntl
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from thresher._storage.commit import SUCCESS_MARKER, Commit, Upload, is_staging, staging_name
+from thresher._ownership import OwnedFolder
+from thresher._storage.commit import Existing, Upload, is_staging, staging_prefix
+from thresher._storage.local_files import LocalFiles, exchange
+from thresher._storage.rename_commit import RenameCommit
 
 _WRITE_BACK_BYTES = 4 << 20
 
 
-class LocalCommit(Commit):
+class LocalCommit(RenameCommit):
     def __init__(self, path: str) -> None:
-        super().__init__(path)
-        self._target = os.path.realpath(path)
-        self._staging = ""
-        self._lock: int | None = None
+        super().__init__(path, os.path.realpath(path))
+        self._owned: OwnedFolder | None = None
 
-    def check(self, accept_empty: bool) -> None:
-        if os.path.lexists(self.path) and not (accept_empty and _is_empty_folder(self._target)):
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_owned": None}
+
+    @property
+    def _files(self) -> LocalFiles:
+        return LocalFiles()
+
+    def check(self, existing: Existing) -> None:
+        if os.path.islink(self.path) and not os.path.exists(self.path):
             raise self.taken()
+        super().check(existing)
 
-    def begin(self, tell: Callable[[str], object]) -> None:
+    def publish(self, files: Sequence[tuple[str, Any]], mark_success: bool) -> None:
+        if os.path.realpath(self.path) != self._target:  # a link has been put there
+            raise self.taken()
+        super().publish(files, mark_success)
+
+    def _open_staging(self) -> str:
+        """Beside the output, or inside it if that is a mount point or its parent cannot be written to."""
         parent, name = os.path.split(self._target)
-        if os.path.lexists(parent) and not os.path.isdir(parent):
-            raise OSError(f"{parent} is not a folder")
-        os.makedirs(parent, exist_ok=True)
-        _sweep(parent)
-        # Another run's sweep can take a folder in the instant before it is locked.
-        while self._lock is None:
-            self._staging = os.path.join(parent, staging_name(name))
-            os.mkdir(self._staging)
-            self._lock = _lock(self._staging)
-        os.mkdir(os.path.join(self._staging, "attempts"))
-        self.shared_folder = self._staging
+        if self._existing is not Existing.REFUSE and os.path.isdir(self._target):
+            # Made inside, it inherits the group and default ACL that the folder gives to new files.
+            self._owned = owned = OwnedFolder(self._target, staging_prefix(name))
+            owned.sweep(self._target, is_staging)
+            with suppress(OSError):
+                _copy_permissions(self._target, owned.path)
+                owned.move(parent)
+        else:
+            if os.path.lexists(parent) and not os.path.isdir(parent):
+                raise OSError(f"{parent} is not a folder")
+            self._files.make_folder(parent)
+            self._owned = owned = OwnedFolder(parent, staging_prefix(name))
+        owned.sweep(parent, is_staging)
+        self.shared_folder = owned.path
+        return owned.path
 
     def upload(self, name: str) -> Upload:
         return _LocalUpload(os.path.join(self._staging, "attempts", os.urandom(16).hex()))
 
-    def publish(self, files: Sequence[tuple[str, Any]], accept_empty: bool, mark_success: bool) -> None:
-        output = os.path.join(self._staging, "output")
-        os.mkdir(output)
-        for name, written in files:
-            if "/" in name:
-                os.makedirs(os.path.dirname(os.path.join(output, name)), exist_ok=True)
-            os.rename(written, os.path.join(output, name))
-        if mark_success:
-            open(os.path.join(output, SUCCESS_MARKER), "wb").close()
-        for folder, _, _ in os.walk(output):
-            _sync(folder)
-        # A rename never replaces a file or a folder with something in it, so of two racing jobs only one succeeds.
-        self.check(accept_empty)
+    def _exchange(self) -> bool:
+        """The new folder must look just as the old one did. The old one goes with the staging folder."""
         try:
-            os.rename(output, self._target)
-        except OSError as error:
-            if error.errno in (errno.ENOTEMPTY, errno.EEXIST, errno.ENOTDIR):
-                raise self.taken() from None
-            raise
-        _sync(os.path.dirname(self._target))
+            _copy_permissions(self._target, self._gathered)
+        except OSError:
+            return False
+        if exchanged := exchange(self._gathered, self._target):
+            self._files.sync([os.path.dirname(self._target)])
+        return exchanged
 
     def discard(self) -> None:
-        if self._staging:
-            _remove(self._staging)
-        if self._lock is not None:
-            os.close(self._lock)
-            self._lock = None
+        if self._owned:
+            self._owned.delete()
+
+
+def _copy_permissions(source: str, target: str) -> None:
+    """The owner, group, mode and ACL."""
+    import shutil
+
+    status = os.stat(source)
+    os.chown(target, status.st_uid, status.st_gid)
+    shutil.copystat(source, target)
+    os.utime(target)
 
 
 class _LocalUpload(Upload):
@@ -108,57 +115,3 @@ class _LocalUpload(Upload):
 
     def close(self) -> None:
         self._file.close()
-
-
-def _is_empty_folder(path: str) -> bool:
-    return os.path.isdir(path) and not os.listdir(path)
-
-
-def _sync(folder: str) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    except OSError as error:
-        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some network file systems cannot sync a folder
-            raise
-    finally:
-        os.close(descriptor)
-
-
-def _lock(staging: str) -> int | None:
-    """A descriptor that holds the folder's lock, or None if another process holds it or has removed the folder."""
-    path = os.path.join(staging, "lock")
-    try:
-        descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
-    except FileNotFoundError:
-        return None
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        os.stat(path)
-    except OSError as error:
-        os.close(descriptor)
-        if isinstance(error, BlockingIOError | FileNotFoundError):
-            return None
-        raise
-    return descriptor
-
-
-def _sweep(parent: str) -> None:
-    """Removes the staging folders of dead runs, whichever outputs they were for."""
-    with suppress(PermissionError):
-        for name in filter(is_staging, os.listdir(parent)):
-            staging = os.path.join(parent, name)
-            with suppress(OSError):
-                if not os.path.islink(staging) and (lock := _lock(staging)) is not None:
-                    _remove(staging)
-                    os.close(lock)
-
-
-def _remove(staging: str) -> None:
-    """Renames the folder first, so that nobody can add to it or publish from it while it is half removed."""
-    import shutil
-
-    doomed = os.path.join(os.path.dirname(staging), staging_name("removed"))
-    with suppress(OSError):
-        os.rename(staging, doomed)
-        shutil.rmtree(doomed, ignore_errors=True)

@@ -14,7 +14,7 @@ from functools import partial
 
 import cloudpickle
 
-from thresher import _core
+from thresher import _core, _forks
 from thresher._plan import runtime as running
 from thresher._plan.runtime import Runtime
 from thresher._plan.stages import run_task
@@ -85,6 +85,7 @@ class Worker:
                 target=heartbeat.beat_forever, args=(self._send_beat, release_buffers), daemon=True
             ).start()
         here, report = self._node, Report()
+        _forks.begin_attempt()
         running.current = runtime = Runtime(
             self._settings,
             Workspace(here.memory, here.folder, assignment.output, here.fetcher, report),
@@ -111,6 +112,7 @@ class Worker:
                 with ExitStack() as scopes:
                     for scope in self._scopes:
                         scopes.enter_context(pickle.loads(scope)(runtime))
+                    scopes.push(lambda kind, error, _: _end_if_forked(error))  # before any scope cleans up
                     outcome = run_task(self._programs[assignment.stage], recipe, selections, runtime)
             finally:
                 for raised in filter(failures.is_fatal, runtime.raised):
@@ -121,16 +123,17 @@ class Worker:
             lost = [error.location, *self._missing(selections)]
             failure = Failure(f"{error.location.name} could not be read: {error.reason}", lost=lost)
         except BaseException as error:
+            _end_if_forked(error)
             failure = failures.describe(error, runtime.split, here.folder)
-            self._end_if_forked(error.code if isinstance(error, SystemExit) else failure.text)
             if files_were_there and (gone := self._absent_files()):  # the likely cause, and not the task's fault
                 failure = Failure(f"{gone[0].name} was deleted", lost=[Location(nodes.DRIVER, gone[0].distributed)])
-        self._end_if_forked(None)
+        _end_if_forked(None)
         if failure:
             runtime.raised.clear()
         # Cycles may hold columns, whose size the collector cannot see, and after a failure, spill files and commands.
         gc.collect(2 if failure else 1)
         running.current = None
+        _forks.end_attempt()
         pickling.forget_classes()
         self._streams.restore()
         os.umask(self._umask)
@@ -148,13 +151,6 @@ class Worker:
             report.status,
             side_files=report.side_files,
         )
-
-    def _end_if_forked(self, status: object) -> None:
-        """A child that the task has forked must not report as if it were the worker. `status` is as for `sys.exit`."""
-        if os.getpid() != self._pid:
-            if not isinstance(status, int | None):
-                print(status, file=sys.stderr)
-            os._exit(status if isinstance(status, int) else int(status is not None))
 
     def _enter(self, context: Context) -> None:
         if context.environ is not None:
@@ -194,6 +190,17 @@ class Worker:
         node, folder = self._node.node, self._node.folder
         locations = [location for selection in selections.values() for location, _ in selection.files]
         return [at for at in locations if at.node == node and not os.path.exists(os.path.join(folder, at.name))]
+
+
+def _end_if_forked(error: BaseException | None) -> None:
+    """A child that the task has forked must not report as if it were the worker. It ends as a program would."""
+    if _forks.is_stray():
+        status = error.code if isinstance(error, SystemExit) else error and failures.user_traceback(error)
+        try:
+            if not isinstance(status, int | None):
+                print(status, file=sys.stderr)
+        finally:
+            os._exit(status if isinstance(status, int) else int(status is not None))
 
 
 def _tune_interpreter() -> None:

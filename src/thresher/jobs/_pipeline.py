@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
 
 from thresher import RDD, SparkContext, _core
 from thresher._backends.machine import Scratch
-from thresher._driver.saving import check_output, save
+from thresher._driver.saving import check_output, hadoop_options, save
 from thresher._formats.parts import Write
 from thresher._formats.text import equal_shares, text_source, write_lines
 from thresher._lift import SplitOn
@@ -22,7 +22,9 @@ from thresher._mapreduce.streams import print_parts, spool
 from thresher._plan import keyed
 from thresher._plan.runtime import Runtime
 from thresher._plan.transform import Pass, transform
+from thresher._properties import Properties
 from thresher._records import Chunks, records
+from thresher._settings import hadoop_properties
 from thresher._storage import SPARK, Dialect, is_local, list_files, open_input, redact
 from thresher._storage.commit import PartFile
 from thresher._storage.listing import locate_all
@@ -155,10 +157,14 @@ class Pipeline(ExitStack):
 
     def save(self, lines: RDD[Any], *, part_name: str = "part-{:05d}", write: Write = write_lines) -> Counters:
         """As `saveAsTextFile`. Standard output gets nothing until every part is complete."""
-        folder = os.path.join(self._new_scratch(), "output") if self._output == "-" else self._output
-        save(self._driver, lines._dataset, folder, write, name=self._name, part_name=part_name)
+        run = partial(save, self._driver, lines._dataset, write=write, name=self._name, part_name=part_name)
         if self._output == "-":
+            run(folder := os.path.join(self._new_scratch(), "output"))
             print_parts(folder)
+        else:
+            # As Hadoop's examples do, these jobs take its properties without `spark.hadoop.` too.
+            hadoop = Properties(self._settings.hadoop | hadoop_properties(self._settings.values, is_job=True))
+            run(self._output, **hadoop_options(hadoop))
         return self.counters()
 
     def save_one(self, answer: object) -> Counters:

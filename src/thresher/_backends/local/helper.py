@@ -107,12 +107,14 @@ def _be_worker(connection: int, log: int, lifeline: int) -> NoReturn:
 
 
 def _serve(connection: socket.socket) -> NoReturn:
+    from thresher import _forks
     from thresher._backends.local.channel import Channel
     from thresher._task.isolation import Forker
     from thresher._task.messages import Assignment
     from thresher._task.worker import Worker
 
     channel, sending = Channel(connection), threading.Lock()
+    _forks.keep_private(connection)
 
     def send(message: object) -> None:
         with sending:

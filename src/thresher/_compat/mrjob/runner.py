@@ -19,6 +19,7 @@ from thresher._compat.mrjob._shipping import JobClass, SideFiles
 from thresher._compat.mrjob._surroundings import Surroundings
 from thresher._compat.mrjob.step import GENERIC_ARGS, INPUT, OUTPUT, MRStep, SparkStep, StepFailedException
 from thresher._compat.mrjob.util import expand_path
+from thresher._driver.destination import Destination
 from thresher._driver.saving import check_output, save
 from thresher._formats.text import write_lines
 from thresher._mapreduce.counters import Counters, describe, nested
@@ -28,6 +29,7 @@ from thresher._monitor import start_driver
 from thresher._plan.arrange import alias
 from thresher._settings import Settings, command_line_defaults, command_line_flags
 from thresher._storage import MRJOB, list_files, locate
+from thresher._storage.commit import Existing
 from thresher.errors import InputError, JobFailed, UsageError
 
 if TYPE_CHECKING:
@@ -96,7 +98,7 @@ class MRJobRunner:
         if any(isinstance(step, MRStep) and step["mapper_raw"] for step in steps[1:]):
             raise UsageError("only the first step can have mapper_raw")
         self._warn_of_ignored()
-        check_output(self.get_output_dir(), self._settings, accept_empty=True)
+        check_output(Destination(self.get_output_dir(), Existing.REFUSE_UNLESS_EMPTY), self._settings)
         paths = self._input_paths()
         number = 0
         try:
@@ -152,10 +154,9 @@ class MRJobRunner:
             result = save(
                 driver,
                 lines,
-                self._step_output(number, count),
+                Destination(self._step_output(number, count), Existing.REFUSE_UNLESS_EMPTY),
                 write_lines,
                 name=name,
-                accept_empty=True,
                 side_files=True,
             )
         else:

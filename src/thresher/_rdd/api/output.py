@@ -4,32 +4,44 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from thresher._rdd.api.lineage import Lineage
+
+if TYPE_CHECKING:
+    from thresher._formats.parts import Write
 
 T_co = TypeVar("T_co", covariant=True)
 _Path = str | os.PathLike[str]
 
 
 class Output(Lineage[T_co]):
-    def _save(self, save: Callable[..., object], path: _Path, *args: Any, **options: Any) -> None:
+    def _save(self, save: Callable[..., object], output: Any, *args: Any, **options: Any) -> None:
         dataset = self._snapshot()
-        save(self.ctx._driver, dataset, path, *args, properties=self.ctx._prepare(dataset), **options)
+        save(self.ctx._driver, dataset, output, *args, properties=self.ctx._prepare(dataset), **options)
+
+    def _save_as_hadoop(self, path: _Path, write: Write, name: str, is_text: bool, codec: str | None = None) -> None:
+        """For PySpark's own methods, which go through Hadoop's output formats there, and so obey their settings."""
+        from thresher._driver.destination import Destination
+        from thresher._driver.saving import hadoop_options, save
+        from thresher._storage.commit import Existing
+
+        hadoop = self.ctx._driver.settings.hadoop
+        existing = Existing.REFUSE if hadoop.flag("validateOutputSpecs", True) else Existing.MERGE
+        options = hadoop_options(hadoop, is_text=is_text) | ({"codec": codec} if codec else {})
+        self._save(save, Destination(path, existing), write, name=name, **options)
 
     def saveAsTextFile(self, path: _Path, compressionCodecClass: str | None = None) -> None:
         """Writes `str` of each record as a line of UTF-8. The codec is a Hadoop class name, or `gzip`, say."""
-        from thresher._driver.saving import save
         from thresher._formats.text import write_lines
 
-        self._save(save, path, write_lines, name="saveAsTextFile", codec=compressionCodecClass)
+        self._save_as_hadoop(path, write_lines, "saveAsTextFile", True, compressionCodecClass)
 
     def saveAsPickleFile(self, path: _Path, batchSize: int = 10) -> None:
         """Writes any records for `SparkContext.pickleFile`. Batches are sized by their bytes, not by `batchSize`."""
-        from thresher._driver.saving import save
         from thresher._formats.pickles import write_pickles
 
-        self._save(save, path, write_pickles, name="saveAsPickleFile")
+        self._save_as_hadoop(path, write_pickles, "saveAsPickleFile", False)
 
     def saveAsJsonFile(self, path: _Path, *, compression: str | None = None) -> None:
         """Writes dicts, rows or named tuples as JSON Lines. Not in PySpark."""

@@ -1,13 +1,12 @@
-"""What remote stores share: retries, reads that resume, and leases."""
+"""What remote stores share: retries, and reads that resume."""
 
 import io
 import os
-import threading
 import time
 from collections.abc import Callable, Generator, Mapping
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 from thresher._storage.stores import Entry, Store
 
@@ -17,8 +16,6 @@ CONNECT_SECONDS = 10
 READ_SECONDS = 60
 ATTEMPTS = 6
 FIRST_PAUSE_SECONDS = 0.2
-# A driver that has not renewed its claim on an output for this long is taken for dead.
-LEASE_SECONDS = 30.0
 CHUNK_BYTES = 256 << 10
 
 
@@ -66,7 +63,7 @@ _Store = TypeVar("_Store", bound=RemoteStore)
 
 def connected(kind: type[_Store], root: str, options: Mapping[str, str]) -> _Store:
     """This process's store for `root`."""
-    store: _Store = _connect(os.getpid(), kind, root, tuple(options.items()))
+    store: _Store = _connect(os.getpid(), cast(Any, kind), root, tuple(options.items()))
     return store
 
 
@@ -118,21 +115,3 @@ class _ResumingReader(io.RawIOBase):
     def close(self) -> None:
         self._end_request()
         super().close()
-
-
-class Heartbeat:
-    """Renews a lease from a thread, several times per `LEASE_SECONDS`, until stopped."""
-
-    def __init__(self, renew: Callable[[], object]) -> None:
-        self._stopped = threading.Event()
-        self._thread = threading.Thread(target=self._beat, args=(renew,), name="thresher-lease", daemon=True)
-        self._thread.start()
-
-    def _beat(self, renew: Callable[[], object]) -> None:
-        while not self._stopped.wait(LEASE_SECONDS / 6):
-            with suppress(OSError):  # the commit checks for itself that the lease still holds
-                renew()
-
-    def stop(self) -> None:
-        self._stopped.set()
-        self._thread.join()

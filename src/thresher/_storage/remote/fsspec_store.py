@@ -11,12 +11,9 @@ import fsspec
 from thresher._redaction import redact
 from thresher._storage.commit import Upload
 from thresher._storage.remote import base
-from thresher._storage.remote.object_commit import ObjectStore
+from thresher._storage.remote.object_commit import ATTEMPTS, ObjectStore
 from thresher._storage.stores import Entry
 from thresher.errors import UsageError
-
-# Attempts write here, and the driver moves the winners' files out. Listings pass over it, as over any staging folder.
-_ATTEMPTS = f".attempts.thresher-{0:016x}"
 
 
 @contextmanager
@@ -85,26 +82,39 @@ class FsspecStore(ObjectStore):
     def _make_parent(self, url: str) -> None:
         self._call("makedirs", url.rpartition("/")[0], exist_ok=True)
 
-    def put(self, url: str, data: bytes) -> None:
-        self._make_parent(url)
-        self._call("pipe_file", url, value=data)
+    def put(self, path: str, data: bytes) -> None:
+        self._make_parent(path)
+        self._call("pipe_file", path, value=data)
 
-    def remove(self, url: str) -> None:
+    def remove(self, path: str) -> None:
         with suppress(FileNotFoundError):
-            self._call("rm_file", url)
+            self._call("rm_file", path)
 
-    def start_upload(self, folder: str, name: str) -> Upload:
-        url = f"{folder}/{_ATTEMPTS}/{os.urandom(16).hex()}"
+    def remove_if_empty(self, folder: str) -> None:
+        if not self.names(folder):
+            with suppress(OSError):  # it has gone with its last file
+                self._call("rmdir", folder)
+
+    def replace(self, source: str, target: str) -> None:
+        self._make_parent(target)
+        try:
+            self._call("mv", source, target)
+        except OSError:
+            if self.entry(source) or not self.entry(target):
+                raise
+
+    def start_upload(self, folder: str, name: str, listed: bool) -> Upload:
+        url = f"{folder}/{ATTEMPTS}/{os.urandom(16).hex()}"
         self._make_parent(url)
         return _FileUpload(url, self._call("open", url, mode="wb"))
 
     def complete_upload(self, url: str, receipt: Any) -> None:
-        self._make_parent(url)
-        self._call("mv", receipt, url)
+        self.replace(receipt, url)
 
-    def abort_uploads(self, folder: str) -> None:
-        if self.entry(f"{folder}/{_ATTEMPTS}"):
-            self._call("rm", f"{folder}/{_ATTEMPTS}", recursive=True)
+    def abort_uploads(self, folder: str) -> bool:
+        if self.entry(f"{folder}/{ATTEMPTS}"):
+            self.remove_folder(f"{folder}/{ATTEMPTS}")
+        return True
 
 
 class _FileUpload(Upload):

@@ -96,13 +96,13 @@ class NativeHdfsStore(HdfsStore):
                     return web.store_file(web.root + self.inner(url), content)
             raise
 
-    def make_folder(self, url: str) -> None:
+    def make_folder(self, path: str) -> None:
         with _as_os_errors():
-            self._client.mkdirs(self.inner(url), create_parent=True)
+            self._client.mkdirs(self.inner(path), create_parent=True)
 
-    def move_into(self, url: str, folder: str) -> bool:
+    def try_rename(self, source: str, target: str) -> bool:
         with suppress(FileNotFoundError, FileExistsError), _as_os_errors():
-            self._client.rename(self.inner(url), self.inner(f"{folder}/{url.rpartition('/')[2]}"), overwrite=False)
+            self._client.rename(self.inner(source), self.inner(target), overwrite=False)
             return True
         return False
 

@@ -1,110 +1,98 @@
-"""Commit on HDFS: as on a local disk, the output is built in a hidden sibling folder and published by one rename.
+"""Commit on HDFS."""
 
-.NAME.thresher-TOKEN/     touched while the driver lives, so that a later run can tell a dead run's folder
-    attempts/TOKEN/FILE   each file that an attempt wrote
-    output/NAME/          the winners' files and `_SUCCESS`, gathered just before the rename
-"""
-
+import io
 import os
 import tempfile
-from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import IO, Any
 
+from thresher import _ownership
 from thresher._settings import Settings
-from thresher._storage.commit import SUCCESS_MARKER, Commit, Upload, is_staging, staging_name
+from thresher._storage.commit import Commit, Existing, Upload, is_staging, staging_prefix
 from thresher._storage.remote import base
+from thresher._storage.remote.files import RemoteFiles
+from thresher._storage.rename_commit import RenameCommit, RenamingFiles
 
-# A dead run's folder is in nobody's way, so it is given far longer than a lease.
-_LEASES_BEFORE_SWEEP = 20
 
-
-class HdfsStore(base.RemoteStore):
-    def make_folder(self, url: str) -> None:
-        """With its parents."""
-        raise NotImplementedError
-
+class HdfsStore(RemoteFiles, RenamingFiles):
     def store_file(self, url: str, content: IO[bytes]) -> None:
         """Writes all of `content`, over whatever an earlier try left. It may raise Transient."""
         raise NotImplementedError
 
-    def move_into(self, url: str, folder: str) -> bool:
-        """Keeps the name. False if the folder already has that name, or there is nothing to move."""
+    def delete(self, url: str, recursive: bool) -> None:
+        """Does nothing if there is nothing at `url`."""
         raise NotImplementedError
 
-    def delete(self, url: str, recursive: bool) -> None:
-        raise NotImplementedError
+    def is_folder(self, path: str) -> bool | None:
+        return entry.is_folder if (entry := self.entry(path)) else None
+
+    def put(self, path: str, data: bytes) -> None:
+        base.retrying(lambda: self.store_file(path, io.BytesIO(data)))
+
+    def replace(self, source: str, target: str) -> None:
+        if self.entry(source):
+            self.make_folder(target.rpartition("/")[0])
+            self.remove(target)
+        if not self.rename(source, target):
+            raise FileNotFoundError(f"{source} has gone")
+
+    def remove(self, path: str) -> None:
+        self.delete(path, False)
+
+    def remove_folder(self, path: str) -> None:
+        self.delete(path, True)
 
     def commit(self, path: str, settings: Settings) -> Commit:
         return HdfsCommit(self, path, settings)
 
 
-class HdfsCommit(Commit):
-    def __init__(self, store: HdfsStore, path: str, settings: Settings, staging: str = "") -> None:
-        super().__init__(path)
-        self._home, self._settings, self._staging = store, settings, staging
-        self._parent, _, self._name = path.rpartition("/")
-        self._heartbeat: base.Heartbeat | None = None
+class HdfsCommit(RenameCommit):
+    def __init__(self, store: HdfsStore, path: str, settings: Settings) -> None:
+        super().__init__(path, path)
+        self._home, self._settings = store, settings
+        self._heartbeat: _ownership.Heartbeat | None = None
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return HdfsCommit, (self._home, self.path, self._settings, self._staging)
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_heartbeat": None}
 
     @property
-    def _store(self) -> HdfsStore:
+    def _files(self) -> HdfsStore:
         return self._home.in_this_process()
 
-    def check(self, accept_empty: bool) -> None:
-        entry = self._store.entry(self.path)
-        if entry and not (accept_empty and entry.is_folder and not self._store.children(self.path)):
-            raise self.taken()
+    @property
+    def _gathered(self) -> str:
+        """It has the output's name, as only a rename that keeps the name refuses a folder that exists."""
+        return f"{self._staging}/output/{self.path.rpartition('/')[2]}"
 
-    def begin(self, tell: Callable[[str], object]) -> None:
-        self._staging = f"{self._parent}/{staging_name(self._name)}"
-        self._store.make_folder(f"{self._staging}/attempts")
-        self._heartbeat = base.Heartbeat(self._touch)
+    def _open_staging(self) -> str:
+        """Inside an output that exists, whose permissions and encryption zone then apply. Otherwise beside it."""
+        store, (parent, _, name) = self._files, self.path.rpartition("/")
+        if self._existing is not Existing.REFUSE and store.is_folder(self.path):
+            parent = self.path
+        staging = f"{parent}/{staging_prefix(name)}{_ownership.new_token()}"
+        store.make_folder(staging)
+        self._heartbeat = _ownership.Heartbeat(lambda: self._touch(staging))
         with suppress(OSError):
-            stagings = [child for child in self._store.children(self._parent) if is_staging(child.name)]
-            now = max((staging.modified for staging in stagings), default=0)  # by the NameNode's clock
-            for staging in stagings:
-                if now - staging.modified > _LEASES_BEFORE_SWEEP * base.LEASE_SECONDS:
-                    self._store.delete(staging.path, True)
+            others = [child for child in store.children(parent) if is_staging(child.name)]
+            now = max((other.modified for other in others), default=0)  # by the NameNode's clock
+            for other in others:
+                if _ownership.is_abandoned(other.name, now - other.modified):
+                    store.remove_folder(other.path)
+        return staging
 
-    def _touch(self) -> None:
-        self._store.make_folder(f"{self._staging}/alive")
-        self._store.delete(f"{self._staging}/alive", False)
+    def _touch(self, staging: str) -> None:
+        self._files.make_folder(f"{staging}/alive")
+        self._files.remove(f"{staging}/alive")
 
     def upload(self, name: str) -> Upload:
-        folder = f"{self._staging}/attempts/{os.urandom(16).hex()}"
-        self._store.make_folder(folder)
-        return _SpooledUpload(self._store, f"{folder}/{name.rpartition('/')[2]}", self._settings)
-
-    def publish(self, files: Sequence[tuple[str, Any]], accept_empty: bool, mark_success: bool) -> None:
-        store, output = self._store, f"{self._staging}/output/{self._name}"
-        folders = [f"{output}/{name}".rpartition("/")[0] for name, _ in files]
-        for folder in {output, *folders}:
-            store.make_folder(folder)
-        if mark_success:
-            files, folders = [*files, (SUCCESS_MARKER, self.upload(SUCCESS_MARKER).finish())], [*folders, output]
-        for (name, written), folder in zip(files, folders, strict=True):
-            # A move that was retried reports failure if its first try got through.
-            if not store.move_into(written, folder) and not store.entry(f"{output}/{name}"):
-                raise OSError(f"{name} has gone from the folder in which the output was being built")
-        self.check(accept_empty)
-        if accept_empty:
-            with suppress(OSError):
-                store.delete(self.path, False)
-        if not store.move_into(output, self._parent):
-            if store.entry(output):
-                raise self.taken()
-            if not store.entry(f"{self._staging}/output"):
-                raise OSError("the folder in which it was being built has gone")
+        return _SpooledUpload(self._files, f"{self._staging}/attempts/{os.urandom(16).hex()}", self._settings)
 
     def discard(self) -> None:
         if self._heartbeat:
             self._heartbeat.stop()
         if self._staging:
             with suppress(OSError):
-                self._store.delete(self._staging, True)
+                self._files.remove_folder(self._staging)
 
 
 class _SpooledUpload(Upload):

@@ -1,11 +1,5 @@
-"""S3 and its look-alikes, through botocore.
+"""S3 and its look-alikes, through botocore."""
 
-An attempt uploads parts straight to the final key and leaves the upload unfinished, where no reader sees it. The
-driver completes the winners' uploads and aborts the rest, so nothing is ever copied.
-"""
-
-import base64
-import hashlib
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from typing import Any
@@ -15,14 +9,12 @@ import botocore.exceptions
 import botocore.session
 import urllib3.exceptions
 
-from thresher._storage.commit import Upload
+from thresher._properties import Properties
 from thresher._storage.remote import base
-from thresher._storage.remote.object_commit import PARALLEL_REQUESTS, ObjectStore
+from thresher._storage.remote.files import PARALLEL_REQUESTS
+from thresher._storage.remote.s3_commit import LEAST_PART_BYTES, S3Writer
 from thresher._storage.stores import Entry
 from thresher.errors import UsageError
-
-# An upload has 10,000 parts at most, so the size of a part doubles after every thousand.
-_FIRST_PART_BYTES = 8 << 20
 
 
 @contextmanager
@@ -40,7 +32,7 @@ def _as_os_errors() -> Iterator[None]:
         raise OSError(str(error)) from None
 
 
-class S3Store(ObjectStore):
+class S3Store(S3Writer):
     def __init__(self, root: str, options: Mapping[str, str]) -> None:
         super().__init__(root, options)
         self._bucket = root.partition("://")[2]
@@ -50,6 +42,10 @@ class S3Store(ObjectStore):
         def option(name: str) -> str:
             return options.get(f"fs.s3a.bucket.{self._bucket}.{name}", options.get(f"fs.s3a.{name}", "")).strip()
 
+        if size := option("multipart.size"):
+            self.part_bytes = max(
+                LEAST_PART_BYTES, Properties({"fs.s3a.multipart.size": size}).size("fs.s3a.multipart.size", 0)
+            )
         endpoint = option("endpoint")
         if endpoint and "://" not in endpoint:
             endpoint = f"{'http' if option('connection.ssl.enabled').lower() == 'false' else 'https'}://{endpoint}"
@@ -117,62 +113,3 @@ class S3Store(ObjectStore):
                 yield from body.iter_chunks(base.CHUNK_BYTES)
             except (botocore.exceptions.BotoCoreError, urllib3.exceptions.HTTPError) as error:
                 raise base.Transient(str(error)) from None
-
-    def put(self, url: str, data: bytes) -> None:
-        self.call("put_object", url, Body=data)
-
-    def remove(self, url: str) -> None:
-        with suppress(FileNotFoundError):
-            self.call("delete_object", url)
-
-    def start_upload(self, folder: str, name: str) -> Upload:
-        return _MultipartUpload(self, f"{folder}/{name}")
-
-    def complete_upload(self, url: str, receipt: Any) -> None:
-        upload_id, tags = receipt
-        if tags:
-            parts = [{"PartNumber": number, "ETag": tag} for number, tag in enumerate(tags, 1)]
-            self.call("complete_multipart_upload", url, UploadId=upload_id, MultipartUpload={"Parts": parts})
-        else:
-            self.put(url, b"")
-
-    def abort_uploads(self, folder: str) -> None:
-        uploads = [each for page in self._pages("list_multipart_uploads", folder) for each in page.get("Uploads", ())]
-        for upload in uploads:
-            with suppress(FileNotFoundError):
-                self.call("abort_multipart_upload", f"{self.root}/{upload['Key']}", UploadId=upload["UploadId"])
-
-
-class _MultipartUpload(Upload):
-    def __init__(self, store: S3Store, url: str) -> None:
-        self._store, self._url = store, url
-        self._id = ""
-        self._tags: list[str] = []
-        self._part = bytearray()
-
-    def write(self, data: bytes | memoryview) -> None:
-        self._part += data
-        if len(self._part) >= _FIRST_PART_BYTES << len(self._tags) // 1000:
-            self._send()
-
-    def _send(self) -> None:
-        self._id = self._id or self._store.call("create_multipart_upload", self._url)["UploadId"]
-        digest = base64.b64encode(hashlib.md5(self._part, usedforsecurity=False).digest()).decode()
-        answer = self._store.call(
-            "upload_part",
-            self._url,
-            UploadId=self._id,
-            PartNumber=len(self._tags) + 1,
-            Body=self._part,
-            ContentMD5=digest,
-        )
-        self._tags.append(answer["ETag"])
-        self._part = bytearray()
-
-    def finish(self) -> tuple[str, list[str]]:
-        if self._part:
-            self._send()
-        return self._id, self._tags
-
-    def close(self) -> None:
-        self._part = bytearray()

@@ -124,11 +124,14 @@ class WebHdfsStore(HdfsStore):
         if not (stored := self.entry(url)) or stored.size != size:
             raise base.Transient("a DataNode did not store the whole file")
 
-    def make_folder(self, url: str) -> None:
-        self._ask("PUT", url, "MKDIRS")
+    def make_folder(self, path: str) -> None:
+        self._ask("PUT", path, "MKDIRS")
 
-    def move_into(self, url: str, folder: str) -> bool:
-        return bool(self._ask("PUT", url, "RENAME", destination=self.inner(folder))["boolean"])
+    def try_rename(self, source: str, target: str) -> bool:
+        """Given a folder that exists, the server moves the source into it. So if the name stays, we give the parent."""
+        parent, _, name = target.rpartition("/")
+        destination = self.inner(parent if source.endswith(f"/{name}") else target)
+        return bool(self._ask("PUT", source, "RENAME", destination=destination)["boolean"])
 
     def delete(self, url: str, recursive: bool) -> None:
         self._ask("DELETE", url, "DELETE", recursive=str(recursive).lower())

@@ -1,0 +1,136 @@
+"""The steps of a commit on a local or mounted disk."""
+
+import errno
+import os
+import stat
+import sys
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import wraps
+from typing import ParamSpec, TypeVar
+
+from thresher._ownership import delete_folder
+from thresher._storage.commit import staging_prefix
+from thresher._storage.journal import STAGED
+from thresher._storage.remote import base
+from thresher._storage.rename_commit import RenamingFiles
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+# What a network disk says while its server is away.
+_PASSING = (
+    *(errno.EAGAIN, errno.ETIMEDOUT, errno.ESTALE, errno.EIO),
+    *(errno.ECONNRESET, errno.ECONNABORTED, errno.ENOTCONN, errno.EHOSTDOWN, errno.EHOSTUNREACH, errno.ENETDOWN),
+)
+_AT_FDCWD, _RENAME_EXCHANGE = -100, 2  # macOS's RENAME_SWAP has the same value
+
+
+def _retried(step: Callable[P, T]) -> Callable[P, T]:
+    @wraps(step)
+    def retried(*args: P.args, **kwargs: P.kwargs) -> T:
+        def once() -> T:
+            try:
+                return step(*args, **kwargs)
+            except OSError as error:
+                if error.errno in _PASSING:
+                    raise base.Transient(error.errno, error.strerror) from None
+                raise
+
+        return base.retrying(once)
+
+    return retried
+
+
+class LocalFiles(RenamingFiles):
+    """A link counts as a file, wherever it leads."""
+
+    @_retried
+    def names(self, folder: str) -> dict[str, bool]:
+        with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
+            return {entry.name: entry.is_dir(follow_symlinks=False) for entry in entries}
+        return {}
+
+    @_retried
+    def is_folder(self, path: str) -> bool | None:
+        with suppress(FileNotFoundError, NotADirectoryError):
+            return stat.S_ISDIR(os.lstat(path).st_mode)
+        return None
+
+    @_retried
+    def read(self, path: str) -> bytes:
+        with open(path, "rb") as file:
+            return file.read()
+
+    @_retried
+    def put(self, path: str, data: bytes) -> None:
+        with open(path, "wb") as file:
+            if file.write(data):
+                file.flush()
+                os.fsync(file.fileno())
+
+    @_retried
+    def make_folder(self, path: str) -> None:
+        os.makedirs(path, exist_ok=True)
+
+    @_retried
+    def try_rename(self, source: str, target: str) -> bool:
+        """A rename never puts a folder in the place of a file, or of a folder with something in it."""
+        try:
+            os.rename(source, target)
+        except OSError as error:
+            if error.errno in (errno.ENOTEMPTY, errno.EEXIST, errno.ENOTDIR, errno.ENOENT):
+                return False
+            raise
+        return True
+
+    @_retried
+    def replace(self, source: str, target: str) -> None:
+        if os.path.lexists(source) or not os.path.lexists(target):
+            os.makedirs(os.path.dirname(target), exist_ok=True)
+            os.replace(source, target)
+
+    @_retried
+    def remove(self, path: str) -> None:
+        with suppress(FileNotFoundError):
+            os.unlink(path)
+
+    @_retried
+    def remove_folder(self, path: str) -> None:
+        with suppress(FileNotFoundError):
+            delete_folder(path, staging_prefix("removed"))
+
+    def check_changeable(self, root: str, folders: Iterable[str]) -> None:
+        """A journal may have come with someone else's files, so no link may lead it out of its folder."""
+        for path in (os.path.join(top, folder).rstrip("/") for folder in folders for top in (root, f"{root}/{STAGED}")):
+            if os.path.realpath(path) != path:
+                raise OSError(f"{path} is reached through a link")
+            if os.path.isdir(path) and not os.access(path, os.W_OK | os.X_OK):
+                raise PermissionError(f"there is no permission to change {path}")
+
+    def sync(self, folders: Iterable[str]) -> None:
+        self.for_each(_sync, folders)
+
+
+@_retried
+def _sync(folder: str) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # some network file systems cannot sync a folder
+            raise
+    finally:
+        os.close(descriptor)
+
+
+def exchange(first: str, second: str) -> bool:
+    """Swaps two folders in one step. False if the system or the disk cannot, as NFS cannot."""
+    import ctypes
+
+    libc, paths = ctypes.CDLL(None), (os.fsencode(first), os.fsencode(second))
+    with suppress(AttributeError):  # this C library lacks the call
+        if sys.platform == "darwin":
+            return not libc.renamex_np(*paths, _RENAME_EXCHANGE)
+        return not libc.renameat2(_AT_FDCWD, paths[0], _AT_FDCWD, paths[1], _RENAME_EXCHANGE)
+    return False
