@@ -30,8 +30,35 @@ size_t take_digits(Text& text, uint64_t& value) {
     return count;
 }
 
+// Whether CPython is sure to refuse a text that the parsers here have refused.
+bool is_no_number(Text text, bool as_float) {
+    auto is_usual = [](char byte) { return is_ascii_space(uint8_t(byte)) || (byte > ' ' && byte < 0x7F && byte != '_'); };
+    if (!std::ranges::all_of(text, is_usual)) return false;
+    take_sign(text = without_spaces(text));
+    if (!as_float) return text.empty() || !std::ranges::all_of(text, is_digit);
+    auto is_word = [=](Text word) { return std::ranges::equal(text, word, {}, [](char byte) { return char(byte | 0x20); }); };
+    return !is_word("inf") && !is_word("infinity") && !is_word("nan");
+}
+
+// As the parser, but with None where CPython would raise a ValueError.
+template <class Parse>
+Partial try_parse(const Column& texts, bool as_float, Parse parse) {
+    Column present = make_column(Kind::Bool, texts.size);
+    uint8_t* next = present.values<uint8_t>().data();
+    auto attempt = [&](Text text) {
+        auto number = parse(text);
+        if (!(*next++ = number || !is_no_number(text, as_float))) number = 0;
+        return number;
+    };
+    Partial result = map_rows<Text>(attempt, texts);
+    result.column = make_optional(present, result.column);
+    return result;
+}
+
 const Bindings bindings("kernels", [](nb::module_& m) {
     m.def("parse_ints", [](const Column& texts) { return map_rows<Text>([](Text t) { return parse_int(t); }, texts); });
+    m.def("try_ints", [](const Column& texts) { return try_parse(texts, false, [](Text t) { return parse_int(t); }); });
+    m.def("try_floats", [](const Column& texts) { return try_parse(texts, true, parse_float); });
     m.def("parse_floats", [](const Column& texts) { return map_rows<Text>(parse_float, texts); });
 });
 

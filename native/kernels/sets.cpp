@@ -1,4 +1,4 @@
-// Sets of ints, strs or bytes: membership in a constant one, and the order in which CPython walks a new one.
+// Sets of scalars: membership in a constant one or in each row's own, and the order in which CPython walks a new one.
 #include "columns/boxing.hpp"
 #include "kernels/kernel.hpp"
 #include "kernels/utf8.hpp"
@@ -7,12 +7,14 @@ namespace thresher::kernels {
 namespace {
 
 bool same(int64_t a, int64_t b) { return a == b; }
+bool same(double a, double b) { return a == b; }
 bool same(Text a, Text b) { return equal_text(a, b); }
 
 class Members {
 public:
     explicit Members(Column values) : values_(std::move(values)), slots_(std::bit_ceil(4 * values_.size + 2), kEmpty) {
         if (is_text(values_)) insert_all<Text>();
+        else if (values_.kind == Kind::Float) insert_all<double>();
         else insert_all<int64_t>();
     }
 
@@ -23,6 +25,8 @@ public:
         return is_text(wanted) ? map_rows<Text>(test, wanted) : map_rows<int64_t>(test, wanted);
     }
 
+    bool has(auto value) const { return *find(value) != kEmpty; }
+
 private:
     static constexpr uint32_t kEmpty = UINT32_MAX;
 
@@ -31,6 +35,7 @@ private:
         return uint64_t(product) ^ uint64_t(product >> 64);
     }
     static uint64_t hash(int64_t value) { return mix(uint64_t(value)); }
+    static uint64_t hash(double value) { return mix(std::bit_cast<uint64_t>(value + 0.0)); }  // the zeros are equal
     static uint64_t hash(Text text) {
         uint64_t hash = text.size();
         for (; text.size() > 8; text.remove_prefix(8)) hash = mix(hash ^ first_word(text));
@@ -48,12 +53,40 @@ private:
     template <class T>
     void insert_all() {
         Operand<T> values(values_);
-        for (uint32_t row = 0; row < values_.size; ++row) *find(values[row]) = row;
+        for (uint32_t row = 0; row < values_.size; ++row) {
+            if (same(values[row], values[row])) *find(values[row]) = row;
+        }
     }
 
     Column values_;
     Array<uint32_t> slots_;
 };
+
+// A loop asks about the same list row after row, so a long list that keeps coming is hashed.
+template <class T>
+Partial is_among(const Column& lists, const Column& wanted) {
+    constexpr size_t kShortest = 12, kScans = 4;
+    const auto items = lists.child().values<T>();
+    Range latest{};
+    size_t asked = 0;
+    std::optional<Members> members;
+    auto test = [&](Range range, T value) -> std::optional<bool> {
+        if (!same(value, value)) return {};  // a NaN is found only by identity
+        if (range.size >= kShortest) {
+            if (range.start != latest.start || range.size != latest.size) latest = range, asked = 0;
+            if (++asked == kScans) members.emplace(slice(lists.child(), range.start, size_t{range.start} + range.size));
+            if (asked >= kScans) return members->has(value);
+        }
+        return std::ranges::any_of(items.subspan(range.start, range.size), [=](T item) { return same(item, value); });
+    };
+    return map_rows<Range, T>(test, lists, wanted);
+}
+
+Partial has_member(const Column& lists, const Column& wanted) {
+    expect(wanted, expect(lists, Kind::List).child().kind);
+    if (is_text(wanted)) return is_among<Text>(lists, wanted);
+    return wanted.kind == Kind::Float ? is_among<double>(lists, wanted) : is_among<int64_t>(lists, wanted);
+}
 
 // A table that probes and grows just as a CPython set does under additions, so that it ends in the same order.
 // Python checks that against a real set before relying on it.
@@ -153,6 +186,7 @@ Column set_order(const Column& lists) {
 
 const Bindings bindings("kernels", [](nb::module_& m) {
     nb::class_<Members>(m, "Members").def(nb::init<Column>()).def("find", &Members::places);
+    m.def("has_member", has_member);
     m.def("set_order", set_order);
 });
 

@@ -6,14 +6,51 @@
 namespace thresher::kernels {
 namespace {
 
+// Finds characters in UTF-8. A loop over a string asks about the same text row after row, so a long text that comes
+// again is indexed once, rather than scanned each time.
+class CharFinder {
+public:
+    size_t count(Text text) { return is_indexed(text) ? count_ : count_chars(text); }
+
+    // As `char_offset`.
+    size_t offset(Text text, int64_t index) {
+        if (!is_indexed(text)) return char_offset(text, index);
+        size_t wanted = clamp_bound(index, count_);
+        if (wanted == count_) return text.size();
+        size_t from = starts_[wanted / kStride];
+        return from + char_offset(text.substr(from), int64_t(wanted % kStride));
+    }
+
+private:
+    static constexpr size_t kStride = 16, kShortest = 64, kScans = 4;
+
+    bool is_indexed(Text text) {
+        if (text.size() < kShortest) return false;
+        if (text.data() != text_.data() || text.size() != text_.size()) text_ = text, asked_ = 0;
+        if (++asked_ == kScans) {
+            starts_.clear();
+            count_ = 0;
+            for (size_t at = 0; at < text.size(); ++at) {
+                if (!is_continuation(text[at]) && count_++ % kStride == 0) starts_.push_back(at);
+            }
+        }
+        return asked_ >= kScans;
+    }
+
+    Text text_;
+    size_t asked_ = 0, count_ = 0;
+    std::vector<size_t> starts_;  // of every `kStride`th character
+};
+
 Column length(const Column& column) {
     if (column.kind == Kind::List) return map_rows<Range>([](Range range) { return int64_t(range.size); }, column);
     if (is_narrow(column)) return map_rows<Text>([](Text text) { return int64_t(text.size()); }, column);
-    auto count = [](Text text) {
+    CharFinder chars;
+    auto count = [&](Text text) {
         // Most texts are short and ASCII. Looking past the end of one can only send it the long way round.
         uint64_t high = (load<uint64_t>(text.data()) | load<uint64_t>(text.data() + 8)) & 0x8080808080808080;
         if (!high && text.size() <= 16) [[likely]] return int64_t(text.size());
-        return int64_t(count_chars(text));
+        return int64_t(chars.count(text));
     };
     return map_rows<Text>(count, column);
 }
@@ -24,8 +61,9 @@ Column slice_text(const Column& texts, const Column& starts, const Column& stops
     auto narrow = [](Text text, int64_t start, int64_t stop) {
         return between(text, clamp_bound(start, text.size()), clamp_bound(stop, text.size()));
     };
-    auto wide = [](Text text, int64_t start, int64_t stop) {
-        return between(text, char_offset(text, start), char_offset(text, stop));
+    CharFinder chars;
+    auto wide = [&](Text text, int64_t start, int64_t stop) {
+        return between(text, chars.offset(text, start), chars.offset(text, stop));
     };
     if (is_narrow(texts)) return map_rows<Text, int64_t, int64_t>(narrow, texts, starts, stops);
     return map_rows<Text, int64_t, int64_t>(wide, texts, starts, stops);
@@ -40,9 +78,10 @@ Partial char_at(const Column& texts, const Column& indexes) {
         };
         return map_rows<Text, int64_t>(byte, texts, indexes);
     }
-    auto character = [](Text text, int64_t index) -> std::optional<Text> {
-        size_t at = char_offset(text, index);
-        if (at == text.size() || (index < 0 && at == 0 && index + int64_t(count_chars(text)) < 0)) return {};
+    CharFinder chars;
+    auto character = [&](Text text, int64_t index) -> std::optional<Text> {
+        size_t at = chars.offset(text, index);
+        if (at == text.size() || (index < 0 && at == 0 && index + int64_t(chars.count(text)) < 0)) return {};
         return text.substr(at, decode_char(text.data() + at).size);
     };
     return map_rows<Text, int64_t>(character, texts, indexes);
@@ -212,6 +251,10 @@ const Bindings bindings("kernels", [](nb::module_& m) {
     m.def("replace", replace);
     m.def("delete_bytes", delete_bytes);
     m.def("concat_text", concat_text);
+    m.def("blank_unless", [](const Column& texts, const Column& mask) {
+        auto keep = [](Text text, uint8_t chosen) { return Text(text.data(), text.size() * chosen); };
+        return map_rows<Text, uint8_t>(keep, texts, mask);
+    });
     m.def("join", join);
     m.def("encode", encode);
     m.def("decode", decode);

@@ -1,11 +1,14 @@
 // One unboxed running value per key, for the reducers `+`, `min`, `max` and "keep the last".
 #include <nanobind/stl/string_view.h>
 
+#include <compare>
 #include <map>
 #include <string>
 #include <utility>
 
+#include "columns/any.hpp"
 #include "columns/boxing.hpp"
+#include "columns/simd.hpp"
 
 namespace thresher {
 namespace {
@@ -13,6 +16,50 @@ namespace {
 enum class Fold { Add, ReversedAdd, Min, Max, ReversedMin, ReversedMax, KeepLe, KeepGe, TakeLe, TakeGe, Last };
 constexpr const char* kFolds[] = {
     "add", "radd", "min", "max", "rmin", "rmax", "keep_le", "keep_ge", "take_le", "take_ge", "last"};
+
+// An int or a float, where values have both, as when a parser gives 0 for a price that it cannot read.
+struct Number {
+    explicit Number(int64_t value) : whole(value), is_float(false) {}
+    explicit Number(double value) : real(value), is_float(true) {}
+
+    // From a row of an Any column that holds one.
+    static Number decode(Text encoded) {
+        if (encoded[0] == any::kFloat) return Number(load<double>(encoded.data() + 1));
+        uint64_t folded = 0;
+        for (size_t at = encoded.size(); --at;) folded = folded << 7 | (encoded[at] & 0x7F);
+        return Number(int64_t(folded >> 1 ^ -(folded & 1)));
+    }
+
+    // Exact, as Python's comparisons are.
+    std::partial_ordering operator<=>(const Number& other) const {
+        if (is_float) return other.is_float ? real <=> other.real : 0 <=> (other <=> *this);
+        if (!other.is_float) return whole <=> other.whole;
+        if (double(whole) != other.real) return double(whole) <=> other.real;
+        return other.real == 0x1p63 ? std::partial_ordering::less : whole <=> int64_t(other.real);
+    }
+
+    union {
+        int64_t whole;
+        double real;
+    };
+    bool is_float;
+};
+
+bool holds_numbers(const Column& values) {
+    auto is_number = [](Text encoded) {
+        return encoded.starts_with(any::kInt) || (encoded.starts_with(any::kFloat) && encoded.size() == 9);
+    };
+    if (values.kind == Kind::Any) return std::ranges::all_of(values.values<Text>(), is_number);
+    return values.kind == Kind::Int || values.kind == Kind::Float;
+}
+
+void append_numbers(const Column& values, Array<Number>& numbers) {
+    for (size_t row = 0; row < values.size; ++row) {
+        if (values.kind == Kind::Int) numbers.push_back(Number(values.values<int64_t>()[row]));
+        else if (values.kind == Kind::Float) numbers.push_back(Number(values.values<double>()[row]));
+        else numbers.push_back(Number::decode(values.values<Text>()[row]));
+    }
+}
 
 class Accumulators {
 public:
@@ -24,18 +71,24 @@ public:
     Accumulators(const Accumulators&) = delete;
 
     bool accepts(const Column& values) const {
-        if (kind_ != Kind::None) return values.kind == kind_;
-        if (values.kind == Kind::Str || values.kind == Kind::Bytes) return fold_ != Fold::ReversedAdd;
-        return values.kind == Kind::Int || values.kind == Kind::Float;
+        if (kind_ == Kind::Str || kind_ == Kind::Bytes) return values.kind == kind_;
+        const bool is_text = values.kind == Kind::Str || values.kind == Kind::Bytes;
+        return is_text ? kind_ == Kind::None && fold_ != Fold::ReversedAdd : holds_numbers(values);
     }
 
     void add(const Column& ids, const Column& values) {
         if (!accepts(values) || ids.size != values.size) throw nb::value_error("the values do not fit");
-        kind_ = values.kind;
+        if (kind_ == Kind::None) kind_ = values.kind;
+        if (kind_ != values.kind) mix();
         Rows rows = expect(ids, Kind::Int).values<int64_t>();
         if (kind_ == Kind::Int) fold(ints_, rows, values.values<int64_t>());
         else if (kind_ == Kind::Float) fold(floats_, rows, values.values<double>());
-        else fold(texts_, rows, values.values<Text>());
+        else if (kind_ != Kind::Any) fold(texts_, rows, values.values<Text>());
+        else {
+            Array<Number> numbers;
+            append_numbers(values, numbers);
+            fold(mixed_, rows, std::span<Number>(numbers));
+        }
     }
 
     nb::object get(size_t id) const {
@@ -43,26 +96,33 @@ public:
         if (kind_ == Kind::Float) return nb::float_(floats_[id]);
         if (kind_ == Kind::Str) return nb::str(texts_[id].data(), texts_[id].size());
         if (kind_ == Kind::Bytes) return nb::bytes(texts_[id].data(), texts_[id].size());
-        nb::object low = nb::int_(ints_[id]);
+        if (kind_ == Kind::Any && mixed_[id].is_float) return nb::float_(mixed_[id].real);
+        nb::object low = nb::int_(kind_ == Kind::Any ? mixed_[id].whole : ints_[id]);
         return carries_.contains(id) ? low + carries_.at(id) : low;
     }
 
     bool set(size_t id, nb::handle value) {
         check(id);
-        if (kind_ == Kind::Int && PyLong_CheckExact(value.ptr())) {
+        if ((kind_ == Kind::Int || kind_ == Kind::Any) && PyLong_CheckExact(value.ptr())) {
             std::optional<int64_t> small = int64_of(value.ptr());
             if (!small && fold_ != Fold::Add && fold_ != Fold::ReversedAdd) return false;
-            ints_[id] = small.value_or(0);
+            if (kind_ == Kind::Int) ints_[id] = small.value_or(0);
+            else mixed_[id] = Number(small.value_or(0));
             if (small) carries_.erase(id);
             else carries_[id] = nb::borrow(value);
             return true;
         }
-        if (kind_ != Kind::Float || !PyFloat_CheckExact(value.ptr())) return false;
-        floats_[id] = PyFloat_AS_DOUBLE(value.ptr());
+        if ((kind_ != Kind::Float && kind_ != Kind::Any) || !PyFloat_CheckExact(value.ptr())) return false;
+        if (kind_ == Kind::Float) floats_[id] = PyFloat_AS_DOUBLE(value.ptr());
+        else mixed_[id] = Number(PyFloat_AS_DOUBLE(value.ptr()));
+        carries_.erase(id);
         return true;
     }
 
-    size_t bytes() const { return 8 * (ints_.size() + floats_.size()) + 96 * carries_.size() + 48 * texts_.size() + text_bytes_; }
+    size_t bytes() const {
+        size_t numbers = 8 * (ints_.size() + floats_.size()) + sizeof(Number) * mixed_.size();
+        return numbers + 96 * carries_.size() + 48 * texts_.size() + text_bytes_;
+    }
 
     Column finish() {
         if (kind_ == Kind::Float) return make_column(kind_, std::exchange(floats_, {}));
@@ -70,6 +130,7 @@ public:
             Column sums = make_column(kind_, std::exchange(ints_, {}));
             return carries_.empty() ? sums : with_carries(sums);
         }
+        if (kind_ == Kind::Any) return finish_mixed();
         TextBuilder out;
         for (const std::string& text : std::exchange(texts_, {})) {
             out.append(text);
@@ -79,6 +140,35 @@ public:
     }
 
 private:
+    void mix() {
+        if (kind_ == Kind::Int) append_numbers(make_column(kind_, std::exchange(ints_, {})), mixed_);
+        if (kind_ == Kind::Float) append_numbers(make_column(kind_, std::exchange(floats_, {})), mixed_);
+        kind_ = Kind::Any;
+    }
+
+    void add_mixed(Number& a, Number b, size_t id) {
+        if (a.is_float) {
+            a.real += b.is_float ? b.real : double(b.whole);
+        } else if (b.is_float) {
+            a = Number((carries_.contains(id) ? double(nb::float_(get(id))) : double(a.whole)) + b.real);
+            carries_.erase(id);
+        } else if (__builtin_add_overflow(a.whole, b.whole, &a.whole)) {
+            carry(id, b.whole < 0 ? -1 : 1);
+        }
+    }
+
+    Column finish_mixed() {
+        constexpr size_t kBoxedAtOnce = 8192;
+        std::vector<Column> parts;
+        for (size_t id = 0; id < mixed_.size();) {
+            nb::list numbers;
+            for (size_t stop = std::min(id + kBoxedAtOnce, mixed_.size()); id < stop; ++id) numbers.append(get(id));
+            parts.push_back(unbox(numbers));
+        }
+        mixed_ = {};
+        return concat(parts);
+    }
+
     template <class Held, class Value, class Merge>
     void each(Held& held, Rows ids, std::span<Value> values, Merge merge) {
         constexpr bool kText = std::is_same_v<Value, Text>;
@@ -117,14 +207,15 @@ private:
             case Fold::Add:
             case Fold::ReversedAdd:
                 each(held, ids, values, [this](auto& a, Value b, [[maybe_unused]] size_t id) {
-                    if constexpr (!std::is_same_v<Value, int64_t>) a += b;
+                    if constexpr (std::is_same_v<Value, Number>) add_mixed(a, b, id);
+                    else if constexpr (!std::is_same_v<Value, int64_t>) a += b;
                     else if (__builtin_add_overflow(a, b, &a)) [[unlikely]] carry(id, b < 0 ? -1 : 1);
                 });
         }
     }
 
     void check(size_t id) const {
-        if (id >= ints_.size() + floats_.size() + texts_.size()) throw nb::index_error("id out of range");
+        if (id >= ints_.size() + floats_.size() + mixed_.size() + texts_.size()) throw nb::index_error("id out of range");
     }
 
     [[gnu::noinline]] void carry(size_t id, int sign) {
@@ -139,10 +230,11 @@ private:
     }
 
     Fold fold_;
-    Kind kind_ = Kind::None;
+    Kind kind_ = Kind::None;  // Any for ints among floats
     Array<int64_t> ints_;
     std::map<size_t, nb::object> carries_;  // what a sum past 64 bits has beyond its entry in `ints_`
     Array<double> floats_;
+    Array<Number> mixed_;
     std::vector<std::string> texts_;
     size_t text_bytes_ = 0;
 };

@@ -14,7 +14,7 @@ from support.workspaces import ROOMY, chunked, workspace
 from thresher._core import Column
 from thresher._records import columns, records
 from thresher._shuffle import grouping
-from thresher._shuffle.combining import Reducer, combine, combine_partly
+from thresher._shuffle.combining import Reducer, Unboxed, combine, combine_partly
 from thresher._shuffle.exchange import MapSide, read_partition, write_map_output
 from thresher._shuffle.fetch import FetchFailed, LocalFetcher
 from thresher._shuffle.outputs import Directory
@@ -22,7 +22,7 @@ from thresher._shuffle.partitioners import FunctionPartitioner, RangePartitioner
 from thresher._shuffle.ranges import RangeDirectory
 from thresher._shuffle.sorting import Sorter
 
-ADD = Reducer(None, operator.add, "add")
+ADD = Reducer(None, operator.add, Unboxed("add", operator.add))
 KEYS = {
     "small int": lambda n: n,
     "small then large": lambda n: n if n % 5000 else -n,
@@ -98,14 +98,19 @@ def test_a_rare_odd_key_or_value_leaves_the_rest_unboxed(seed):
     for name, value in itertools.chain(*chunks):
         expected[name] = func(expected[name], value) if name in expected else value
     calls = []
-    reducer = Reducer(None, lambda a, b: calls.append(1) or func(a, b), fold)
+
+    def counted(a, b):
+        calls.append(1)
+        return func(a, b)
+
+    reducer = Reducer(None, counted, Unboxed(fold, counted))
     found = records(combine(map(Column, chunks), reducer, reducer, workspace("unused")))
     assert repr(list(found)) == repr(list(expected.items()))
     assert len(calls) < 50
 
 
 def test_a_map_stops_removing_duplicates_when_there_are_hardly_any():
-    first = Reducer(None, lambda a, b: a, "first")
+    first = Reducer(None, lambda a, b: a, Unboxed("first", lambda a, b: a))
     distinct = [(n, None) for n in range(100_000)]
     assert list(records(combine_partly(iter([iter(distinct * 2)]), first, workspace("unused")))) == distinct * 2
     repeated = distinct[:1000] * 200

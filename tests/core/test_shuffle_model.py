@@ -13,7 +13,7 @@ from support.workspaces import ROOMY, chunked, workspace
 from thresher._core import Column, shuffle
 from thresher._records import columns, records
 from thresher._shuffle import grouping
-from thresher._shuffle.combining import Reducer, combine, combine_partly
+from thresher._shuffle.combining import Reducer, Unboxed, combine, combine_partly
 from thresher._shuffle.exchange import MapSide, read_partition, write_map_output
 from thresher._shuffle.outputs import Directory
 from thresher._shuffle.partitioners import FunctionPartitioner, RangePartitioner, portable_hash
@@ -86,7 +86,7 @@ def test_combining_folds_each_key_in_order(folder, data, fold, unboxed, memory, 
         values = st.tuples(values, st.tuples(values, anything))
     records_in = data.draw(pairs(key_shapes, values))
     space = workspace(folder, memory)
-    reducer = Reducer(None, FOLDS[fold], fold if unboxed else None)
+    reducer = Reducer(None, FOLDS[fold], Unboxed(fold, FOLDS[fold]) if unboxed else None)
     expected = [(key, reduce(FOLDS[fold], values)) for key, values in grouped(records_in).items()]
     assert_same(records(combine(chunked(records_in, size), reducer, reducer, space)), expected, space)
     partly = combine_partly(chunked(records_in, size), reducer, space)

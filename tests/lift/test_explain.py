@@ -8,7 +8,7 @@ from support.lifting import steps_of
 
 from thresher import SparkConf, SparkContext
 from thresher._core import Column
-from thresher._lift import explain_reducer, explain_steps
+from thresher._lift import Member, Neighbours, Pipeline, explain_folding, explain_steps
 
 
 def noisy(line):
@@ -21,6 +21,10 @@ def wary(line):
     if not line:
         print("empty")
     return line.upper()
+
+
+def explain_reducer(func, pairs):
+    return explain_folding(None, func, func, Neighbours(Pipeline([Member([func])])), pairs)[0]
 
 
 def verdicts(sample, *steps):

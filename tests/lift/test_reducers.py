@@ -7,9 +7,14 @@ import pytest
 from support.functions import value
 
 from thresher._core import Column
-from thresher._lift import lift_reducer
+from thresher._lift import Member, Neighbours, Pipeline, lift_folding
 from thresher._records import records
 from thresher._shuffle.folds import FoldTable
+
+
+def lift_reducer(func):
+    folding = lift_folding(None, func, func, Neighbours(Pipeline([Member([func])])))
+    return folding and folding.fold
 
 
 def smaller(a, b):
@@ -52,6 +57,15 @@ def test_every_spelling_agrees_on_ties_nan_and_overflow(kind):
     rng = random.Random(0)
     pairs = [(rng.randrange(400), value(rng, kind)) for _ in range(1200)]
     pairs += [(-1, 0.0), (-1, -0.0)] if kind == "float" else []
+    for func in SCALAR:
+        check(func, pairs)
+
+
+def test_ints_among_floats_stay_unboxed_and_keep_their_types():
+    rng = random.Random(0)
+    edges = [2**53 + 1, 2.0**53, 2**63 - 1, 2.0**63, -(2**63), -(2.0**63), 0, -0.0]
+    numbers = [rng.choice(edges) if n % 2 else value(rng, rng.choice(["int", "float"])) for n in range(1500)]
+    pairs = [(rng.randrange(300), number) for number in numbers if type(number) is float or abs(number) < 2**63]
     for func in SCALAR:
         check(func, pairs)
 

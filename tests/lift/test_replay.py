@@ -7,13 +7,19 @@ import pytest
 from support.lifting import compare, outcome, steps_of
 
 from thresher._core import Column
-from thresher._lift import bytecode, interpret, run_steps
+from thresher._lift import Neighbours, bytecode, interpret, run_steps
 from thresher._records import records
 from thresher._records.report import Report
 
 
 def lifted(steps, *chunks):
     return records(run_steps(steps, iter(chunks), Report()))
+
+
+def lifted_for_take(steps, *chunks):
+    neighbours = Neighbours.alone(steps)
+    neighbours.pipeline.task.stops_early = True
+    return records(run_steps(steps, iter(chunks), Report(), neighbours))
 
 
 def unliftable(value):
@@ -57,7 +63,7 @@ def test_a_side_effect_on_a_rare_path_happens_once_for_each_record_that_is_read(
             return []
         return [int(text)]
 
-    results = lifted(steps_of(("flatMap", parse)), Column(["1", "x", "2", "y", "3"]))
+    results = lifted_for_take(steps_of(("flatMap", parse)), Column(["1", "x", "2", "y", "3"]))
     assert (next(results), next(results), rejected) == (1, 2, ["x"])
     assert (list(results), rejected) == ([3], ["x", "y"])
 
@@ -147,16 +153,16 @@ def test_a_captured_value_is_read_again_after_it_changes_between_batches():
     assert list(records(run_steps(steps_of(("map", lambda n: n + offset)), chunks(), Report()))) == [1, 11]
 
 
-def test_steps_after_cpython_are_lifted_once_many_records_have_passed():
+def test_steps_after_cpython_are_lifted():
     steps = steps_of(("map", unliftable), ("map", lambda n: (n, 1 / n)))
     report = compare(steps, list(range(10_000, -5, -1)))
-    assert 8000 < report.counters["lifted_records"] < 10_000
+    assert report.counters["lifted_records"] >= 10_000
 
 
-def test_a_short_take_runs_nothing_ahead():
+def test_a_take_runs_nothing_ahead():
     source = itertools.count()
-    assert list(itertools.islice(lifted(steps_of(("map", lambda n: -n)), source), 5)) == [0, -1, -2, -3, -4]
-    assert next(source) == 5
+    assert list(itertools.islice(lifted_for_take(steps_of(("map", lambda n: -n)), source), 5000))[-1] == -4999
+    assert next(source) == 5000
 
 
 def test_records_before_an_exception_from_cpython_are_not_lost():

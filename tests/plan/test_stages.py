@@ -4,6 +4,7 @@ from thresher._core import Column
 from thresher._lift import Step, StepKind
 from thresher._plan import keyed
 from thresher._plan.arrange import Coalesce, Product, Union
+from thresher._plan.combine import Combiner
 from thresher._plan.dataset import Source, parents_first
 from thresher._plan.explain import describe_stage, explain
 from thresher._plan.operator import Operator
@@ -11,7 +12,7 @@ from thresher._plan.stages import frontier, plan_job
 from thresher._plan.transform import transform
 from thresher._shuffle.partitioners import FunctionPartitioner
 
-ADD = keyed.Combiner.reducing(operator.add)
+ADD = Combiner.reducing(operator.add)
 
 
 class Pairs(Operator):

@@ -11,7 +11,7 @@ import cloudpickle
 import pytest
 
 from thresher import Row, SparkSession, StatCounter
-from thresher._lift.combiners import is_map_and_reduce
+from thresher._lift import Member, Neighbours, Pipeline, lift_folding
 from thresher._rdd.tasks.line_rows import taking_line
 from thresher.errors import JobFailed
 
@@ -120,6 +120,10 @@ def test_rows_of_text(sc, tmp_path):
     assert rows.cache().map(lambda r: r[0]).collect() == ["a b", "", "c"]
     with pytest.raises(JobFailed, match="invalid literal"):
         filled.map(lambda r: int(r.value)).collect()
+
+
+def is_map_and_reduce(*functions):
+    return lift_folding(*functions, Neighbours(Pipeline([Member(functions)]))) is not None
 
 
 def add_pairs(a, b):

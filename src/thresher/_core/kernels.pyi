@@ -4,8 +4,8 @@ An argument with one row stands for that value in every row. Columns of the wron
 that is too large for one batch raises OverflowError.
 """
 
-from collections.abc import Callable, Iterator
-from typing import Any, TypeAlias, final
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Literal, TypeAlias, final
 
 from thresher._core import Column
 
@@ -18,8 +18,25 @@ _PartialBinary: TypeAlias = Callable[[Column, Column], _Partial]
 
 # batches.cpp
 
-def take_plain(records: Iterator[Any], rows: int, nbytes: int, /) -> tuple[list[Any], bool, BaseException | None]:
-    """The next records, up to the first that could change; whether none could; and what the iterator raised."""
+without_nans: _PartialUnary
+
+def take_plain(
+    records: Iterator[Any], taken: list[Any], rows: int, nbytes: int, pairs: bool, /
+) -> tuple[Literal["full", "odd", "end"], BaseException | None]:
+    """Appends the next records to `taken`, and says why it stopped and what the iterator raised.
+
+    It stops after an odd one: a record that other code could change, or that holds a NaN.
+    With `pairs` a list of two becomes a tuple, whatever is not a pair is odd, and a value may hold a NaN.
+    """
+
+def splice(results: Column, starts: Column, stops: Column, added: Column, ends: Column, /) -> Column:
+    """Replaces each run of results from a start to a stop by the next rows of `added`, up to an end."""
+
+def held_bytes(columns: Iterable[Column], /) -> int:
+    """The memory that these keep alive, with what they share counted once."""
+
+def count_turns(lists_of_bools: Column, /) -> Column:
+    """Two totals: the items, and the items up to the first true one of each list."""
 
 def dicts(lists_of_pairs: Column, /) -> Column: ...
 def narrowest(column: Column, /) -> Column:
@@ -136,6 +153,9 @@ def extreme_at(keys: Column, greatest: bool, /) -> _Partial: ...
 
 parse_ints: _PartialUnary
 parse_floats: _PartialUnary
+# These give None where CPython would raise a ValueError.
+try_ints: _PartialUnary
+try_floats: _PartialUnary
 
 # regex.cpp
 
@@ -161,6 +181,8 @@ class Members:
     def find(self, wanted: Column, /) -> Column:
         """Where each value is among the members, or -1."""
 
+has_member: _PartialBinary
+
 def set_order(lists: Column, /) -> Column:
     """`list(set(items))` of each list."""
 
@@ -185,6 +207,7 @@ contains: _Binary
 starts_with: _Binary
 ends_with: _Binary
 join: _Binary
+blank_unless: _Binary
 
 def slice_text(texts: Column, starts: Column, stops: Column, /) -> Column: ...
 def strip_spaces(texts: Column, left: bool, right: bool, /) -> Column: ...

@@ -2,24 +2,31 @@
 
 `bytecode` and `frames` run a function on the `values` of a `trace`, which records the kernel calls that the table
 of `operations` asks for. `segments` does that for a chain of steps, `program` repeats the calls on each batch, and
-`chain` puts the rows that a kernel missed through the user's own functions.
+`chain` has `replay` put the rows that a kernel missed through the user's own functions. `neighbours` says, from the
+`effects` of all the code in a task, where a program could tell any of that, and there it is not done.
 """
 
 from thresher._lift.chain import run_steps
-from thresher._lift.reducers import lift_reducer
+from thresher._lift.folding import Folding, explain_folding, lift_folding
+from thresher._lift.neighbours import Member, Neighbours, Pipeline, TaskCode
 from thresher._lift.steps import ReadOnly, Step, StepKind, interpret
 from thresher._lift.tokens import SplitOn
-from thresher._lift.verdicts import Verdict, explain_reducer, explain_steps
+from thresher._lift.verdicts import Verdict, explain_steps
 
 __all__ = [
+    "Folding",
+    "Member",
+    "Neighbours",
+    "Pipeline",
     "ReadOnly",
     "SplitOn",
     "Step",
     "StepKind",
+    "TaskCode",
     "Verdict",
-    "explain_reducer",
+    "explain_folding",
     "explain_steps",
     "interpret",
-    "lift_reducer",
+    "lift_folding",
     "run_steps",
 ]

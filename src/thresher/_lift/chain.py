@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from functools import partial
 from typing import Any
 
 from thresher._core import Column
 from thresher._core import kernels as k
-from thresher._lift.captures import Neighbours
-from thresher._lift.program import Outcome
+from thresher._lift.neighbours import Neighbours
+from thresher._lift.program import Program, TooLarge
+from thresher._lift.replay import rejoin_at_once, rejoin_lazily
 from thresher._lift.segments import Segment, lift
 from thresher._lift.steps import Step, interpret
 from thresher._lift.values import Unsupported
@@ -20,20 +21,26 @@ from thresher._records.report import Report
 
 # Lifting stops at a step once most of at least this many rows have missed.
 _TRIAL_ROWS = 2000
-# Between two replayed rows, fewer results than this cost less boxed than as a column of their own.
-_SHORTEST_COLUMN = 256
+# A row that is too large for a batch of its own has wasted the work of this many.
+_ROWS_PER_OVERFLOW = 700
+# Lifting also stops at a search whose needless turns cost more than CPython would take for the others. One turn in
+# CPython is worth this many on kernels, and starting a search is worth that many again.
+_TURNS_PER_TURN, _TURNS_PER_SEARCH, _TRIAL_TURNS = 4, 16, 20_000
 # A batch is cut down so that its results stay near this many rows, and so in the processor's cache.
 _RESULT_ROWS = 4 * BATCH_ROWS
-# CPython's records are gathered into batches only after this many, so a short `take` runs nothing ahead.
-_UNBATCHED_ROWS = 1024
+# Fewer of CPython's records than this are not worth a column.
+_SHORTEST_BATCH = 64
+_LEAST_MEMORY = 4 << 20
 
 
-def run_steps(steps: Sequence[Step], chunks: Chunks, report: Report, neighbours: Iterable[object] = ()) -> Chunks:
-    """The same records, in the same order and with the same exceptions, as `interpret` gives.
+def run_steps(
+    steps: Sequence[Step], chunks: Chunks, report: Report, neighbours: Neighbours | None = None, memory: int = 32 << 20
+) -> Chunks:
+    """The same records, in the same order and with the same exceptions and effects, as `interpret` gives.
 
-    `neighbours` are whatever else runs in the same pass, and might change what the steps have captured.
+    Without `neighbours`, no other code of the user's may run meanwhile. Kernels hold about `memory` bytes at most.
     """
-    runner = _Runner(steps, report, Neighbours([*steps, *neighbours]))
+    runner = _Runner(steps, report, neighbours or Neighbours.alone(steps), max(memory, _LEAST_MEMORY))
     for chunk in chunks:
         yield from runner.run(chunk)
 
@@ -41,8 +48,8 @@ def run_steps(steps: Sequence[Step], chunks: Chunks, report: Report, neighbours:
 class _Runner:
     """Runs the leading steps on kernels, then some in CPython, and then, if they all lift, the rest on kernels."""
 
-    def __init__(self, steps: Sequence[Step], report: Report, neighbours: Neighbours) -> None:
-        self._steps, self._report, self._neighbours = steps, report, neighbours
+    def __init__(self, steps: Sequence[Step], report: Report, neighbours: Neighbours, memory: int) -> None:
+        self._steps, self._report, self._neighbours, self._memory = steps, report, neighbours, memory
         self._limit = len(steps)
         self._segments: dict[str, Segment] = {}
         self._tails: dict[int, _Tail] = {}
@@ -56,30 +63,37 @@ class _Runner:
         done = 0
         while done < len(chunk):
             segment = self.segment_for(chunk)
-            if segment.program is None:
+            if (program := segment.program) is None:
                 yield from self._finish(0, chunk.slice(done, len(chunk)), first=1)
                 return
             batch = chunk.slice(done, done + self._batch_rows)
             try:
-                outcome = segment.program.run(batch)
-            except OverflowError:
-                if len(batch) > 1:
-                    self._batch_rows = max(len(batch) // 8, 1)
-                    continue
-                outcome = Outcome(Column(()), [0], [0], [0])
+                outcome = program.run(batch, self._memory)
+            except TooLarge:
+                self._batch_rows = max(len(batch) // 8, 1)
+                if len(batch) == 1:
+                    done += 1
+                    self._report.counters["replayed_records"] += 1
+                    yield from self._finish(0, batch, first=1)
+                    self._review(program, _ROWS_PER_OVERFLOW, _ROWS_PER_OVERFLOW)
+                continue
             done += len(batch)
             fitting = _RESULT_ROWS * len(batch) // max(len(outcome.results), 1)
             self._batch_rows = max(min(fitting, 2 * self._batch_rows, _RESULT_ROWS), 1)
+            self._report.counters["lifted_records"] += len(batch) - len(outcome.missed)
             lifted = len(segment.gaps)
-            for part in self._rejoin(self._steps[:lifted], batch, outcome):
+            at_once = outcome.missed and self._neighbours.may_run_ahead(lifted)
+            replay = partial(self._replay, self._steps[:lifted], batch)
+            for part in (rejoin_at_once if at_once else rejoin_lazily)(outcome, replay):
                 yield from self._finish(lifted, part, first=lifted + 1)
-            self._review(segment, len(batch), len(outcome.missed))
+            self._review(program, len(batch), len(outcome.missed))
 
     def segment_for(self, records: Column) -> Segment:
         segment = self._segments.get(records.shape)
         if segment is None or not segment.captures.hold():
             segment = lift(self._steps, records, self._neighbours, limit=self._limit, running=True)
             self._segments[records.shape] = segment
+            self._batch_rows = 1 if segment.expands else self._batch_rows
             for step, reason in zip(self._steps[len(segment.gaps) :], segment.reasons, strict=False):
                 self._note(step, reason)
         return segment
@@ -89,50 +103,31 @@ class _Runner:
         if not any(note.get("site") == site and note.get("function") == function for note in self._report.notes):
             self._report.note("not_lifted", function=function, site=site, reason=text)
 
-    def _review(self, segment: Segment, rows: int, missed: int) -> None:
+    def _review(self, program: Program, rows: int, missed: int) -> None:
+        """Stops lifting at a step that costs more on kernels. It counts work, so that every attempt decides alike."""
         self._rows += rows
         self._missed += missed
         if self._rows >= _TRIAL_ROWS and 2 * self._missed > self._rows:
-            assert segment.program
-            self._limit = max(segment.program.blame, key=segment.program.blame.__getitem__, default=0)
-            self._note(self._steps[self._limit], Unsupported("most of its records had to be replayed"))
-            self._segments.clear()
-            self._rows = self._missed = 0
+            blamed = max(program.blame, key=program.blame.__getitem__, default=0)
+            self._stop_at(blamed, "most of its records had to be replayed")
+        for step, taken in program.turns_taken.items():
+            if taken > _TRIAL_TURNS + _TURNS_PER_TURN * program.turns_needed[step] + _TURNS_PER_SEARCH * self._rows:
+                self._stop_at(step, "a search that mostly ends early, which kernels cannot do")
 
-    def _rejoin(self, steps: Sequence[Step], batch: Column, outcome: Outcome) -> Chunks:
-        """The kernels' results, with those of the missed rows in their places. Nothing is replayed until it is read."""
-        self._report.counters["lifted_records"] += len(batch) - len(outcome.missed)
-        results = outcome.results
-        # Misses that are close together share one chunk. It starts at the result `begin`.
-        close: list[tuple[int, int, int]] = []
-        begin = done = 0
-        for miss in zip(*outcome[1:], strict=True):
-            _, start, stop = miss
-            if start - done >= _SHORTEST_COLUMN:
-                if close:
-                    yield chain.from_iterable(self._replay(steps, batch, results, begin, close))
-                yield k.narrowest(results.slice(done, start))
-                close, begin = [], start
-            close.append(miss)
-            done = stop
-        if close:
-            yield chain.from_iterable(self._replay(steps, batch, results, begin, close))
-        if done < len(results):
-            yield k.narrowest(results.slice(done, len(results)))
+    def _stop_at(self, step: int, reason: str) -> None:
+        self._limit = min(self._limit, step)
+        self._note(self._steps[step], Unsupported(reason))
+        self._segments.clear()
+        self._rows = self._missed = 0
 
-    def _replay(
-        self, steps: Sequence[Step], batch: Column, results: Column, done: int, misses: list[tuple[int, int, int]]
-    ) -> Iterator[Iterable[Any]]:
-        counters, boxed = self._report.counters, iter(results.slice(done, len(results)))
-        placeholders = 0
-        for row, start, stop in misses:
-            if start > done:
-                yield islice(boxed, placeholders, placeholders + start - done)
-                placeholders = 0
-            counters["replayed_records"] += 1
-            yield interpret(steps, (batch[row],))
-            placeholders += stop - start
-            done = stop
+    def _replay(self, steps: Sequence[Step], batch: Column, rows: Iterable[int]) -> Iterator[Any]:
+        def counted() -> Iterator[Any]:
+            for row in rows:
+                counters["replayed_records"] += 1
+                yield batch[row]
+
+        counters = self._report.counters
+        return interpret(steps, counted())
 
     def _finish(self, done: int, chunk: Chunk, *, first: int) -> Chunks:
         """Runs the steps after the first `done`. Those before `first` are known not to lift."""
@@ -140,7 +135,7 @@ class _Runner:
             yield chunk
             return
         if first not in self._tails:
-            self._tails[first] = _Tail(self._steps, first, self._report, self._neighbours)
+            self._tails[first] = _Tail(self._steps, first, self._report, self._neighbours, self._memory)
         tail = self._tails[first]
         yield from tail.run(interpret(self._steps[done : tail.start], chunk))
 
@@ -148,32 +143,31 @@ class _Runner:
 class _Tail:
     """The last steps of a chain, if they all lift, run on batches of the records that CPython has made."""
 
-    def __init__(self, steps: Sequence[Step], first: int, report: Report, neighbours: Neighbours) -> None:
+    def __init__(self, steps: Sequence[Step], first: int, report: Report, neighbours: Neighbours, memory: int) -> None:
         self.start = first_of_tail(steps, first, neighbours)
-        self._steps = steps[self.start :]
-        self._runner = _Runner(self._steps, report, neighbours) if self._steps else None
-        self._rows = 0
+        self._steps, self._neighbours = steps[self.start :], neighbours.at(self.start)
+        self._runner = _Runner(self._steps, report, self._neighbours, memory) if self._steps else None
+        # The records gathered, and those gathered in vain.
+        self._rows = self._wasted = 0
 
     def run(self, records: Iterator[Any]) -> Chunks:
-        while self._runner and self._rows < _UNBATCHED_ROWS:
-            if not (first := list(islice(records, 1))):
-                return
-            yield interpret(self._steps, self._counted(chain(first, islice(records, _UNBATCHED_ROWS - self._rows - 1))))
-        while runner := self._runner:
-            taken, is_plain, error = k.take_plain(records, min(self._rows, BATCH_ROWS), BATCH_BYTES)
+        while (runner := self._runner) and self._neighbours.may_run_ahead(0):
+            taken: list[Any] = []
+            wanted = min(self._rows + BATCH_ROWS // 8, BATCH_ROWS)
+            why, error = k.take_plain(records, taken, wanted, BATCH_BYTES, False)
             self._rows += len(taken)
-            batch = Column(taken if is_plain else ())
+            odd = [taken.pop()] if why == "odd" else []
+            batch = Column(taken if len(taken) >= _SHORTEST_BATCH else ())
             if batch and (segment := runner.segment_for(batch)).program and len(segment.gaps) == len(self._steps):
+                taken.clear()
                 yield from runner.run(batch)
-            elif taken:
+            if taken or odd:
+                self._wasted += len(taken) + _SHORTEST_BATCH // 4
+                yield interpret(self._steps, taken + odd)
+            if self._wasted > max(self._rows // 2, BATCH_ROWS // 8):
                 self._runner = None
-                yield interpret(self._steps, taken)
             if error:
                 raise error
-            if not taken:
+            if why == "end":
                 return
         yield interpret(self._steps, records)
-
-    def _counted(self, records: Iterator[Any]) -> Iterator[Any]:
-        for self._rows, item in enumerate(records, self._rows + 1):  # noqa: B020
-            yield item

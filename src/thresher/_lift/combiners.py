@@ -8,19 +8,19 @@ from collections.abc import Callable
 from typing import Any
 
 from thresher._core import Column
-from thresher._lift.captures import Captures, Neighbours
-from thresher._lift.reducers import lift_reducer
+from thresher._lift.captures import Captures
+from thresher._lift.neighbours import Neighbours
 from thresher._lift.tracer import Tracer
 from thresher._lift.values import Const, Either, Items, Unknown, Unsupported, is_plain
 
 _Binary = Callable[[Any, Any], Any]
 
 
-def is_map_and_reduce(create: Callable[[Any], Any], merge_value: _Binary, merge_combiners: _Binary) -> bool:
-    """Whether `merge_value(a, v)` is `merge_combiners(a, create(v))`, and `merge_combiners` is a fold."""
-    if lift_reducer(merge_combiners) is None:
-        return False
-    t = Tracer(Column(()), Captures(Neighbours([create, merge_value, merge_combiners])), running=False)
+def is_map_and_reduce(
+    create: Callable[[Any], Any], merge_value: _Binary, merge_combiners: _Binary, neighbours: Neighbours
+) -> bool:
+    """Whether `merge_value(a, v)` is `merge_combiners(a, create(v))` for numbers and text, if that is a fold."""
+    t = Tracer(Column(()), Captures(neighbours), running=False)
     so_far, value = Unknown(), Unknown()
     try:
         direct = t.call(Const(merge_value), [so_far, value])

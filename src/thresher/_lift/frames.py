@@ -34,6 +34,7 @@ from thresher._lift.values import (
     elements,
     entry,
     is_hashable,
+    is_none,
     is_plain,
 )
 
@@ -96,6 +97,8 @@ class Frame:
         if not self._returns or (stopped and all(map(_is_trivial, results))):
             raise foremost(self._reasons)
         if self._yielded:
+            if not all(is_none(value) for _, value in self._returns):
+                raise Unsupported("a generator that returns a value")
             return View(Iterator, self._yielded, t.scope)
         result = results[-1]
         for mask, value in reversed(self._returns[:-1]):

@@ -1,7 +1,7 @@
 """Running the kernel calls that a trace recorded."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from typing import NamedTuple
 
 from thresher._core import Column
@@ -14,25 +14,56 @@ class Outcome(NamedTuple):
     """`results` hold placeholders for each of the `missed` input rows, from its `start` up to its `stop`."""
 
     results: Column
-    missed: Sequence[int] = ()
-    starts: Sequence[int] = ()
-    stops: Sequence[int] = ()
+    missed: Column = Column(())
+    starts: Column = Column(())
+    stops: Column = Column(())
+
+
+class TooLarge(Exception):
+    """The rows give more than one batch may hold."""
 
 
 class Program:
-    def __init__(self, source: Var, result: Var, checks: Iterable[Check]) -> None:
-        self._source, self._result = source, result
+    def __init__(self, source: Var, result: Var, checks: Iterable[Check], searches: Sequence[tuple[Var, int]]) -> None:
+        """`searches` count the turns of the loops that CPython would leave early. Each comes with its step."""
+        self._source, self._result, self._searches = source, result, searches
         self._checks = [check for check in checks if not isinstance(check.mask, Const) or check.mask.value]
-        self._calls = _needed([result, *(value for check in self._checks for value in check[:2])])
-        # How many rows each step has missed.
+        kept = [result, *(var for var, _ in searches), *(check.mask for check in self._checks)]
+        self._calls = _needed([*kept, *(check.var for check in self._checks)], {source})
+        scopes = {scope for var in self._calls for scope in var.scope.lineage() if scope.parent}
+        kept += (var for scope in scopes for var in (source, scope.origins, *scope.origins.args))
+        last_uses = {arg: at for at, var in enumerate(self._calls) for arg in (var, *var.args) if type(arg) is Var}
+        # For each call, the columns that nothing needs after it.
+        self._spent: list[list[Var]] = [[] for _ in self._calls]
+        for var in last_uses.keys() - {source, *kept}:
+            self._spent[last_uses[var]].append(var)
+        # For each step, how many rows it has missed, and how many turns its searches have taken and have needed.
         self.blame: Counter[int] = Counter()
+        self.turns_taken: Counter[int] = Counter()
+        self.turns_needed: Counter[int] = Counter()
 
-    def run(self, records: Column) -> Outcome:
-        """Raises OverflowError if the rows give more than one batch may hold."""
-        columns = {self._source: records}
-        misses = _call(self._calls, columns)
+    def run(self, records: Column, memory: int) -> Outcome:
+        """Raises TooLarge rather than hold more than about `memory` bytes of its own."""
+        columns, misses = {self._source: records}, {}
+        limit = memory + k.held_bytes([records])
+        try:
+            for var, spent in zip(self._calls, self._spent, strict=True):
+                if missed := _call(var, columns):
+                    misses[var] = missed
+                for done in spent:
+                    del columns[done]
+                if k.held_bytes(columns.values()) > limit:
+                    raise TooLarge
+            for var, step in self._searches:
+                self.turns_taken[step] += columns[var][0]
+                self.turns_needed[step] += columns[var][1]
+            return self._outcome(columns, misses) if misses else Outcome(columns[self._result])
+        except OverflowError:
+            raise TooLarge from None
+
+    def _outcome(self, columns: dict[Var, Column], misses: dict[Var, Column]) -> Outcome:
         missed: set[int] = set()
-        for var, mask, step in self._checks if misses else ():
+        for var, mask, step in self._checks:
             rows = misses.get(var)
             if rows and isinstance(mask, Var):
                 rows = rows.gather(k.rows_where(columns[mask].gather(rows)))
@@ -44,40 +75,34 @@ class Program:
                 self.blame[step] += len(missed) - before
         if not missed:
             return Outcome(columns[self._result])
-        ordered = sorted(missed)
-        starts, stops = Column(ordered), Column([row + 1 for row in ordered])
+        starts = ordered = Column(sorted(missed))
+        stops = k.add_ints(ordered, Column([1]))[0]
         for origins in reversed(_origins(self._result, columns)):
             starts, stops = k.lower_bounds(origins, starts), k.lower_bounds(origins, stops)
-        return Outcome(columns[self._result], ordered, starts.tolist(), stops.tolist())
+        return Outcome(columns[self._result], ordered, starts, stops)
 
 
-def _needed(values: Iterable[Value]) -> list[Var]:
+def _needed(values: Iterable[Value], known: Container[Var]) -> list[Var]:
     """The calls that these depend on, in the order they were recorded."""
     found: set[Var] = set()
     pending = list(values)
     while pending:
-        if isinstance(var := pending.pop(), Var) and var not in found:
+        if isinstance(var := pending.pop(), Var) and var not in found and var not in known:
             found.add(var)
             pending += var.args
     return sorted(found, key=lambda var: var.serial)
 
 
-def _call(calls: list[Var], columns: dict[Var, Column]) -> dict[Var, Column]:
-    """Adds the columns that are not there yet, and gives the rows that each kernel missed."""
-    misses = {}
-    for var in calls:
-        if var not in columns:
-            result = var.kernel(*[columns[arg] if type(arg) is Var else arg for arg in var.args])
-            if var.can_miss:
-                result, missed = result
-                if missed:
-                    misses[var] = missed
-            columns[var] = result
-    return misses
+def _call(var: Var, columns: dict[Var, Column]) -> Column | None:
+    """Adds a column, and gives the rows that its kernel missed."""
+    result = var.kernel(*[columns[arg] if type(arg) is Var else arg for arg in var.args])
+    columns[var], missed = result if var.can_miss else (result, None)
+    return missed
 
 
 def _origins(var: Var, columns: dict[Var, Column]) -> list[Column]:
     """The columns that lead from the rows of `var` back to the input's. They are made only when a row has missed."""
     origins = [scope.origins for scope in var.scope.lineage() if scope.parent]
-    _call(_needed(origins), columns)
+    for needed in _needed(origins, columns):
+        _call(needed, columns)
     return [columns[origin] for origin in origins]

@@ -7,7 +7,9 @@ from typing import Any
 
 from thresher._core import Column
 from thresher._core import kernels as k
-from thresher._lift.captures import Captures, Neighbours, code_of
+from thresher._lift.captures import Captures
+from thresher._lift.neighbours import Neighbours
+from thresher._lift.objects import code_of
 from thresher._lift.tracer import Tracer
 from thresher._lift.values import Const, Items, Unknown, Unsupported, Value
 from thresher._shuffle.folds import Fold
@@ -30,16 +32,9 @@ _MIRRORED = {operator.lt: operator.gt, operator.gt: operator.lt, operator.le: op
 _Path = tuple[int, ...]
 
 
-def lift_reducer(func: Callable[[Any, Any], Any]) -> Fold | None:
-    """The fold that means the same as `func`, for all the values that the fold accepts, if there is one."""
-    try:
-        return trace_reducer(func)
-    except Unsupported:
-        return None
-
-
-def trace_reducer(func: Callable[[Any, Any], Any]) -> Fold:
-    t = Tracer(Column(()), Captures(Neighbours([func])), running=False)
+def trace_reducer(func: Callable[[Any, Any], Any], neighbours: Neighbours) -> Fold:
+    """The fold that means the same as `func`, for all the values that the fold accepts."""
+    t = Tracer(Column(()), Captures(neighbours), running=False)
     code = code_of(func)
     t.filename = code.co_filename if code else ""
     matcher = _Matcher()

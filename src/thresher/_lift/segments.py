@@ -6,13 +6,16 @@ Values pass between the steps as traced, so a dict, set or match that only a lat
 import operator
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from thresher import _core
 from thresher._core import Column
 from thresher._lift import shapes
-from thresher._lift.captures import Captures, Neighbours, code_of
+from thresher._lift.captures import Captures
+from thresher._lift.neighbours import Neighbours
+from thresher._lift.objects import code_of
 from thresher._lift.program import Program
+from thresher._lift.sharing import check_results
 from thresher._lift.steps import Step, StepKind
 from thresher._lift.trace import SampleTooLarge
 from thresher._lift.tracer import Tracer
@@ -49,6 +52,8 @@ class Segment(NamedTuple):
     program: Program | None
     shape: Column | None
     captures: Captures
+    # Whether even the first few rows gave more than a batch may hold.
+    expands: bool = False
 
 
 class _Point(NamedTuple):
@@ -57,6 +62,7 @@ class _Point(NamedTuple):
     value: Value
     scope: Scope
     checks: int
+    searches: int
     gap: Unsupported | None
 
 
@@ -69,8 +75,18 @@ def lift(
             rows = min(_TRACED_ROWS, _core.fitting(records, _TRACED_BYTES))
             return _lift(steps, records.slice(0, rows).compact(), neighbours, limit, running)
         except SampleTooLarge:
-            records = records.slice(0, 0).compact()
+            return _lift(steps, records.slice(0, 0).compact(), neighbours, limit, running)._replace(expands=True)
     return _lift(steps, records, neighbours, limit, running)
+
+
+def lift_function(func: Callable[[Any], Any], values: Column, neighbours: Neighbours) -> Program | None:
+    """For a function whose results only kernels will see."""
+    t = Tracer(values.slice(0, 0).compact(), Captures(neighbours), running=neighbours.pipeline.running)
+    try:
+        result = shapes.pack(t, t.call(Const(func), [t.opened(t.input)]), loose=True)
+    except (Unsupported, SampleTooLarge):
+        return None
+    return Program(t.input, result, t.checks, t.searches) if isinstance(result, Var) and not t.guessed else None
 
 
 def _lift(steps: Sequence[Step], sample: Column | None, neighbours: Neighbours, limit: int, running: bool) -> Segment:
@@ -86,16 +102,15 @@ def _lift(steps: Sequence[Step], sample: Column | None, neighbours: Neighbours, 
         except Unsupported as reason:
             reasons.append(reason)
             break
-        points.append(_Point(value, t.scope, len(t.checks), next(iter(t.gaps), None)))
+        points.append(_Point(value, t.scope, len(t.checks), len(t.searches), next(iter(t.gaps), None)))
 
     while points:
-        value, t.scope, checks, _ = points[-1]
+        value, t.scope, checks, searches, _ = points[-1]
         t.mask, t.step = TRUE, len(points) - 1
-        del t.checks[checks:]
+        del t.checks[checks:], t.searches[searches:]
         try:
             result = shapes.pack(t, value, loose=True)
-            if isinstance(result, Var) and len(points) < len(steps) and _may_share(result):
-                raise Unsupported("a list that the next function could see twice")
+            check_results(t, value, result, neighbours.at(len(points)))
         except Unsupported as reason:
             reasons.insert(0, reason)
             points.pop()
@@ -103,14 +118,9 @@ def _lift(steps: Sequence[Step], sample: Column | None, neighbours: Neighbours, 
         gaps = [point.gap for point in points]
         if not isinstance(result, Var) or t.guessed:
             return Segment(gaps, reasons, None, None, t.captures)
-        return Segment(gaps, reasons, Program(t.input, result, t.checks), result.sample.slice(0, 0), t.captures)
+        program = Program(t.input, result, t.checks, t.searches)
+        return Segment(gaps, reasons, program, result.sample.slice(0, 0), t.captures)
     return Segment([], reasons, None, None, t.captures)
-
-
-def _may_share(result: Var) -> bool:
-    """Whether the results may hold one mutable object in two places, which columns would turn into two objects."""
-    mutable = sum(map(result.sample.shape.count, ("list", "any", "group", "dict[", "dataclass@")))
-    return mutable > 1 or (mutable == 1 and any(scope.layout for scope in result.scope.lineage()))
 
 
 def _trace_step(t: Tracer, step: Step, record: Value) -> Value:

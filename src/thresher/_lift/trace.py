@@ -18,6 +18,7 @@ from thresher._lift.values import (
     NONE,
     SCALARS,
     TRUE,
+    Closure,
     Const,
     Either,
     Items,
@@ -31,12 +32,20 @@ from thresher._lift.values import (
     Unsupported,
     Value,
     Var,
+    View,
     describe,
     is_plain,
     type_of,
 )
 
 _MOST_OPERATIONS = 20_000
+# A trace keeps every column of its sample.
+_MOST_SAMPLED_ROWS = 1 << 20
+# These walk the whole of a text, so they are not given the rows that take another path.
+_COSTLY = {
+    k.characters, k.cut_by_regex, k.json_members, k.lower, k.match_groups, k.replace, k.rsplit, k.split, k.split_on,
+    k.split_words, k.upper,
+}  # fmt: skip
 
 
 class SampleTooLarge(Exception):
@@ -59,6 +68,8 @@ class Trace:
         self.mask: Value = TRUE
         self.step = 0
         self.checks: list[Check] = []
+        # The turns taken and needed by each loop that CPython would leave early, and its step.
+        self.searches: list[tuple[Var, int]] = []
         # Why some rows, though not all, are left to CPython.
         self.gaps: list[Unsupported] = []
         # Whether some type was unknown, so that the record cannot be run.
@@ -67,7 +78,7 @@ class Trace:
         self.abandoned = False
         self._recorded: dict[tuple[Any, ...], tuple[Var, list[Any]]] = {}
         self._halves: dict[frozenset[Value], Value] = {}
-        self._operations = 0
+        self._operations = self._sampled_rows = 0
 
     def spend(self) -> None:
         """Bounds the time that tracing takes, whatever the function."""
@@ -84,6 +95,8 @@ class Trace:
         if not any(isinstance(arg, Var) for arg in operands):
             at = next(at for at, arg in enumerate(operands) if isinstance(arg, Value))
             operands[at] = self._record(k.spread, [operands[at], self.scope.anchor], self.scope)
+        if kernel in _COSTLY and isinstance(self.mask, Var) and isinstance(operands[0], Var):
+            operands[0] = self._record(k.blank_unless, [operands[0], self.here(self.mask)], self.scope)
         var = self._record(kernel, operands, self.scope)
         if var.can_miss:
             self.checks.append(Check(var, self.here(self.mask), self.step))
@@ -113,6 +126,9 @@ class Trace:
                 raise SampleTooLarge from None
             # The operands are kept so that their ids stay theirs.
             self._recorded[key] = Var(kernel, args, scope, sample, len(self._recorded) + 1), operands
+            self._sampled_rows += _rows_in(self._recorded[key][0].sample) if self.input.sample else 0
+            if self._sampled_rows > _MOST_SAMPLED_ROWS:
+                raise SampleTooLarge
         return self._recorded[key][0]
 
     def operands(self, var: Value) -> list[Any]:
@@ -141,6 +157,8 @@ class Trace:
             self.scope, self.mask = before
 
     def piece(self, item: Value) -> Piece:
+        if _is_late(item):
+            raise Unsupported("a generator or function that is kept for later")
         return Piece(self.scope, self.mask, item)
 
     def keep(self, mask: Value) -> None:
@@ -173,6 +191,11 @@ class Trace:
     def emptied(self, lists: Value) -> Value:
         """The same lists, but empty in the rows that do not get here, where they could be of any length."""
         return self.here(lists) if self.mask is TRUE else self.emit(k.empty_unless, lists, self.mask)
+
+    def count_search(self, tests: Value) -> None:
+        """Notes a loop that CPython would leave at the first true one of these lists."""
+        if isinstance(counts := self.emit(k.count_turns, self.emptied(tests)), Var):
+            self.searches.append((counts, self.step))
 
     def negate(self, mask: Value) -> Value:
         if isinstance(mask, Const):
@@ -264,6 +287,22 @@ class Trace:
 def foremost(reasons: list[Unsupported]) -> Unsupported:
     """The reason that best tells why nothing could be lifted."""
     return min(reasons, key=lambda reason: isinstance(reason, Raises))
+
+
+def _rows_in(column: Column) -> int:
+    return len(column) + (len(column.children[0]) // 16 if column.kind == "list" else 0)
+
+
+def _is_late(value: Value) -> bool:
+    """Whether it holds code that has yet to run, and so would see variables as they are by then."""
+    match value:
+        case Items():
+            return any(map(_is_late, value.values))
+        case Record():
+            return any(map(_is_late, value.fields.values()))
+        case Either():
+            return _is_late(value.yes) or _is_late(value.no)
+    return isinstance(value, Closure) or (isinstance(value, View) and value.cls is Iterator)
 
 
 def _fits(value: Value) -> bool:

@@ -8,8 +8,9 @@ from typing import Any
 
 from thresher._core import Column
 from thresher._lift import operations, shapes
-from thresher._lift.captures import Captures, name_of
+from thresher._lift.captures import Captures
 from thresher._lift.frames import Frame
+from thresher._lift.objects import name_of
 from thresher._lift.operations.table import FUNCTIONS, METHOD_NAMES, METHODS, Operation
 from thresher._lift.steps import ReadOnly
 from thresher._lift.tokens import SplitOn
@@ -165,7 +166,7 @@ class Tracer(Trace):
             return dict(zip(cls._fields, owner.values, strict=True))[name]
         if isinstance(owner, Const) and not is_none(owner):
             if issubclass(cls, ReadOnly) and name == "value":
-                return self.captures.read_only(owner.value.value) if self.running else Unknown()
+                return Const(owner.value.value) if self.running else Unknown()
             if owner.value is dict and name == "fromkeys":
                 return Const(operations.records.from_keys)
             if cls is type and ((owner.value, name) in METHODS or (owner.value, name) == (str, "maketrans")):

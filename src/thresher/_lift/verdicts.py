@@ -1,17 +1,16 @@
 """Saying which functions are lifted, and what stops the others."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from thresher._core import Column
-from thresher._lift.captures import Neighbours, code_of, name_of
-from thresher._lift.reducers import trace_reducer
+from thresher._lift.neighbours import Neighbours
+from thresher._lift.objects import code_of, name_of
 from thresher._lift.segments import Segment, lift
 from thresher._lift.steps import Step
 from thresher._lift.values import Unsupported
-from thresher._shuffle.folds import FoldTable
 
-_DEPENDS = "if the types in its records allow"
+DEPENDS = "if the types in its records allow"
 
 
 class Verdict(NamedTuple):
@@ -41,20 +40,20 @@ def _outline(steps: Sequence[Step], sample: Column | None, neighbours: Neighbour
 def first_of_tail(steps: Sequence[Step], first: int, neighbours: Neighbours) -> int:
     """The earliest step, from `first` on, such that it and all after it lift if their records' types allow."""
     while first < len(steps):
-        segment = _outline(steps[first:], None, neighbours)
-        # What a function does in a gap may be a side effect, which has to keep its place among the others.
-        with_gaps = [at + 1 for at, gap in enumerate(segment.gaps) if gap]
-        if not segment.reasons and not with_gaps:
+        if not neighbours.may_run_ahead(first) or neighbours.sees_identity_from(first):
+            first += 1
+        elif (segment := _outline(steps[first:], None, neighbours.at(first))).reasons:
+            first += len(segment.gaps) + len(segment.reasons)
+        else:
             break
-        first += len(segment.gaps) + len(segment.reasons) if segment.reasons else with_gaps[-1]
     return first
 
 
 def explain_steps(
-    steps: Sequence[Step], sample: Column | None, neighbours: Iterable[object] = ()
+    steps: Sequence[Step], sample: Column | None, neighbours: Neighbours | None = None
 ) -> tuple[list[Verdict], Column | None]:
     """A verdict per step and the shape that comes out, given the shape that goes in. None is an unknown shape."""
-    around = Neighbours([*steps, *neighbours])
+    around = neighbours or Neighbours.alone(steps, running=False)
     head = _outline(steps, sample, around)
     verdicts = [_accepted(step.func, gap, head) for step, gap in zip(steps, head.gaps, strict=False)]
     tail = first_of_tail(steps, len(verdicts) + 1, around)
@@ -62,28 +61,28 @@ def explain_steps(
     for at in range(len(verdicts), len(steps)):
         func = steps[at].func
         if at >= tail:
-            verdicts.append(verdict(func, True, _DEPENDS))
+            verdicts.append(verdict(func, True, DEPENDS))
             continue
         if not reasons:
-            segment = _outline(steps[at:], None, around)
-            between = Unsupported("it follows a function that is not lifted, and what comes after is not all lifted")
-            reasons = [gap or between for gap in segment.gaps] + segment.reasons
+            segment = _outline(steps[at:], None, around.at(at))
+            reasons = [gap or _why_not_resumed(around.at(at)) for gap in segment.gaps] + segment.reasons
         verdicts.append(refusal(func, reasons.pop(0)))
     return verdicts, None if head.reasons else head.shape
+
+
+def _why_not_resumed(neighbours: Neighbours) -> Unsupported:
+    if not neighbours.are_independent(0):
+        why = "the code before it and the code from it on may share state"
+    elif not neighbours.may_run_ahead(0):
+        why = "what comes after may stop before the last record"
+    elif neighbours.sees_identity_from(0):
+        why = "its records may be compared by identity"
+    else:
+        why = "what comes after is not all lifted"
+    return Unsupported(f"it follows a function that is not lifted, and {why}")
 
 
 def _accepted(func: object, gap: Unsupported | None, segment: Segment) -> Verdict:
     if gap:
         return verdict(func, True, f"but for the records that reach {_worded(gap)}")
-    return verdict(func, True, "" if segment.program else _DEPENDS)
-
-
-def explain_reducer(func: Callable[[Any, Any], Any], pairs: Column | None) -> Verdict:
-    """The verdict on a reducer, given the shape of its pairs if that is known."""
-    try:
-        fold = trace_reducer(func)
-    except Unsupported as reason:
-        return refusal(func, reason)
-    if pairs is not None and not FoldTable(fold).add(pairs):
-        return verdict(func, False, f"it has no kernel for pairs of {pairs.shape}")
-    return verdict(func, True, "")
+    return verdict(func, True, "" if segment.program else DEPENDS)

@@ -2,43 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from typing import Any, Literal, NamedTuple
+from collections.abc import Sequence
+from typing import Literal
 
 from thresher import _core
 from thresher._core import Column
 from thresher._core.shuffle import Joiner, collect_groups
-from thresher._lift import Verdict, explain_reducer, lift_reducer
+from thresher._lift import Verdict
+from thresher._plan.combine import Combine, Combiner
 from thresher._plan.dataset import Dataset
 from thresher._plan.operator import Operator, Part
-from thresher._plan.snapshot import Snapshot
 from thresher._plan.stored import Shuffled, pair_shape
-from thresher._plan.transform import Pass
+from thresher._plan.transform import Pass, transform
 from thresher._records import Chunks, columns
-from thresher._shuffle import combining, grouping
+from thresher._shuffle import grouping
 from thresher._shuffle.exchange import Order
-from thresher._shuffle.folds import Fold
 from thresher._shuffle.partitioners import Partitioner
 from thresher._shuffle.sorting import Sorter
 
 JoinKind = Literal["inner", "left", "right", "full"]
-
-
-class Combiner(NamedTuple):
-    """Folds the values of a key: `create` (None is the identity) for the first, `merge_value` for the rest."""
-
-    create: Callable[[Any], Any] | None
-    merge_value: Callable[[Any, Any], Any]
-    merge_combiners: Callable[[Any, Any], Any]
-
-    @classmethod
-    def reducing(cls, func: Callable[[Any, Any], Any]) -> Combiner:
-        return cls(None, func, func)
-
-
-def keep_first(first: Any, _: Any) -> Any:
-    """The reducer of `distinct`."""
-    return first
 
 
 def shuffle(
@@ -57,19 +39,18 @@ def partition_by(parent: Dataset, partitioner: Partitioner, *, name: str) -> Dat
     return parent if parent.partitioner == partitioner else shuffle(parent, partitioner, name=name)
 
 
-def combine_within(parent: Dataset, combiner: Combiner, *, name: str, partial: bool = False) -> Dataset:
-    """One pair per key of each partition, in first-seen order. If `partial`, a key may repeat rather than spill."""
-    combined = Dataset(name, _Combine(combiner, partial), [parent], parent.partitioner)
-    combined.why = "it combines within each partition"
+def combine_by_key(parent: Dataset, combiner: Combiner, partitioner: Partitioner, *, name: str) -> Dataset:
+    """One pair per key, combined in the maps and again in the reducers."""
+    if parent.partitioner != partitioner:
+        parent = shuffle(transform(parent, [Combine(combiner, partial=True)], name=name), partitioner, name=name)
+        combiner = Combiner.reducing(combiner.merge_combiners)
+    combined = transform(parent, [Combine(combiner)], name=name, keeps_partitioner=True)
+    combined.why = already_placed(partitioner)
     return combined
 
 
-def combine_by_key(parent: Dataset, combiner: Combiner, partitioner: Partitioner, *, name: str) -> Dataset:
-    """One pair per key, combined in the maps and again in the reducers."""
-    if parent.partitioner == partitioner:
-        return _by_key(name, _Combine(combiner, partial=False), [parent], partitioner)
-    shuffled = shuffle(combine_within(parent, combiner, name=name, partial=True), partitioner, name=name)
-    return _by_key(name, _Combine(Combiner.reducing(combiner.merge_combiners), partial=False), [shuffled], partitioner)
+def already_placed(partitioner: Partitioner | None) -> str:
+    return f"its input is already partitioned by {partitioner}"
 
 
 def sort_within(parent: Dataset, order: Order, *, name: str) -> Dataset:
@@ -95,37 +76,8 @@ def join(left: Dataset, right: Dataset, kind: JoinKind, partitioner: Partitioner
 def _by_key(name: str, operator: Operator, parents: Sequence[Dataset], partitioner: Partitioner) -> Dataset:
     """Shuffles only the parents that are partitioned otherwise."""
     dataset = Dataset(name, operator, [partition_by(parent, partitioner, name=name) for parent in parents], partitioner)
-    dataset.why = f"its input is already partitioned by {partitioner}"
+    dataset.why = already_placed(partitioner)
     return dataset
-
-
-def _fold_of(func: Callable[[Any, Any], Any], lift: bool) -> Fold | None:
-    return "first" if func is keep_first else lift_reducer(func) if lift else None
-
-
-class _Combine(Operator):
-    def __init__(self, combiner: Combiner, partial: bool) -> None:
-        self._combiner = Snapshot(combiner)
-        self._partial = partial
-
-    def compute(self, part: Part) -> Chunks:
-        create, merge_value, merge_combiners = self._combiner.load()
-        lift, workspace = part.runtime.settings.lift, part.runtime.workspace
-        reducer = combining.Reducer(create, merge_value, None if create else _fold_of(merge_value, lift))
-        if self._partial:
-            return combining.combine_partly(part.inputs[0](), reducer, workspace)
-        merger = combining.Reducer(None, merge_combiners, _fold_of(merge_combiners, lift))
-        return combining.combine(part.inputs[0](), reducer, merger, workspace)
-
-    def explain(self, shapes: Sequence[Column | None]) -> tuple[list[Verdict], Column | None]:
-        create, func, _ = self._combiner.original
-        shape = pair_shape(shapes[0])
-        if func is keep_first:
-            return [], shape
-        verdict = explain_reducer(func, shape)
-        if create:
-            verdict = verdict._replace(lifted=False, reason="it starts from a zero value or a createCombiner")
-        return [verdict], shape if verdict.lifted else None
 
 
 class _Sort(Operator):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Protocol
 
+from thresher._lift import TaskCode
 from thresher._settings import Settings
 from thresher._shuffle.workspace import Workspace
 
@@ -45,6 +46,7 @@ class Runtime:
         self.properties = properties or {}
         self.files = files  # the folder on this node that holds the side files
         self.guard = guard
+        self.code = TaskCode()
         # The split being read, set by its source; `str()` of it names the file.
         self.split: Any = None
         # Where in the file the latest record began. Kept only under a guard.

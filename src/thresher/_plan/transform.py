@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import chain, islice
 from typing import Any, TypeAlias
 
 from thresher._core import Column
-from thresher._lift import Step, Verdict, explain_steps, interpret, run_steps
+from thresher._lift import Member, Neighbours, Pipeline, Step, TaskCode, Verdict, explain_steps, interpret, run_steps
 from thresher._plan.dataset import Dataset
 from thresher._plan.operator import Operator, Part
 from thresher._plan.runtime import Runtime
@@ -14,24 +15,59 @@ from thresher._records import Chunks, records
 
 
 class Pass:
-    """A step that sees a whole partition, as chunks."""
+    """A step that sees a whole partition, as chunks. A subclass gives `run`, or `run_among` if it lifts functions."""
+
+    # What lifting must know of it. One that shares a transform with per-record steps must list any code of the user's.
+    member = Member((), reads_all=False)
 
     def run(self, chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
         raise NotImplementedError
+
+    def run_among(self, neighbours: Neighbours, chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
+        return self.run(chunks, partition, runtime)
 
     def shape(self, sample: Column | None) -> Column | None:
         """An empty column shaped like the output, given one like the input. None where it is unknown."""
         return None
 
+    def explain(self, sample: Column | None, neighbours: Neighbours) -> tuple[list[Verdict], Column | None]:
+        return [], self.shape(sample)
+
+
+class PlainPass(Pass):
+    """A pass that reads every record, and runs none of the user's code."""
+
+    member = Member(())
+
+
+def started(chunks: Chunks) -> Chunks:
+    """Runs as far as the first chunk now, for a pass that in PySpark does its work before later steps begin."""
+    return chain(list(islice(chunks, 1)), chunks)
+
+
+class _Returned(Iterator[Any]):
+    """The one chunk that a partition function has returned."""
+
+    def __init__(self, result: Iterable[Any]) -> None:
+        self.result = result
+        self._chunks = iter([result])
+
+    def __next__(self) -> Any:
+        return next(self._chunks)
+
 
 class MapPartition(Pass):
-    """Calls `func(partition, records)` once per partition, even an empty one."""
+    """Calls `func(partition, records)` once per partition, even an empty one.
 
-    def __init__(self, func: Callable[[int, Iterator[Any]], Iterable[Any]]) -> None:
+    As in PySpark, it is called before any later step starts, and is given just what an adjacent one has returned.
+    """
+
+    def __init__(self, func: Callable[[int, Any], Iterable[Any]]) -> None:
         self.func = func
+        self.member = Member([func], reads_all=False)
 
     def run(self, chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
-        yield self.func(partition, records(chunks))
+        return _Returned(self.func(partition, chunks.result if isinstance(chunks, _Returned) else records(chunks)))
 
 
 AnyStep: TypeAlias = Step | Pass
@@ -44,15 +80,24 @@ def transform(
     return Dataset(name, _Transform(steps), [parent], parent.partitioner if keeps_partitioner else None)
 
 
-def apply_steps(steps: Sequence[AnyStep], chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
-    for run in _runs(steps):
+def pipeline_of(steps: Sequence[AnyStep], task: TaskCode | None = None, key: object = None) -> Neighbours:
+    members = [step.member if isinstance(step, Pass) else Member([step.func]) for step in steps]
+    return Neighbours(Pipeline(members, task, key))
+
+
+def apply_steps(
+    steps: Sequence[AnyStep], chunks: Chunks, partition: int, runtime: Runtime, owner: object = None
+) -> Chunks:
+    """An `owner` is an operator whose steps may share an attempt with those of others."""
+    neighbours = pipeline_of(steps, runtime.code if owner else TaskCode(), owner)
+    for at, run in _runs(steps):
         if isinstance(run, Pass):
-            chunks = run.run(chunks, partition, runtime)
+            chunks = run.run_among(neighbours.at(at), chunks, partition, runtime)
         elif runtime.guard:
             for step in run:
                 chunks = iter([runtime.guard.apply(partial(_interpret_one, step), records(chunks))])
         elif runtime.settings.lift:
-            chunks = run_steps(run, chunks, runtime.report, steps)
+            chunks = run_steps(run, chunks, runtime.report, neighbours.at(at), runtime.workspace.limit)
         else:
             chunks = iter([interpret(run, records(chunks))])
     return chunks
@@ -62,19 +107,19 @@ def _interpret_one(step: Step, record: Any) -> Iterator[Any]:
     return interpret([step], [record])
 
 
-def _runs(steps: Sequence[AnyStep]) -> Iterator[Pass | list[Step]]:
-    """Passes one by one, and adjacent per-record steps together."""
+def _runs(steps: Sequence[AnyStep]) -> Iterator[tuple[int, Pass | list[Step]]]:
+    """Passes one by one, and adjacent per-record steps together, each after its position."""
     run: list[Step] = []
-    for step in steps:
+    for at, step in enumerate(steps):
         if isinstance(step, Pass):
             if run:
-                yield run
+                yield at - len(run), run
             run = []
-            yield step
+            yield at, step
         else:
             run.append(step)
     if run:
-        yield run
+        yield len(steps) - len(run), run
 
 
 class _Transform(Operator):
@@ -82,15 +127,13 @@ class _Transform(Operator):
         self._steps = Snapshot(list(steps))
 
     def compute(self, part: Part) -> Chunks:
-        return apply_steps(self._steps.load(), part.inputs[0](), part.index, part.runtime)
+        return apply_steps(self._steps.load(), part.inputs[0](), part.index, part.runtime, self)
 
     def explain(self, shapes: Sequence[Column | None]) -> tuple[list[Verdict], Column | None]:
         verdicts: list[Verdict] = []
-        shape = shapes[0]
-        for run in _runs(self._steps.original):
-            if isinstance(run, Pass):
-                shape = run.shape(shape)
-            else:
-                found, shape = explain_steps(run, shape, self._steps.original)
-                verdicts += found
+        shape, neighbours = shapes[0], pipeline_of(self._steps.original)
+        for at, run in _runs(self._steps.original):
+            explain = run.explain if isinstance(run, Pass) else partial(explain_steps, run)
+            found, shape = explain(shape, neighbours.at(at))
+            verdicts += found
         return verdicts, shape

@@ -5,8 +5,8 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from thresher import _core
-from thresher._core import Column, shuffle
-from thresher._records.chunks import BATCH_ROWS, Chunk, Chunks, columns, records
+from thresher._core import Column, kernels, shuffle
+from thresher._records.chunks import BATCH_BYTES, BATCH_ROWS, Chunk, Chunks, columns, decoded, records
 from thresher._shuffle import by_hash
 from thresher._shuffle.folds import Fold, FoldTable
 from thresher._shuffle.sizing import describe
@@ -18,12 +18,20 @@ _UNLIMITED = 1 << 62
 _TRIAL_ROWS = 8 * BATCH_ROWS
 
 
+class Unboxed(NamedTuple):
+    """`fold` stands for the function `merge`. Pairs go through `start` first, which gives None where it fails."""
+
+    fold: Fold
+    merge: Callable[[Any, Any], Any]
+    start: Callable[[Column], Column | None] | None = None
+
+
 class Reducer(NamedTuple):
-    """`create` (None is the identity) starts a key's value and `merge` adds to it. `fold` is the same, unboxed."""
+    """`create` (None is the identity) starts a key's value and `merge` adds to it. `unboxed` means the same."""
 
     create: Callable[[Any], Any] | None
     merge: Callable[[Any, Any], Any]
-    fold: Fold | None
+    unboxed: Unboxed | None
 
 
 class _Table(NamedTuple):
@@ -36,30 +44,43 @@ class _Table(NamedTuple):
 
 def _tables(chunks: Chunks, reducer: Reducer, limit: int, *, partial: bool = False) -> Iterator[_Table]:
     """Combines into one table after another, each of about `limit` bytes at most."""
-    if reducer.fold is None:
+    if reducer.unboxed is None:
         yield from _python_tables({}, records(chunks), reducer, limit)
         return
-    table = FoldTable(reducer.fold, limit, reducer.merge)
-    for chunk in chunks:
+    fold, merge, start = reducer.unboxed
+    table = FoldTable(fold, limit, merge)
+    for chunk in map(decoded, chunks):
         source = (_core.as_pairs(chunk) if isinstance(chunk, Column) else None) or iter(chunk)
-        for pairs in columns([source], pairs=True):
-            unread = () if isinstance(source, Column) else source
-            if not table.add(pairs):
+        unread = () if isinstance(source, Column) else source
+        for given, pairs in [(source, source)] if isinstance(source, Column) else _gathered(source):
+            if not (pairs := start(pairs) if pairs and start else pairs) or not table.add(pairs):
                 boxed = {}
                 if table.size and BOXING_FACTOR * table.nbytes > limit:
                     yield _Table(*_drained(table), last=False)
                 else:
                     boxed = dict(records(table.drain()))
-                yield from _python_tables(boxed, chain(pairs, unread, records(chunks)), reducer, limit)
+                yield from _python_tables(boxed, chain(given, unread, records(chunks)), reducer, limit)
                 return
             # Only "first" gives the same result wherever its values are combined, whatever their types.
-            if partial and reducer.fold == "first" and table.rows >= _TRIAL_ROWS and table.size > 0.95 * table.rows:
+            if partial and fold == "first" and table.rows >= _TRIAL_ROWS and table.size > 0.95 * table.rows:
                 yield _Table(chain(table.drain(), [unread], chunks), int, last=True)
                 return
             if table.nbytes > limit:
                 yield _Table(*_drained(table), last=False)
-                table = FoldTable(reducer.fold, limit, reducer.merge)
+                table = FoldTable(fold, limit, merge)
     yield _Table(*_drained(table), last=True)
+
+
+def _gathered(source: Iterator[Any]) -> Iterator[tuple[Iterable[Any], Column | None]]:
+    """Batches of records, each with its column of pairs unless copies would not do, as for a key that is a NaN."""
+    why = "full"
+    while why != "end":
+        taken: list[Any] = []
+        why, error = kernels.take_plain(source, taken, BATCH_ROWS, BATCH_BYTES, True)
+        if error:
+            raise error
+        if taken:
+            yield taken, None if why == "odd" else Column(taken)
 
 
 def _drained(table: FoldTable) -> tuple[Iterator[Column], Callable[[], int]]:

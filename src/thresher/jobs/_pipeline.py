@@ -20,6 +20,7 @@ from thresher._lift import SplitOn
 from thresher._mapreduce.partitioners import HadoopPartitioner
 from thresher._mapreduce.streams import print_parts, spool
 from thresher._plan import keyed
+from thresher._plan.combine import Combiner
 from thresher._plan.runtime import Runtime
 from thresher._plan.transform import Pass, transform
 from thresher._properties import Properties
@@ -151,7 +152,7 @@ class Pipeline(ExitStack):
 
     def reduce_as_hadoop(self, pairs: RDD[Any], func: Callable[[Any, Any], Any], reducers: int) -> RDD[Any]:
         """As `reduceByKey`, but each key goes to the reducer that Hadoop would choose, and is sorted there."""
-        combiner, partitioner = keyed.Combiner.reducing(func), HadoopPartitioner(reducers)
+        combiner, partitioner = Combiner.reducing(func), HadoopPartitioner(reducers)
         reduced = keyed.combine_by_key(pairs._dataset, combiner, partitioner, name="reduce")
         return self.sort_partitions(RDD(self.sc, reduced))
 

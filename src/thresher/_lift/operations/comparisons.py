@@ -181,6 +181,8 @@ def _is_in(t: Tracer, item: Value, container: Value, /) -> Value:
         return reduce(t.any_of, [_same_item(t, item, other) for other in fixed], FALSE)
     if not isinstance(container, Var) or container.sample.kind != "list":
         raise TypeError
+    if type_of(item) in (int, float, str, bytes):
+        return t.emit(k.has_member, container, item)
     return t.emit(k.less_equal, Const(0), t.emit(k.find_item, container, ordered(t, item)))
 
 

@@ -20,6 +20,7 @@ from thresher._lift.values import (
     NONE,
     SCALARS,
     TEXTS,
+    TRUE,
     Builder,
     Const,
     Either,
@@ -61,7 +62,11 @@ def _length(t: Tracer, value: Value, /) -> Value:
     if (fixed := value.fields if isinstance(value, Record) else elements(value)) is not None:
         return Const(len(fixed))
     if isinstance(value, View) and value.cls is not Iterator:
-        return t.apply(len, _sorted(t, value) if value.cls is set else value.of)
+        if value.cls is not set:
+            return t.apply(len, value.of)
+        # It is counted where it was made, and not again at each turn of a loop.
+        with t.at(value.scope, t.mask if value.scope is t.scope else TRUE):
+            return t.apply(len, _sorted(t, value))
     if isinstance(value, Const):
         return Const(len(constant(value, *TEXTS, frozenset, range)))
     if not isinstance(value, Var):
@@ -307,7 +312,9 @@ def _quantifier(func: Any) -> None:
     def entry(t: Tracer, iterable: Value, /) -> Value:
         # `all` is true unless some item is false.
         tests = shapes.mapped(t, iterable, t.truth if func is any else lambda item: t.negate(t.truth(item)))
-        found = t.truth(_sum(t, tests))
+        if (fixed := elements(walked := shapes.sequence(t, tests))) is None or len(fixed) > 4:
+            t.count_search(shapes.pack(t, walked))
+        found = t.truth(_sum(t, walked))
         return found if func is any else t.negate(found)
 
 

@@ -221,7 +221,7 @@ def _ord(t: Tracer, text: Value, /) -> Value:
 
 @function(str.maketrans)
 def _make_translation(t: Tracer, /, *args: Value) -> Value:
-    return t.captures.read_only(str.maketrans(*[constant(arg, str) for arg in args]))
+    return Const(str.maketrans(*[constant(arg, str) for arg in args]))
 
 
 @method("translate", str)

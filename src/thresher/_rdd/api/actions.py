@@ -8,16 +8,16 @@ import math
 import operator
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
-from itertools import chain
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from thresher._lift import Step, StepKind
-from thresher._plan.keyed import Combiner, combine_within
+from thresher._plan.combine import Combine, Combiner
+from thresher._plan.transform import MapPartition
 from thresher._rdd.api.lineage import Lineage, check_function
 from thresher._rdd.tasks import sinks
-from thresher._rdd.tasks.functions import key_by_partition, starting_from
+from thresher._rdd.tasks.functions import itself, key_by_partition, starting_from
 from thresher._rdd.tasks.passes import KeyWith, OnlyWhereKeyBelongs
 from thresher._shuffle.partitioners import FunctionPartitioner, portable_hash
 
@@ -111,7 +111,8 @@ class Actions(Lineage[T_co]):
     def _best(self, name: str, limit: int, key: Callable[[T_co], Any] | None, largest: bool) -> list[T_co]:
         if limit <= 0:
             return []
-        finalists = chain.from_iterable(self._run(name, partial(sinks.best, limit, key, largest)))
+        pairs = self._then(name, Step(StepKind.KEY_BY, key or itself))
+        finalists = pairs._then(name, sinks.Best(limit, largest))._collect(name)
         choose = heapq.nlargest if largest else heapq.nsmallest
         return [record for _, record in choose(limit, finalists, key=operator.itemgetter(0))]
 
@@ -139,7 +140,7 @@ class Actions(Lineage[T_co]):
         """The values of one key. If the RDD is hash partitioned, only the key's partition is read."""
         pairs = self._whole
         if isinstance(self._placement, FunctionPartitioner):
-            pairs = pairs._then("lookup", OnlyWhereKeyBelongs(key, self._placement))
+            pairs = self._of(self._snapshot())._then("lookup", OnlyWhereKeyBelongs(key, self._placement))
         return pairs.filter(lambda pair: pair[0] == key).values()._collect("lookup")
 
     def foreach(self, f: Callable[[T_co], object]) -> None:
@@ -150,7 +151,8 @@ class Actions(Lineage[T_co]):
     def foreachPartition(self, f: Callable[[Iterator[T_co]], object]) -> None:
         """Calls `f` on each partition, in the workers."""
         check_function("foreachPartition", f)
-        self._run("foreachPartition", partial(sinks.for_each_partition, f))
+        name = "foreachPartition"
+        self._then(name, MapPartition(partial(sinks.for_each_partition, f)))._run(name, sinks.count)
 
     # Folds go from left to right in each partition, then over the partitions in order.
 
@@ -160,7 +162,7 @@ class Actions(Lineage[T_co]):
 
     def _reduce(self, name: str, func: Callable[[Any, Any], T]) -> T:
         check_function(name, func)
-        first, *rest = _some(name, self._run(name, partial(sinks.reduce, func)))
+        first, *rest = _some(name, self._then(name, sinks.Reduce(func))._collect(name))
         value: T = sinks.fold_left(func, first, rest)
         return value
 
@@ -183,14 +185,11 @@ class Actions(Lineage[T_co]):
 
     def _folded(self, name: str, zero: U, add: Callable[[U, Any], U], merge: Callable[[U, U], U]) -> RDD[U]:
         """The value of each partition."""
-        create = starting_from(zero, add)
-        if add is not merge and self._whole._is_map_and_reduce(Combiner(create, add, merge)):
-            return self._then(name, Step(StepKind.MAP, create))._then(name, sinks.Reduce(merge, [zero]))
-        return self._then(name, sinks.Aggregate(zero, add))
+        return self._then(name, sinks.Aggregate(zero, starting_from(zero, add), add, merge))
 
     def treeReduce(self: Actions[T], f: Callable[[T, T], T], depth: int = 2) -> T:
         """`reduce` that merges the partitions' values in `depth` rounds, all but the last in the workers."""
-        return self._then("treeReduce", sinks.Reduce(f, []))._merge_as_tree("treeReduce", f, depth)
+        return self._then("treeReduce", sinks.Reduce(f))._merge_as_tree("treeReduce", f, depth)
 
     def treeAggregate(
         self, zeroValue: U, seqOp: Callable[[U, T_co], U], combOp: Callable[[U, U], U], depth: int = 2
@@ -224,14 +223,14 @@ class Actions(Lineage[T_co]):
         name = choose.__name__
         if key is None:
             return self._reduce(name, choose)
-        return _some(name, [self._best(name, 1, key, largest=choose is builtins.max)])[0]
+        return _some(name, self._best(name, 1, key, largest=choose is builtins.max))[0]
 
     def reduceByKeyLocally(self: Actions[tuple[K, V]], func: Callable[[V, V], V]) -> dict[K, V]:
         """`reduceByKey` with no shuffle: the driver merges the partitions' results into a dict."""
         name = "reduceByKeyLocally"
         check_function(name, func)
         merged: dict[Any, Any] = {}
-        for key, value in self._of(combine_within(self._snapshot(), Combiner.reducing(func), name=name))._collect(name):
+        for key, value in self._then(name, Combine(Combiner.reducing(func)))._collect(name):
             merged[key] = sinks.fold_left(func, merged[key], [value]) if key in merged else value
         return merged
 
@@ -246,7 +245,7 @@ class Actions(Lineage[T_co]):
         return self._whole.keys().countByValue()
 
 
-def _some(name: str, partitions: Iterable[list[T]]) -> list[T]:
-    if not (values := list(chain.from_iterable(partitions))):
+def _some(name: str, values: list[T]) -> list[T]:
+    if not values:
         raise ValueError(f"{name} needs at least one record, and this is an empty RDD")
     return values

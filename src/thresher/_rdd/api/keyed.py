@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from thresher._lift import Step, StepKind
 from thresher._plan import keyed
+from thresher._plan.combine import Combine, Combiner, keep_first
 from thresher._plan.dataset import Dataset
-from thresher._plan.keyed import Combiner
+from thresher._plan.transform import pipeline_of
 from thresher._rdd.api.lineage import Lineage, check_function, check_partitions
 from thresher._rdd.api.narrow import or_random
-from thresher._rdd.tasks.functions import left_if_alone, of_key, on_both_sides, starting_from
+from thresher._rdd.tasks.functions import left_if_alone, of_key, on_both_sides, starting_from, with_place
 from thresher._rdd.tasks.passes import Fields, KeyWith
 from thresher._records import ResultIterable
 from thresher._shuffle.exchange import Order
@@ -79,27 +81,34 @@ class Keyed(Lineage[T_co]):
         self: Keyed[tuple[K, V]], numPartitions: int | None, partitionFunc: Callable[[K], int] = portable_hash
     ) -> RDD[tuple[K, V]]:
         """Moves each pair to partition `partitionFunc(key) % numPartitions`, unless it is known to be there."""
-        partitioner = self._hashing(numPartitions, partitionFunc)
+        return self._placed_by(self._hashing(numPartitions, partitionFunc), "partitionBy")
+
+    def _placed_by(self, partitioner: FunctionPartitioner, name: str) -> RDD[Any]:
         if partitioner == self._placement:
             return self._whole
-        return self._of(keyed.shuffle(self._snapshot(), partitioner, name="partitionBy"))
+        if self._can_place_apart(partitioner):
+            return self._of(keyed.shuffle(self._snapshot(), partitioner, name=name))
+        places = self._then(name, Step(StepKind.MAP, partial(with_place, partitioner.func, partitioner.partitions)))
+        shuffled = keyed.shuffle(places._snapshot(), FunctionPartitioner(partitioner.partitions), name=name)
+        shuffled.partitioner = partitioner
+        return self._of(shuffled)._then(name, Fields(1), placed=True)
+
+    def _can_place_apart(self, partitioner: FunctionPartitioner) -> bool:
+        """Whether the shuffle may call its own copy of the function on batches of keys. If not, it has to be a step."""
+        if partitioner.func is portable_hash:
+            return True
+        steps = [pending.step for pending in self._steps]
+        placing = pipeline_of([*steps, Step(StepKind.MAP, partitioner.func)]).at(len(steps))
+        return placing.are_independent(0) and not placing.sees_identity_from(0)
 
     def _combine(self, name: str, combiner: Combiner, partitions: int | None, func: PartitionFunc) -> RDD[Any]:
         check_function(name, combiner.merge_value)
         check_function(name, combiner.merge_combiners)
         pairs = self._whole
-        if combiner.create and self._is_map_and_reduce(combiner):
-            pairs = self._then(name, Step(StepKind.MAP_VALUES, combiner.create), placed=True)
+        if (partitioner := self._hashing(partitions, func)) != self._placement:
+            pairs = self._then(name, Combine(combiner, partial=True))._placed_by(partitioner, name)
             combiner = Combiner.reducing(combiner.merge_combiners)
-        return self._of(keyed.combine_by_key(pairs._snapshot(), combiner, self._hashing(partitions, func), name=name))
-
-    def _is_map_and_reduce(self, combiner: Combiner) -> bool:
-        """Whether it is better run as `create` of every value and then `merge_combiners`, which run unboxed."""
-        from thresher._lift.combiners import is_map_and_reduce
-
-        create, merge_value, merge_combiners = combiner
-        lifting = self.ctx._driver.settings.lift
-        return lifting and create is not None and is_map_and_reduce(create, merge_value, merge_combiners)
+        return pairs._then(name, Combine(combiner), placed=True)
 
     def reduceByKey(
         self: Keyed[tuple[K, V]],
@@ -152,7 +161,7 @@ class Keyed(Lineage[T_co]):
     def distinct(self, numPartitions: int | None = None) -> RDD[T_co]:
         """The first of each set of equal records."""
         pairs = self._then("distinct", KeyWith(None, as_key=True))
-        unique = pairs._combine("distinct", Combiner.reducing(keyed.keep_first), numPartitions, portable_hash)
+        unique = pairs._combine("distinct", Combiner.reducing(keep_first), numPartitions, portable_hash)
         return unique._then("distinct", Fields(0))
 
     # Grouping
@@ -166,7 +175,8 @@ class Keyed(Lineage[T_co]):
         [('a', [1, 2]), ('b', [5])]
         """
         partitioner = self._hashing(numPartitions, partitionFunc)
-        return self._of(keyed.group_by_key(self._snapshot(), partitioner, name="groupByKey"))
+        placed = self._placed_by(partitioner, "groupByKey")
+        return self._of(keyed.group_by_key(placed._snapshot(), partitioner, name="groupByKey"))
 
     def groupBy(
         self,
@@ -316,7 +326,7 @@ class Keyed(Lineage[T_co]):
         """`partitionBy`, with each partition in a stable order of its keys, or of `keyfunc` of them."""
         name = "repartitionAndSortWithinPartitions"
         partitioner = self._hashing(numPartitions, partitionFunc)
-        if keyfunc is None and partitioner != self._placement:
+        if keyfunc is None and partitioner != self._placement and self._can_place_apart(partitioner):
             return self._of(keyed.shuffle(self._snapshot(), partitioner, name=name, order=_order(ascending)))
         placed = self.partitionBy(numPartitions, partitionFunc)
         return placed._sort_partitions(name, of_key(keyfunc), ascending, placed=True)

@@ -8,7 +8,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, NoReturn, TypeVar, cast
 
 from thresher._callers import call_site
+from thresher._plan.combine import Combine
 from thresher._plan.dataset import Dataset, parents_first
+from thresher._plan.keyed import already_placed
 from thresher._plan.stages import Sink, check_partition_limit
 from thresher._plan.stored import Shuffled
 from thresher._plan.transform import AnyStep, transform
@@ -135,6 +137,8 @@ class Lineage(Generic[T_co]):
         steps = [pending.step for pending in self._steps]
         dataset = transform(self._base, steps, name=name, keeps_partitioner=self._placed)
         dataset.site, dataset.steps = self._site, [pending[:3] for pending in self._steps]
+        if dataset.partitioner and any(isinstance(step, Combine) for step in steps):
+            dataset.why = already_placed(dataset.partitioner)
         return dataset
 
     def _then(self, name: str, step: AnyStep, *, placed: bool = False) -> RDD[Any]:

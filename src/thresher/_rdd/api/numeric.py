@@ -7,7 +7,7 @@ import operator
 from bisect import bisect_right
 from collections.abc import Sequence
 from functools import partial, reduce
-from itertools import chain, pairwise
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from thresher._rdd.api.lineage import Lineage
@@ -82,7 +82,7 @@ class Numeric(Lineage[T_co]):
         if buckets < 1:
             raise ValueError(f"a histogram needs at least one bucket, not {buckets}")
         spans = self._whole.filter(lambda x: x is not None and x == x).map(lambda x: (x, x))
-        if not (found := list(chain.from_iterable(spans._run("histogram", partial(sinks.reduce, joint_range))))):
+        if not (found := spans._then("histogram", sinks.Reduce(joint_range))._collect("histogram")):
             raise ValueError("cannot choose the buckets of a histogram for an empty RDD")
         low, high = reduce(joint_range, found)
         if low == high or buckets == 1:

@@ -4,11 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    pass
-
+from typing import Any
 
 _IMMUTABLE = (type(None), bool, int, float, complex, str, bytes)
 
@@ -39,6 +35,15 @@ def starting_from(zero: Any, func: Callable[[Any, Any], Any]) -> Callable[[Any],
 
 def key_by_partition(width: int, partition: int, records: Iterator[Any]) -> Iterator[tuple[int, Any]]:
     return ((partition % width, record) for record in records)
+
+
+def with_place(func: Callable[[Any], int], partitions: int, pair: Any) -> tuple[int, tuple[Any, Any]]:
+    key, value = pair
+    return int(func(key) % partitions), (key, value)
+
+
+def itself(record: Any) -> Any:
+    return record
 
 
 def joint_range(a: tuple[Any, Any], b: tuple[Any, Any]) -> tuple[Any, Any]:

@@ -10,7 +10,7 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from thresher._plan.runtime import Runtime
-from thresher._plan.transform import Pass
+from thresher._plan.transform import PlainPass
 from thresher._records import Chunks, records
 from thresher._records.row import named_row
 
@@ -19,7 +19,7 @@ _SPELLINGS: tuple[Callable[[Any], Any], ...] = (lambda row: row[0], lambda row: 
 _SEEING_LOCALS = {"eval", "exec", "locals", "vars"}
 
 
-class AsRows(Pass):
+class AsRows(PlainPass):
     def run(self, chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
         fields = ["value"]
         yield (named_row(fields, (line,)) for line in records(chunks))

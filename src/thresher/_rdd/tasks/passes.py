@@ -9,17 +9,17 @@ from thresher import _core
 from thresher._core import Column
 from thresher._core.lines import join
 from thresher._plan.runtime import Runtime
-from thresher._plan.transform import Pass
+from thresher._plan.transform import Pass, PlainPass
 from thresher._records import Chunks, columns, records
 from thresher._shuffle.partitioners import Partitioner
 
 
-class Glom(Pass):
+class Glom(PlainPass):
     def run(self, chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
         yield [list(records(chunks))]
 
 
-class Number(Pass):
+class Number(PlainPass):
     """Pairs each record with a number: `starts[partition]` for the first, then `step` more for each."""
 
     def __init__(self, starts: Sequence[int], step: int) -> None:
@@ -40,7 +40,7 @@ class Number(Pass):
         return None if sample is None else _core.tuples([sample, _core.arange(0, 0)])
 
 
-class KeyWith(Pass):
+class KeyWith(PlainPass):
     """Makes each record the value of one constant key, or with `as_key` the key of one constant value."""
 
     def __init__(self, constant: object, *, as_key: bool = False) -> None:
@@ -64,7 +64,7 @@ class KeyWith(Pass):
         return _core.tuples([column, constants] if self._as_key else [constants, column])
 
 
-class Fields(Pass):
+class Fields(PlainPass):
     """`itemgetter(*positions)` of each record, which costs nothing for a column of tuples."""
 
     def __init__(self, *positions: int) -> None:

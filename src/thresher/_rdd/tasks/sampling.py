@@ -7,8 +7,9 @@ from typing import Any
 
 from thresher._core import Column
 from thresher._core.statistics import draws_between
+from thresher._lift import Member
 from thresher._plan.runtime import Runtime
-from thresher._plan.transform import Pass
+from thresher._plan.transform import Pass, PlainPass
 from thresher._records import Chunks, records
 
 
@@ -34,7 +35,7 @@ def _poisson(generator: Random, mean: float) -> int:
     return events
 
 
-class _Sample(Pass):
+class _Sample(PlainPass):
     def __init__(self, seed: int) -> None:
         self._seed = seed
 
@@ -84,6 +85,7 @@ class WithReplacement(_Sample):
 class Stratified(Pass):
     def __init__(self, with_replacement: bool, fractions: Mapping[Any, float], seed: int) -> None:
         self._with_replacement, self._fractions, self._seed = with_replacement, fractions, seed
+        self.member = Member([fractions])
 
     def run(self, chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
         copies: Callable[[Random, float], int] = _poisson if self._with_replacement else _bernoulli

@@ -11,9 +11,9 @@ from typing import Any
 from thresher import _core, _records
 from thresher._core import Column
 from thresher._core.shuffle import sort_order
-from thresher._lift import Step, StepKind, lift_reducer, run_steps
+from thresher._lift import Folding, Member, Neighbours, Step, StepKind, lift_folding, run_steps
 from thresher._plan.runtime import Runtime
-from thresher._plan.transform import Pass, apply_steps
+from thresher._plan.transform import Pass
 from thresher._records import Chunk, Chunks, columns, pickling, records
 from thresher._records.report import Report
 from thresher._shuffle.folds import Fold, FoldTable
@@ -38,14 +38,16 @@ def collected(partitions: Iterable[list[bytes]]) -> Iterator[Any]:
 
 
 def take(limit: int, chunks: Chunks, runtime: Runtime) -> list[bytes]:
+    runtime.code.stops_early = True
     return collect([islice(records(chunks), limit)], runtime)
 
 
-def for_each_partition(func: Callable[[Iterator[Any]], Any], chunks: Chunks, runtime: Runtime) -> None:
+def for_each_partition(func: Callable[[Any], Any], partition: int, given: Iterable[Any]) -> Iterable[Any]:
     """A generator function does its work only when it is run to the end."""
-    if isinstance(result := func(records(chunks)), Iterable):
+    if isinstance(result := func(given), Iterable):
         for _ in result:
             pass
+    return ()
 
 
 def fold_left(func: _Binary, value: Any, items: Iterable[Any]) -> Any:
@@ -57,15 +59,18 @@ def fold_left(func: _Binary, value: Any, items: Iterable[Any]) -> Any:
     return value
 
 
-def fold(value: Any, func: _Binary, chunks: Iterable[Chunk], runtime: Runtime) -> Any:
-    lifted = lift_reducer(func) if runtime.settings.lift else None
+def _fold(value: Any, func: _Binary, folding: Folding | None, chunks: Iterable[Chunk], *, reduces: bool) -> Any:
+    """Unless `func` is itself the fold, as `reduces` says, kernels stop at the first record that they are not given."""
     for chunk in chunks:
-        if lifted and isinstance(chunk, Column) and len(chunk) > 1:
+        started = folding.start(chunk) if folding and isinstance(chunk, Column) and chunk else None
+        if folding and started and isinstance(chunk, Column):
             # The first record brings a zero value to the records' own type.
             value, chunk = fold_left(func, value, chunk.slice(0, 1)), chunk.slice(1, len(chunk))
-            if folded := _fold_unboxed(lifted, value, chunk):
+            if chunk and (folded := _fold_unboxed(folding.fold, value, started.slice(1, len(started)))):
                 value = folded[0]
                 continue
+        elif not reduces:
+            folding = None
         value = fold_left(func, value, chunk)
     return value
 
@@ -83,58 +88,68 @@ def _fold_unboxed(lifted: Fold, value: Any, column: Column) -> Column | None:
     return None
 
 
-def reduce(func: _Binary, chunks: Chunks, runtime: Runtime) -> list[Any]:
-    """The partition's value, or nothing if it is empty."""
-    for chunk in chunks:
-        items = iter(chunk)
-        for first in items:
-            rest = chunk.slice(1, len(chunk)) if isinstance(chunk, Column) else items
-            return [fold(first, func, chain([rest], chunks), runtime)]
-    return []
-
-
 class Aggregate(Pass):
-    """Each partition as the one record that `fold` makes of it."""
+    """Each partition as the one record that `add` makes of it. `create` is `add` to a copy of `zero`."""
 
-    def __init__(self, zero: Any, func: _Binary) -> None:
-        self._zero, self._func = zero, func
+    def __init__(self, zero: Any, create: Callable[[Any], Any], add: _Binary, merge: _Binary) -> None:
+        self._zero, self._create, self._add, self._merge = zero, create, add, merge
+        self.member = Member([zero, create, add, merge])
 
-    def run(self, chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
-        yield [fold(self._zero, self._func, chunks, runtime)]
+    def run_among(self, neighbours: Neighbours, chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
+        reduces = self._add is self._merge
+        create = None if reduces else self._create
+        folding = lift_folding(create, self._add, self._merge, neighbours) if runtime.settings.lift else None
+        yield [_fold(self._zero, self._add, folding, chunks, reduces=reduces)]
 
 
 class Reduce(Pass):
-    """Each partition as the one record that `reduce` makes of it, or if it is empty as the records of `otherwise`."""
+    """Each partition that is not empty as the one record that `func` merges it into."""
 
-    def __init__(self, func: _Binary, otherwise: list[Any]) -> None:
-        self._func, self._otherwise = func, otherwise
+    def __init__(self, func: _Binary) -> None:
+        self._func = func
+        self.member = Member([func])
 
-    def run(self, chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
-        yield reduce(self._func, chunks, runtime) or self._otherwise
+    def run_among(self, neighbours: Neighbours, chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
+        func = self._func
+        for chunk in chunks:
+            items = iter(chunk)
+            for first in items:
+                rest = chunk.slice(1, len(chunk)) if isinstance(chunk, Column) else items
+                folding = lift_folding(None, func, func, neighbours) if runtime.settings.lift else None
+                yield [_fold(first, func, folding, chain([rest], chunks), reduces=True)]
+                return
 
 
 def total(chunks: Chunks, runtime: Runtime) -> Any:
     """The built-in `sum`."""
     value = 0
+    adding = Folding("add", None, Neighbours.alone([])) if runtime.settings.lift else None
     for chunk in chunks:
         if not isinstance(chunk, Column) or chunk.kind not in _SUMMED_PLAINLY:
             return sum(chain(chunk, records(chunks)), value)
-        value = fold(value, operator.add, [chunk], runtime)
+        value = _fold(value, operator.add, adding, [chunk], reduces=True)
     return value
 
 
-def best(
-    limit: int, key: Callable[[Any], Any] | None, largest: bool, chunks: Chunks, runtime: Runtime
-) -> list[tuple[Any, Any]]:
-    """The `limit` largest or smallest records, in order, each after its key. Of equals, the earlier come first.
+class Best(Pass):
+    """The `limit` (key, record) pairs with the largest or smallest keys, in order. Equals keep their order."""
 
-    Once there are enough, a kernel weeds out of each column the rows that do not beat the worst so far.
-    """
+    member = Member([operator.lt])
+
+    def __init__(self, limit: int, largest: bool) -> None:
+        self._limit, self._largest = limit, largest
+
+    def run(self, chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
+        yield _best(self._limit, self._largest, chunks, runtime)
+
+
+def _best(limit: int, largest: bool, pairs: Chunks, runtime: Runtime) -> list[tuple[Any, Any]]:
+    """Once there are enough, a kernel weeds out of each column the rows that do not beat the worst so far."""
     choose = functools.partial(heapq.nlargest if largest else heapq.nsmallest, limit, key=operator.itemgetter(0))
     kept: list[tuple[Any, Any]] = []
     worst: Any = None
     beats_worst = (lambda pair: worst < pair[0]) if largest else (lambda pair: pair[0] < worst)
-    contenders = pairs = apply_steps([Step(StepKind.KEY_BY, key or _itself)], chunks, runtime.partition, runtime)
+    contenders = pairs
     while (chunk := next(contenders, None)) is not None:
         if not isinstance(chunk, Column):
             # A short run is only set aside, so that many of them do not cost a heap each.
@@ -152,7 +167,3 @@ def best(
             if contenders is pairs and runtime.settings.lift:
                 contenders = run_steps([Step(StepKind.FILTER, beats_worst)], pairs, Report())
     return choose(kept)
-
-
-def _itself(record: Any) -> Any:
-    return record

@@ -1,0 +1,79 @@
+"""Running a reducer, or the three functions of a combiner, as a native fold."""
+
+from collections.abc import Callable
+from typing import Any
+
+from thresher import _core
+from thresher._core import Column
+from thresher._core import kernels as k
+from thresher._lift.combiners import is_map_and_reduce
+from thresher._lift.neighbours import Neighbours
+from thresher._lift.program import Program, TooLarge
+from thresher._lift.reducers import trace_reducer
+from thresher._lift.segments import lift_function
+from thresher._lift.values import Unsupported
+from thresher._lift.verdicts import DEPENDS, Verdict, refusal, verdict
+from thresher._shuffle.folds import Fold, FoldTable
+
+_Unary = Callable[[Any], Any]
+_Binary = Callable[[Any, Any], Any]
+_MEMORY = 32 << 20
+
+
+class Folding:
+    """`merge_value(a, v)` is `fold` of `a` and what `start` gives for `v`, if it has given all that is in `a`."""
+
+    def __init__(self, fold: Fold, create: _Unary | None, neighbours: Neighbours) -> None:
+        self.fold, self._create, self._neighbours = fold, create, neighbours
+        self._programs: dict[str, Program | None] = {}
+
+    def start(self, values: Column) -> Column | None:
+        """`create` of each value. None unless kernels do every one, as only their arithmetic is known to be exact."""
+        if self._create is None:
+            return values
+        if values.shape not in self._programs:
+            self._programs[values.shape] = lift_function(self._create, values, self._neighbours)
+        if (program := self._programs[values.shape]) is None:
+            return None
+        try:
+            outcome = program.run(values, _MEMORY)
+        except TooLarge:
+            return None
+        return None if outcome.missed else k.narrowest(outcome.results)
+
+
+def _trace(create: _Unary | None, merge_value: _Binary, merge_combiners: _Binary, neighbours: Neighbours) -> Folding:
+    fold = trace_reducer(merge_combiners, neighbours)
+    if create and not is_map_and_reduce(create, merge_value, merge_combiners, neighbours):
+        raise Unsupported("it does not amount to a map and the function that merges its results")
+    # A fold is given its records in batches, and the function itself is called for the odd one.
+    if not neighbours.are_independent(0, 1):
+        raise Unsupported("it shares state with an earlier function")
+    return Folding(fold, create, neighbours)
+
+
+def lift_folding(
+    create: _Unary | None, merge_value: _Binary, merge_combiners: _Binary, neighbours: Neighbours
+) -> Folding | None:
+    """Without `create`, the other two are one function."""
+    try:
+        return _trace(create, merge_value, merge_combiners, neighbours)
+    except Unsupported:
+        return None
+
+
+def explain_folding(
+    create: _Unary | None, merge_value: _Binary, merge_combiners: _Binary, neighbours: Neighbours, pairs: Column | None
+) -> tuple[Verdict, Column | None]:
+    """The verdict, and the shape of the combined pairs, given the shape of the pairs if that is known."""
+    try:
+        folding = _trace(create, merge_value, merge_combiners, neighbours)
+    except Unsupported as reason:
+        return refusal(merge_value, reason), None
+    if pairs is None:
+        return verdict(merge_value, True, DEPENDS), None
+    keys, values = pairs.children
+    started = folding.start(values)
+    if started is None or not FoldTable(folding.fold).add(combined := _core.tuples([keys, started])):
+        return verdict(merge_value, False, f"it has no kernel for pairs of {pairs.shape}"), None
+    return verdict(merge_value, True, ""), combined

@@ -1,0 +1,77 @@
+"""Merging the values of each key within a partition, as a step among a transform's others."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from itertools import chain
+from typing import Any, NamedTuple
+
+from thresher import _core
+from thresher._core import Column
+from thresher._lift import Folding, Member, Neighbours, Verdict, explain_folding, lift_folding
+from thresher._plan.runtime import Runtime
+from thresher._plan.stored import pair_shape
+from thresher._plan.transform import Pass, started
+from thresher._records import Chunks
+from thresher._shuffle import combining
+
+
+class Combiner(NamedTuple):
+    """Folds the values of a key: `create` (None is the identity) for the first, `merge_value` for the rest."""
+
+    create: Callable[[Any], Any] | None
+    merge_value: Callable[[Any, Any], Any]
+    merge_combiners: Callable[[Any, Any], Any]
+
+    @classmethod
+    def reducing(cls, func: Callable[[Any, Any], Any]) -> Combiner:
+        return cls(None, func, func)
+
+
+def keep_first(first: Any, _: Any) -> Any:
+    """The reducer of `distinct`."""
+    return first
+
+
+class Combine(Pass):
+    """One pair per key, in first-seen order. If `partial`, a key may repeat rather than spill."""
+
+    def __init__(self, combiner: Combiner, *, partial: bool = False) -> None:
+        self._combiner, self._partial = combiner, partial
+        self.member = Member(combiner)
+
+    def run_among(self, neighbours: Neighbours, chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
+        def reducer(combiner: Combiner) -> combining.Reducer:
+            create, merge_value, merge_combiners = combiner
+            if merge_value is keep_first:
+                return combining.Reducer(None, keep_first, combining.Unboxed("first", keep_first))
+            if not runtime.settings.lift or not (folding := lift_folding(*combiner, neighbours)):
+                return combining.Reducer(create, merge_value, None)
+            start = _starting_values(folding) if create else None
+            return combining.Reducer(create, merge_value, combining.Unboxed(folding.fold, merge_combiners, start))
+
+        def combined() -> Chunks:
+            if (first := next(chunks, None)) is None:
+                return
+            own, given = reducer(self._combiner), chain([first], chunks)
+            if self._partial:
+                yield from combining.combine_partly(given, own, runtime.workspace)
+            else:
+                merger = reducer(Combiner.reducing(self._combiner.merge_combiners)) if self._combiner.create else own
+                yield from combining.combine(given, own, merger, runtime.workspace)
+
+        return started(combined())
+
+    def explain(self, sample: Column | None, neighbours: Neighbours) -> tuple[list[Verdict], Column | None]:
+        if self._combiner.merge_value is keep_first:
+            return [], pair_shape(sample)
+        verdict, shape = explain_folding(*self._combiner, neighbours, pair_shape(sample))
+        return [verdict], shape
+
+
+def _starting_values(folding: Folding) -> Callable[[Column], Column | None]:
+    def start(pairs: Column) -> Column | None:
+        keys, values = pairs.children
+        return None if (started := folding.start(values)) is None else _core.tuples([keys, started])
+
+    return start
