@@ -17,14 +17,33 @@ constexpr const char* kKinds[] = {"none",  "bool", "int",      "float",  "str", 
 constexpr const char* kFlavors[] = {"list", "tuple", "group"};
 
 struct RowIterator {
+    // The first to begin of those that are under way, and so the outermost loop's.
+    static inline const RowIterator* outermost = nullptr;
+
     Column column;
     size_t next = 0;
+
+    explicit RowIterator(const Column& rows) : column(rows) {}
+    RowIterator(RowIterator&&) = default;
+    ~RowIterator() { leave(); }
+    void leave() const {
+        if (outermost == this) outermost = nullptr;
+    }
 };
+
+double iterated_share() {
+    const RowIterator* rows = RowIterator::outermost;
+    return rows ? double(rows->next - 1) / rows->column.size : 0;
+}
 
 // A type slot rather than a bound method, as it runs once per record.
 PyObject* next_row(PyObject* self) {
     auto* rows = nb::inst_ptr<RowIterator>(self);
-    if (rows->next == rows->column.size) return nullptr;
+    if (rows->next == rows->column.size) {
+        rows->leave();
+        return nullptr;
+    }
+    if (!RowIterator::outermost) RowIterator::outermost = rows;
     try {
         return box(rows->column, rows->next++).release().ptr();
     } catch (nb::python_error& error) {
@@ -107,10 +126,11 @@ std::optional<Column> as_pairs(const Column& column) {
 
 void bind_column(nb::module_& core) {
     nb::class_<RowIterator>(core, "RowIterator", nb::type_slots(iterator_slots));
+    core.def("iterated_share", iterated_share);
     nb::class_<Column>(core, "Column")
         .def("__init__", [](Column* self, nb::handle records) { new (self) Column(unbox(records)); })
         .def("__len__", [](const Column& self) { return self.size; })
-        .def("__iter__", [](const Column& self) { return RowIterator{self}; })
+        .def("__iter__", [](const Column& self) { return RowIterator(self); })
         .def("__getitem__",
              [](const Column& self, int64_t row) {
                  size_t at = row < 0 ? self.size + row : row;

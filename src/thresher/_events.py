@@ -6,7 +6,7 @@ numbered within an application; a worker is one process, and its replacement has
 """
 
 from collections.abc import Callable
-from typing import Any, Literal, TypeAlias, TypedDict
+from typing import Any, Literal, NotRequired, TypeAlias, TypedDict
 
 VERSION = 1
 
@@ -30,9 +30,24 @@ class AppStarted(_Event):
 
 
 class AppEnded(_Event):
-    """Always last. A log without it is of a driver that is running or dead."""
+    """Last, but for `program_ended`. A log without it is of a driver that is running or dead."""
 
     event: Literal["app_ended"]
+
+
+class ProgramEnded(_Event):
+    """How the program ended, or the error over which it stopped the driver. It may come twice, or not at all."""
+
+    event: Literal["program_ended"]
+    status: Literal["succeeded", "failed", "cancelled"]
+    error: str | None
+    site: str  # the file:line at which the error left the user's code
+
+
+class Alive(_Event):
+    """Written by the log itself while nothing else happens, so that it shows how long a dead driver lasted."""
+
+    event: Literal["alive"]
 
 
 class NodeChanged(_Event):
@@ -74,6 +89,7 @@ class JobStarted(_Event):
     site: str
     properties: dict[str, str]
     stages: list[StageOutline]  # parents first; the last is the job's own
+    output: NotRequired[str]  # the path that it saves to
 
 
 class JobEnded(_Event):
@@ -131,6 +147,14 @@ class AttemptStarted(_Event):
     split_bytes: int  # the size of its input splits; 0 if it has none
 
 
+class Processed(TypedDict):
+    """Of an attempt's input: what has been through its functions, and not only read."""
+
+    records: int
+    bytes: int  # of its splits
+    share: float | None  # of the whole task, if the worker can tell
+
+
 class AttemptProgressed(_Event):
     """About twice a second while a running attempt's figures change. Not worth logging in full."""
 
@@ -138,6 +162,30 @@ class AttemptProgressed(_Event):
     attempt: int
     counters: dict[str, int]
     status: str
+    user_counters: NotRequired[list[tuple[str, str, int]]]
+    processed: NotRequired[Processed]
+
+
+class AttemptPrinted(_Event):
+    """Whenever a running attempt prints. The log keeps a few of these, and takes the secrets out of those."""
+
+    event: Literal["attempt_printed"]
+    attempt: int
+    log: str  # the end of all that it has printed so far
+
+
+Activity: TypeAlias = Literal["python", "kernels", "reading", "shuffle", "writing", "commands", "other"]
+# A function's name, file and first line, and the line that it is at. That is 0 in a library.
+Frame: TypeAlias = tuple[str, str, int, int]
+
+
+class StageSampled(_Event):
+    """Where its attempts' time has gone since the last such event. All of a job's come before `job_ended`."""
+
+    event: Literal["stage_sampled"]
+    stage: int
+    # The activity, the user's calls (outermost first), whether the task was waiting, and for how many seconds.
+    samples: list[tuple[Activity, tuple[Frame, ...], bool, float]]
 
 
 class SkippedRecord(TypedDict):
@@ -177,6 +225,8 @@ class Warned(_Event):
 Event: TypeAlias = (
     AppStarted
     | AppEnded
+    | ProgramEnded
+    | Alive
     | NodeChanged
     | WorkerJoined
     | WorkerLost
@@ -184,10 +234,12 @@ Event: TypeAlias = (
     | JobEnded
     | StageStarted
     | StageDescribed
+    | StageSampled
     | StageEnded
     | OutputsLost
     | AttemptStarted
     | AttemptProgressed
+    | AttemptPrinted
     | AttemptEnded
     | Warned
 )

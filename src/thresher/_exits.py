@@ -13,12 +13,15 @@ if TYPE_CHECKING:
 # As a shell reports deaths by SIGINT and SIGPIPE. `submit` starts Python twice, so nothing is imported to name them.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 
+# How the program is ending, for the event log: an exception, or a `SystemExit` with its status. None until it is known.
+ending: BaseException | None = None
+
 
 def exit_status(program: str, command: "Callable[[], int]") -> int:
     """Runs `command`. Any exception that is not Thresher's own goes on, for its traceback."""
     reserve_descriptors()
     try:
-        status = command()
+        status = _noting_ending(command)
         if sys.stdout and not sys.stdout.closed:
             sys.stdout.flush()
     except ThresherError as error:
@@ -31,4 +34,16 @@ def exit_status(program: str, command: "Callable[[], int]") -> int:
         # The reader, `head` say, has gone. Without this the interpreter complains again as it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         return _PIPE_CLOSED
+    return status
+
+
+def _noting_ending(command: "Callable[[], int]") -> int:
+    """A command that reports an error itself, and returns a status, sets `ending` to that error."""
+    global ending
+    try:
+        status = command()
+    except BaseException as error:
+        ending = error
+        raise
+    ending = ending or SystemExit(status)
     return status

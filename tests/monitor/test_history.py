@@ -9,7 +9,8 @@ from support import cases
 from support.monitor import SAMPLE
 
 from thresher._monitor import printing, views
-from thresher._monitor.history import History, Reader
+from thresher._monitor.history import History
+from thresher._monitor.reader import Reader
 from thresher.errors import InputError
 
 CONTENT = SAMPLE.read_bytes()
@@ -104,20 +105,22 @@ def test_a_log_that_cannot_be_read_is_named_and_hides_no_other(bench):
     bench.add_log(CONTENT.replace(b'"version": 1', b'"version": 2'), "app-later.jsonl")
     bench.add_log(b"some notes\n", "app-notes.jsonl")
     done = bench.thresher("history")
-    assert len(done.stdout.splitlines()) == 4
+    assert done.stdout.count("5a3b1e") == 4
     assert "app-later.jsonl is an event log of version 2; this Thresher reads version 1" in done.stderr
     assert "app-notes.jsonl does not begin as an event log does" in done.stderr
     with pytest.raises(InputError, match="version 2"):
         History(bench.history).job("later-0")
 
 
-def test_the_command_lists_jobs_and_describes_one(bench):
-    assert "there are no jobs" in bench.thresher("history").stderr
+def test_the_command_lists_runs_and_describes_a_job(bench):
+    assert "there are no runs" in bench.thresher("history").stderr
     bench.add_log(CONTENT)
-    listing = bench.thresher("history", "-n", 2)
-    assert [line.split()[0] for line in listing.stdout.splitlines()] == ["JOB", "5a3b1e-2", "5a3b1e-1"]
-    assert "the latest 2 of 3" in listing.stderr
-    assert len(bench.thresher("history", SAMPLE.stem).stdout.splitlines()) == 4
+    bench.add_log(CONTENT.replace(b'"time": 1', b'"time": '), "app-older.jsonl")
+    listing = bench.thresher("history", "-n", 1)
+    firsts = [line.split()[0] for line in listing.stdout.splitlines()]
+    assert firsts == ["RUN", "5a3b1e", "5a3b1e-0", "5a3b1e-1", "5a3b1e-2", "error:"]
+    assert "the latest 1 of 2" in listing.stderr
+    assert len(json.loads(bench.thresher("history", "--json", SAMPLE.stem).stdout)) == 3
     report = bench.thresher("history", "5a3b1e-0").stdout
     for expected in "count at sample.py:", "Why it is slow", "0 wide", "30,001", "'oops' in /home/user/input.txt":
         assert expected in report

@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+import time
 
 import thresher
 from thresher._backends.local.launch import prestart
@@ -46,7 +47,14 @@ def _run(arguments: list[str]) -> int:
         raise UsageError(f"unknown command {name!r}; the commands are {', '.join(_COMMANDS)}")
     if _COMMANDS[name][0] in ("jobs", "streaming"):
         prestart()
-    status: int = importlib.import_module(f"thresher._cli.{_COMMANDS[name][0]}").main(name, rest)
+    began = time.time()
+    try:
+        status: int = importlib.import_module(f"thresher._cli.{_COMMANDS[name][0]}").main(name, rest)
+    finally:
+        if _COMMANDS[name][0] != "monitor":
+            from thresher._monitor.outcome import program
+
+            program.watch_command(name, began)
     return status
 
 

@@ -3,11 +3,14 @@
 import argparse
 import json
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 
 from thresher._monitor import printing, views
-from thresher._monitor.history import History, NotFound
+from thresher._monitor.history import History
 from thresher._monitor.listening import LOOPBACK, TOKEN_VARIABLE, choose_token, link_to, listen
+from thresher._monitor.reader import NotFound
+from thresher._monitor.views import Json
 from thresher._options import Parser, parse_conf
 from thresher._settings import Settings, parse_count
 
@@ -38,42 +41,80 @@ def _ui(arguments: list[str]) -> int:
 
 def _history(arguments: list[str]) -> int:
     parser = Parser(
-        "history", "List running and past jobs, or describe one and say why it is slow.", "thresher history last"
+        "history", "List running and past runs, or describe one and say why it is slow.", "thresher history last"
     )
-    parser.add_argument("job", nargs="?", metavar="JOB", help="an id from the list, `last`, or a run's applicationId")
-    parser.add_argument(
-        "-n", "--limit", type=count, default=20, metavar="N", help="list N jobs (default: 20; 0 is all)"
-    )
-    parser.add_argument("--json", action="store_true", help="print what the monitor serves under /api/jobs")
+    parser.add_argument("name", nargs="?", metavar="ID", help="a run's or a job's id from the list, or `last`")
+    parser.add_argument("-n", "--limit", type=count, default=20, metavar="N", help="list N (default: 20; 0 is all)")
+    forms = parser.add_mutually_exclusive_group()
+    forms.add_argument("--json", action="store_true", help="print jobs, as the monitor serves them under /api/jobs")
+    forms.add_argument("--json-runs", action="store_true", help="print runs, as it serves them under /api/runs")
+    forms.add_argument("--delete", nargs="+", metavar="RUN", help="delete runs: their logs and their skipped records")
     options, settings = _parse(parser, arguments)
-    history = History(settings.history_folder)
-    run = options.job if options.job in history.runs() else None
-    if options.job in (None, "last", run):
+    history, name = History(settings.history_folder), options.name
+    if options.delete:
+        if name:
+            parser.error("name the runs to delete after --delete")
+        for each in options.delete:
+            print(*(f"deleted {path}" for path in history.delete(_resolved(history, each))), sep="\n")
+    elif options.json:
+        _print_jobs(history, name, options.limit)
+    elif not name:
+        _list(history, history.runs(), "runs", options.limit, _as_json if options.json_runs else printing.run_list)
+    elif options.json_runs:
+        print(_as_json(history.run(_resolved(history, name))))
+    elif run := history.find_run(name := _resolved(history, name)):
         jobs = history.jobs(run)
-        for problem in history.problems:
-            print(f"thresher: {problem}", file=sys.stderr)
-        if options.job != "last":
-            _list(jobs, options.limit or len(jobs), options.json, history.folder)
-            return 0
-        if not jobs:
-            raise NotFound(f"there are no jobs in {history.folder}")
-        options.job = jobs[0]["id"]
-    app, job = history.job(options.job)
-    detail = views.detail(app, job)
-    logs = views.attempts(app, job, stage=None, only="logs", order="started", offset=0, limit=100)["attempts"]
-    print(json.dumps(detail, indent=2) if options.json else printing.job_report(detail, logs))
+        last, logs = _job_with_logs(history, jobs[0]["id"]) if jobs else (None, [])
+        print(printing.run_report(history.run(run), jobs[: options.limit or None], last, logs))
+    else:
+        print(printing.job_report(*_job_with_logs(history, name)))
     return 0
 
 
-def _list(jobs: list[views.Json], limit: int, as_json: bool, folder: str) -> None:
-    if as_json:
-        print(json.dumps(jobs[:limit], indent=2))
-    elif jobs:
-        print(printing.job_list(jobs[:limit]), flush=True)
+def _resolved(history: History, name: str) -> str:
+    return _latest(history, history.runs(), "runs") if name == "last" else name
+
+
+def _latest(history: History, listed: list[Json], noun: str) -> str:
+    _print_problems(history)
+    if not listed:
+        raise NotFound(f"there are no {noun} in {history.folder}")
+    return str(listed[0]["id"])
+
+
+def _print_jobs(history: History, name: str | None, limit: int) -> None:
+    if name == "last":
+        name = _latest(history, history.jobs(), "jobs")
+    run = history.find_run(name) if name else None
+    if name and not run:
+        print(_as_json(views.detail(*history.job(name))))
     else:
-        print(f"thresher: there are no jobs in {folder}", file=sys.stderr)
-    if len(jobs) > limit:
-        print(f"thresher: these are the latest {limit:,} of {len(jobs):,}; `-n 0` lists all", file=sys.stderr)
+        _list(history, history.jobs(run), "jobs", limit, _as_json)
+
+
+def _job_with_logs(history: History, name: str) -> tuple[Json, list[Json]]:
+    app, job = history.job(name)
+    logs = views.attempts(app, job, stage=None, only="logs", order="started", offset=0, limit=100)["attempts"]
+    return views.detail(app, job), logs
+
+
+def _list(history: History, listed: list[Json], noun: str, limit: int, show: Callable[[list[Json]], str]) -> None:
+    _print_problems(history)
+    if listed or show is _as_json:
+        print(show(listed[: limit or None]), flush=True)
+    else:
+        print(f"thresher: there are no {noun} in {history.folder}", file=sys.stderr)
+    if len(listed) > limit > 0:
+        print(f"thresher: these are the latest {limit:,} of {len(listed):,}; `-n 0` lists all", file=sys.stderr)
+
+
+def _print_problems(history: History) -> None:
+    for problem in history.problems:
+        print(f"thresher: {problem}", file=sys.stderr)
+
+
+def _as_json(content: object) -> str:
+    return json.dumps(content, indent=2)
 
 
 def count(text: str) -> int:

@@ -5,7 +5,7 @@ import re
 import sys
 from typing import Any
 
-from thresher import _settings
+from thresher import _exits, _settings
 from thresher._mapreduce.counters import describe
 from thresher._mapreduce.streaming.classes import require
 from thresher._mapreduce.streaming.plan import INPUT_FORMATS, StreamingJob, run
@@ -58,6 +58,7 @@ def main(name: str, arguments: list[str]) -> int:
     try:
         counters = run(_parse(name, arguments), _warn)
     except ThresherError as error:
+        _exits.ending = error
         print(f"thresher: {error}", file=sys.stderr)
         return 5 if isinstance(error, InputError | OutputExistsError) else 1
     print(describe(counters), file=sys.stderr)

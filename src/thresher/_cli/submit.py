@@ -8,6 +8,7 @@ import os
 import sys
 from types import ModuleType, TracebackType
 
+from thresher import _exits
 from thresher._backends.local.launch import prestart
 from thresher.errors import InputError, ThresherError, UsageError
 
@@ -158,6 +159,7 @@ def _run(path: str, source: bytes) -> int:
     except Exception as error:
         assert error.__traceback__
         frames = error.__traceback__.tb_next
+        _exits.ending = error
         sys.excepthook(type(error), error.with_traceback(frames), frames)
         return 1
     return 0

@@ -92,6 +92,9 @@ def pull(
 def as_pairs(column: Column) -> Column | None:
     """A two-field tuple column, if every row is a tuple or list of two."""
 
+def iterated_share() -> float:
+    """How much of its column the outermost loop over one is done with, or 0 if there is no such loop."""
+
 def fitting(column: Column, nbytes: int) -> int:
     """How many leading rows, at least one, take about `nbytes` at most."""
 

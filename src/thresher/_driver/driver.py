@@ -17,7 +17,7 @@ from thresher._callers import call_site
 from thresher._driver import interrupts
 from thresher._driver.job_tracker import JobTracker
 from thresher._driver.jobs import ActiveJob, JobHandle, JobResult
-from thresher._driver.journal import Journal
+from thresher._driver.journal import Journal, new_app_id
 from thresher._driver.loop import Loop
 from thresher._events import Listener
 from thresher._plan.dataset import Dataset
@@ -43,11 +43,12 @@ class Driver:
         self, settings: Settings, worker_setup: Callable[[], object] | None = None, listeners: Iterable[Listener] = ()
     ) -> None:
         self.settings = settings
-        self.app_id = f"app-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}"
+        self.app_id = new_app_id()
         self.listeners = list(listeners)  # may be added to at any time
         self.ui_url: str | None = None  # for whoever serves the monitor to fill in
         self._setups = [worker_setup] if worker_setup else []
         self._pid = os.getpid()
+        self._earlier_error = sys.exception()
         self._job_ids = itertools.count()
         self._context: Context | None = None
         reserve_descriptors()
@@ -59,7 +60,7 @@ class Driver:
             self._scratch.delete()
             raise
         self._journal = Journal(self.listeners)
-        self._tracker = JobTracker(self._journal, os.path.join(settings.history_folder, "skipped", self.app_id))
+        self._tracker = JobTracker(self._journal, settings.history_folder, self.app_id)
         self._loop = Loop(settings, self._scratch.path, self._backend, self._journal, self._tracker)
         self._distributor = self._loop.distributor
         self.remote = None
@@ -82,8 +83,14 @@ class Driver:
         self.stop()
 
     def stop(self) -> None:
-        """Cancels running jobs, ends the workers and deletes scratch space. It may be called again."""
+        """Cancels running jobs, ends the workers and deletes scratch space. It may be called again.
+
+        If a `with`, `finally` or `except` block calls it over an exception, that is how the run ended.
+        """
         if os.getpid() == self._pid:
+            error = sys.exception()
+            if error is not self._earlier_error and isinstance(error, Exception | KeyboardInterrupt | SystemExit):
+                self._loop.post(partial(self._journal.program_ended, error))
             self._loop.post(self._loop.stop)
             if threading.current_thread() is not self._thread:
                 self._thread.join()
@@ -207,7 +214,7 @@ class Driver:
 
     def _serve(self) -> None:
         try:
-            self._journal.app_started(self.app_id, self.settings, self.slots)
+            self._journal.app_started(self.app_id, self.settings, self.slots, time.time())
             self._loop.run()
             self._sweeper.join()
         finally:

@@ -6,6 +6,8 @@ import signal
 import threading
 from typing import Protocol
 
+from thresher import _exits
+
 
 class _Driver(Protocol):
     def cancel_all(self, reason: str) -> None: ...
@@ -59,7 +61,8 @@ def _terminate(*_: object) -> None:
     for thread in (threading.Thread(target=_stop_all), threading.Timer(_GRACE, os._exit, [status])):
         thread.daemon = True
         thread.start()
-    raise SystemExit(status)
+    _exits.ending = SystemExit(status)
+    raise _exits.ending
 
 
 @atexit.register

@@ -1,6 +1,5 @@
 """Keeping track of jobs: their attempts, results, counters, accumulators and skipped records."""
 
-import os
 import pickle
 import re
 import sys
@@ -11,14 +10,12 @@ from typing import Any
 
 from thresher._driver.jobs import ActiveJob, JobHandle, StageStatus, status_of
 from thresher._driver.journal import Journal
+from thresher._driver.skipped_files import save_skipped
 from thresher._events import Outcome, SkippedRecord
 from thresher._plan.stages import Stage
 from thresher._scheduler import Attempt
 from thresher._task.messages import Failure, Result
-from thresher.errors import JobFailed, ThresherError
-
-# A stored format, with one JSON object per line.
-SKIPPED_VERSION = 1
+from thresher.errors import JobFailed
 
 _LOG_TAIL = 4000
 _PAST_JOBS = 1000
@@ -38,13 +35,13 @@ class _Live:
 class JobTracker:
     """Used on the driver's thread only, but for a look at `jobs` and `past_jobs`."""
 
-    def __init__(self, journal: Journal, skipped_prefix: str) -> None:
+    def __init__(self, journal: Journal, history: str, app_id: str) -> None:
         self.on_accumulators: Callable[[dict[int, Any]], None] | None = None
         self.active: dict[int, ActiveJob] = {}
         self.jobs: dict[int, JobHandle] = {}  # submitted, and not yet ended
         self.past_jobs: OrderedDict[int, JobHandle] = OrderedDict()
         self._journal = journal
-        self._skipped_prefix = skipped_prefix
+        self._history, self._app_id = history, app_id
         self._live: dict[int, _Live] = {}  # by slot
         # Jobs that the scheduler has ended. Each waits for its killed attempts, which could still touch its output.
         self._ending: dict[int, Exception | None] = {}
@@ -68,6 +65,7 @@ class JobTracker:
         with suppress(OSError, ValueError, AttributeError):  # closed, or there is none
             if live:
                 live.log = (live.log + text)[-_LOG_TAIL:]
+                self._journal.emit("attempt_printed", attempt=live.attempt, log=live.log)
                 live.active.caller.run(sys.stderr.write, text)
             else:
                 sys.stderr.write(text)
@@ -87,7 +85,7 @@ class JobTracker:
         if attempt.locality != "any":
             counters[f"{attempt.locality}_tasks"] = 1
         key = stage.id, attempt.partition
-        credited = result._replace(counters=counters, stored=None, accumulators=b"", notes=[])
+        credited = result._replace(counters=counters, stored=None, accumulators=b"", notes=[], samples=())
         if attempt.task.wins and key not in active.results:  # an earlier job has reported this task
             is_same = result.stored and result.stored.digest == attempt.task.digest
             credited = credited._replace(user_counters={}, skipped=[] if is_same else result.skipped)
@@ -135,19 +133,7 @@ class JobTracker:
                 self.on_accumulators(pickle.loads(update))
 
     def _save_skipped(self, job: int, skipped: list[SkippedRecord]) -> None:
-        import json
-
-        path = f"{self._skipped_prefix}-job-{job}.jsonl"
-        try:
-            skipped_folder = os.path.dirname(path)
-            for folder in os.path.dirname(skipped_folder), skipped_folder:  # `makedirs` gives its mode to the last only
-                os.makedirs(folder, 0o700, exist_ok=True)
-            with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w", encoding="ascii") as file:
-                file.writelines(json.dumps({"version": SKIPPED_VERSION, **record}) + "\n" for record in skipped)
-        except OSError as error:
-            raise ThresherError(
-                f"cannot save the skipped records to {path}: {error.strerror}; set thresher.history.dir elsewhere"
-            ) from None
+        path = save_skipped(self._history, self._app_id, job, skipped)
         self._journal.warn(path, f"skipped {len(skipped)} bad record{'s' * (len(skipped) > 1)}; see {path}")
 
 

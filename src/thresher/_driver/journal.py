@@ -1,13 +1,15 @@
 """Telling listeners what happens, in the words of `_events`."""
 
 import os
+import signal
 import sys
 import time
-from collections import deque
-from collections.abc import Mapping
+from collections import defaultdict, deque
+from collections.abc import Iterable, Mapping
 from typing import Any, cast
 
 from thresher import _events
+from thresher._callers import PACKAGE, STANDARD_LIBRARY
 from thresher._driver.catalog import site_of
 from thresher._driver.jobs import ActiveJob, JobResult, status_of
 from thresher._events import Event, Listener, Outcome, StageOutline
@@ -15,7 +17,17 @@ from thresher._plan.stages import Stage
 from thresher._scheduler import Attempt
 from thresher._settings import Settings
 from thresher._storage import redact, redact_settings
-from thresher._task.messages import Result
+from thresher._task.failures import user_traceback
+from thresher._task.messages import Beat, Result, Sample
+from thresher.errors import JobCancelled, ThresherError
+
+# Samples are added up for a second at first, and later for this share of the time since a job last began.
+_SAMPLES_SHARE_OF_AGE, _LONGEST_SAMPLES_GAP = 0.05, 60.0
+_TERMINATED = 128 + signal.SIGTERM
+
+
+def new_app_id() -> str:
+    return f"app-{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}"
 
 
 class Journal:
@@ -26,6 +38,8 @@ class Journal:
         self._topics: set[str] = set()
         self._described: set[int] = set()
         self.undescribed: deque[Stage] = deque()
+        self._samples: defaultdict[int, dict[tuple[Any, ...], float]] = defaultdict(dict)  # by stage, not yet emitted
+        self._job_began = self._samples_due = 0.0
 
     def emit(self, event: str, **fields: Any) -> None:
         if not self._listeners:
@@ -43,9 +57,10 @@ class Journal:
             self._topics.add(topic)
             self.emit("warning", topic=redact(topic), text=redact(text))
 
-    def app_started(self, app: str, settings: Settings, slots: int) -> None:
+    def app_started(self, app: str, settings: Settings, slots: int, began: float) -> None:
         self.emit(
             "app_started",
+            time=began,
             version=_events.VERSION,
             app=app,
             name=redact(settings.app_name),
@@ -56,13 +71,22 @@ class Journal:
             settings=redact_settings(settings.values),
         )
 
+    def program_ended(self, ending: BaseException) -> None:
+        """A program that ends well does so with `SystemExit(0)`."""
+        status, error = _outcome_of(ending)
+        self.emit("program_ended", status=status, error=error and redact(error), site=_site_of_error(ending))
+
     def job_started(self, active: ActiveJob, stages: Mapping[Stage, int]) -> None:
         """`stages` gives the number of tasks to run of each."""
         job, outlines = active.job, [self._outline(stage, tasks, active) for stage, tasks in stages.items()]
         properties = redact_settings(job.properties)
-        self.emit("job_started", job=job.id, name=job.name, site=active.site, properties=properties, stages=outlines)
+        self._job_began = time.monotonic()
+        self._samples_due = self._job_began + 1
+        fields = {"job": job.id, "name": job.name, "site": active.site, "output": redact(active.stage.output)}
+        self.emit("job_started", **fields, properties=properties, stages=outlines)
 
     def job_ended(self, active: ActiveJob, total: JobResult, error: Exception | None) -> None:
+        self._emit_samples()
         self.emit(
             "job_ended",
             job=active.job.id,
@@ -107,7 +131,20 @@ class Journal:
             split_bytes=attempt.task.size,
         )
 
+    def attempt_progressed(self, beat: Beat) -> None:
+        self._add_samples(beat.samples)
+        if figures := beat.figures:
+            self.emit(
+                "attempt_progressed",
+                attempt=beat.attempt,
+                counters=figures.counters,
+                status=figures.status,
+                user_counters=_triples(figures.user_counters),
+                processed=figures.processed,
+            )
+
     def attempt_ended(self, attempt: int, outcome: Outcome, error: str | None, result: Result | None, log: str) -> None:
+        self._add_samples(result.samples if result else ())
         self.emit(
             "attempt_ended",
             attempt=attempt,
@@ -124,6 +161,20 @@ class Journal:
             if note["kind"] == "warning":
                 self.warn(note["topic"], note["text"])
 
+    def _add_samples(self, samples: Iterable[Sample]) -> None:
+        for sample in samples:
+            totals, key = self._samples[sample.stage], (sample.activity, sample.frames, sample.waiting)
+            totals[key] = totals.get(key, 0.0) + sample.seconds
+        if self._samples and (now := time.monotonic()) >= self._samples_due:
+            gap = (now - self._job_began) * _SAMPLES_SHARE_OF_AGE
+            self._samples_due = now + min(max(gap, 1), _LONGEST_SAMPLES_GAP)
+            self._emit_samples()
+
+    def _emit_samples(self) -> None:
+        for stage, totals in self._samples.items():
+            self.emit("stage_sampled", stage=stage, samples=[(*key, round(total, 4)) for key, total in totals.items()])
+        self._samples.clear()
+
     def _outline(self, stage: Stage, tasks: int, active: ActiveJob) -> StageOutline:
         return {
             "stage": stage.id,
@@ -136,6 +187,30 @@ class Journal:
             "parents": list(dict.fromkeys(parent.id for parent in stage.parents)),
             "datasets": [dataset.id for dataset in stage.datasets if dataset not in stage.boundaries],
         }
+
+
+def _outcome_of(ending: BaseException) -> tuple[str, str | None]:
+    match ending:
+        case SystemExit(code=None | 0):
+            return "succeeded", None
+        case SystemExit(code=code) if code == _TERMINATED:
+            return "cancelled", "the program was sent SIGTERM"
+        case SystemExit(code=code):
+            return "failed", f"the program exited with status {code:d}" if isinstance(code, int) else str(code)
+        case KeyboardInterrupt():
+            return "cancelled", "the program was interrupted"
+        case ThresherError():
+            return "cancelled" if isinstance(ending, JobCancelled) else "failed", str(ending)
+    return "failed", user_traceback(ending)
+
+
+def _site_of_error(error: BaseException) -> str:
+    site, frames = "", error.__traceback__
+    while frames:
+        if not (file := frames.tb_frame.f_code.co_filename).startswith((PACKAGE, *STANDARD_LIBRARY)):
+            site = site if "-packages/" in file else f"{file}:{frames.tb_lineno}"
+        frames = frames.tb_next
+    return site
 
 
 def _triples(counters: Mapping[tuple[str, str], int]) -> list[tuple[str, str, int]]:

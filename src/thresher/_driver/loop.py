@@ -176,8 +176,7 @@ class Loop:
 
     def _hear_beat(self, attempt: Attempt, beat: Beat) -> None:
         self.scheduler.heard_from(attempt, worked=beat.worked, progressed=beat.progressed)
-        if beat.counters is not None:
-            self._journal.emit("attempt_progressed", attempt=attempt.id, counters=beat.counters, status=beat.status)
+        self._journal.attempt_progressed(beat)
 
     def _hear_result(self, attempt: Attempt, result: Result) -> None:
         failure = result.failure

@@ -21,6 +21,10 @@ class SaveTask:
     def __init__(self, commit: Commit, write: Write, part_name: str, codec: Codec | None, lazy: bool) -> None:
         self.commit, self.write, self.part_name, self.codec, self.lazy = commit, write, part_name, codec, lazy
 
+    @property
+    def output_path(self) -> str:
+        return self.commit.path
+
     def __call__(self, chunks: Chunks, runtime: Runtime) -> list[tuple[str, Any]]:
         """The name and receipt of each file that the attempt wrote."""
         written = []

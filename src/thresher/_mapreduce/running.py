@@ -56,10 +56,10 @@ def run(
     if "mapreduce.task.timeout" in properties:
         properties.setdefault("thresher.task.timeout", f"{properties.number('mapreduce.task.timeout', 0)}ms")
     settings = job_settings(properties | {"spark.python.worker.reuse": "false"})
-    if output is not None:
-        check_output(output, settings)
 
     with start_driver(settings, partial(import_module, "thresher._mapreduce.job")) as driver:
+        if output is not None:
+            check_output(output, settings)
         add_side_files(driver, job.files, job.archives)
         add_side_files(driver, *cached_files(properties))
         dataset = _read(job, inputs, properties, driver, map_only=not any(step.reducers for step in steps))

@@ -1,8 +1,8 @@
 """Showing people what a driver is doing, from its events alone.
 
 `log` writes the events down and `history` reads them back. `model` folds them into jobs, stages and attempts, which
-`progress` draws as they run, `findings` diagnoses, and `views` turns into the JSON behind the web pages and
-`thresher history`. Only this module and `log` are imported by a run that nobody watches.
+`progress` draws as they run, `findings` diagnoses, and `runs` and `views` turn into the JSON behind the web pages and
+`thresher history`. Only this module, `log` and `outcome` are imported by a run that nobody watches.
 """
 
 import sys
@@ -12,6 +12,7 @@ from collections.abc import Callable
 from thresher._driver import Driver
 from thresher._events import Event, Listener
 from thresher._monitor.log import EventLog
+from thresher._monitor.outcome import program
 from thresher._settings import Settings
 
 _starting_server = threading.Lock()
@@ -20,13 +21,15 @@ _starting_server = threading.Lock()
 def start_driver(settings: Settings, worker_setup: Callable[[], object] | None = None) -> Driver:
     """The driver that front doors use: it keeps an event log, shows progress and prints warnings."""
     listeners: list[Listener] = [_show_warning]
-    if settings.event_log or settings.ui:
-        listeners.append(EventLog(settings).hear)
+    program.watch(settings)
+    if log := EventLog(settings) if (settings.event_log or settings.ui) else None:
+        listeners.append(log.hear)
     if settings.show_progress and (_in_notebook() or _on_terminal()):
         from thresher._monitor.progress import Progress
 
         listeners.append(Progress(notebook=_in_notebook()).hear)
     driver = Driver(settings, worker_setup, listeners)
+    program.started(log)
     if settings.ui:
         try:
             print(f"thresher: the monitor is at {ui_url(driver)}", file=sys.stderr)

@@ -1,17 +1,13 @@
 """Why a job is slow, in plain sentences. Each rule looks at one stage, and is silent unless it has something to fix."""
 
 import math
-import re
 from collections.abc import Mapping
-from functools import cached_property
-from typing import Any, NamedTuple, TypeAlias
 
-from thresher._monitor.model import AttemptState, JobState, RunState, StageState, records_read
+from thresher._monitor.model import AttemptState, JobState, RunState, records_read
+from thresher._monitor.slow_functions import slow_functions
 from thresher._monitor.units import at, counted, duration, size, users_site
+from thresher._monitor.work import NOTICEABLE, Finding, Operation, Work, trivial
 
-# Work on fewer records than this, that also takes fewer seconds than this, is not worth anyone's attention.
-_MANY_RECORDS = 20_000
-_NOTICEABLE = 0.5
 # How many times its peers' a task's input or time has to be.
 _UNEVEN = 3
 _LEAST_STRAGGLE = 2.0
@@ -23,84 +19,49 @@ _MOST_NAMED = 3
 _LARGEST_USEFUL_BUDGET = 12 << 30
 # How many earlier jobs are searched for work that has been done before.
 _LOOK_BACK = 100
-
-# Anything with a name and a site: a stage's outline, or one of its datasets or steps.
-_Operation: TypeAlias = Mapping[str, Any]
-
-
-class Finding(NamedTuple):
-    kind: str
-    stage: int
-    site: str  # file:line in the user's program, if there is one
-    title: str
-    text: str
-    advice: str
-    seconds: float  # of the work that it concerns, which orders the findings
-
-
-class _Work:
-    """What one job did of one stage."""
-
-    def __init__(self, app: RunState, job: JobState, stage: StageState, now: float) -> None:
-        self.app, self.job, self.stage, self.now = app, job, stage, now
-        self.datasets = app.descriptions.get(stage.id, [])
-
-    @cached_property
-    def tasks(self) -> list[AttemptState]:
-        """One attempt for each task that has begun."""
-        return list(({each.partition: each for each in self.stage.leaders()} | self.stage.winners).values())
-
-    @cached_property
-    def times(self) -> list[float]:
-        return [each.seconds(self.now) for each in self.tasks]
-
-    @property
-    def covers_most(self) -> bool:
-        """Unlike a `take`."""
-        return 2 * len(self.stage.winners) > self.stage.outline["partitions"]
-
-    def reader(self, dependency: str | None) -> _Operation:
-        """The operation that reads a shuffle ("wide") or a source (None); or else the stage itself."""
-        found: _Operation = next((d for d in self.datasets if d["dependency"] == dependency), self.stage.outline)
-        # MapReduce jobs name a shuffle after the stage that writes it.
-        return {**found, "name": "the reduce"} if dependency and found["name"].endswith("map") else found
-
-    def took(self, attempt: AttemptState) -> str:
-        return f"{'took' if attempt.ended else 'has taken'} {duration(attempt.seconds(self.now))}"
-
-    def finding(self, kind: str, site: str, title: str, text: str, advice: str, seconds: float) -> Finding:
-        return Finding(kind, self.stage.id, users_site(site), title, text, advice, seconds)
+# How many of a run's jobs are diagnosed for the run.
+_MOST_JOBS = 20
 
 
 def diagnose(app: RunState, job: JobState, now: float) -> list[Finding]:
-    """The weightiest first. A loop that repeats a line gets one finding for it."""
+    """The one that concerns the most time first. A loop that repeats a line gets one finding for it."""
     found: list[Finding | None] = []
     earlier = [other for other in app.jobs.values() if other.id < job.id][-_LOOK_BACK:]
-    computed: dict[object, _Work] = {}
-    for work in (_Work(app, each, stage, now) for each in (*earlier, job) for stage in each.stages.values()):
+    computed: dict[object, Work] = {}
+    own = []
+    for work in (Work(app, each, stage, now) for each in (*earlier, job) for stage in each.stages.values()):
+        if work.job is job and work.stage.attempts:
+            own.append(work)
         if work.job is job and work.tasks:
             found.append(_unsplittable(work) or _skew(work) or _straggler(work))
-            found += _spill(work), *_not_lifted(work), _retries(work), _recomputed(work, computed)
+            found += _spill(work), _retries(work), _recomputed(work, computed)
         if work.covers_most:
             computed.update(dict.fromkeys(_computes(work), work))
+    return _ranked([*filter(None, found), *slow_functions(own)], now - job.start["time"])
+
+
+def diagnose_run(app: RunState, now: float) -> list[Finding]:
+    """Those of its longest jobs."""
+    seconds = {job: app.until(job, now) - job.start["time"] for job in app.jobs.values()}
+    longest = sorted(seconds, key=lambda job: -seconds[job])[:_MOST_JOBS]
+    found = [finding for job in longest for finding in diagnose(app, job, app.until(job, now))]
+    return _ranked(found, sum(seconds[job] for job in longest))
+
+
+def _ranked(found: list[Finding], elapsed: float) -> list[Finding]:
     merged: dict[tuple[str, str], Finding] = {}
-    for finding in sorted(filter(None, found), key=lambda each: -each.seconds):
+    for finding in sorted(found, key=lambda each: -each.seconds):
         first = merged.get(key := (finding.kind, finding.site))
         merged[key] = first._replace(seconds=first.seconds + finding.seconds) if first else finding
-    least = (now - job.start["time"] - _FEW_SECONDS) * _LEAST_SHARE
-    weighty = [finding for finding in merged.values() if finding.seconds >= least]
+    weighty = [each for each in merged.values() if each.seconds >= (elapsed - _FEW_SECONDS) * _LEAST_SHARE]
     return sorted(weighty, key=lambda each: -each.seconds)[:_MOST_FINDINGS]
 
 
-def _trivial(records: int, seconds: float) -> bool:
-    return records < _MANY_RECORDS and seconds < _NOTICEABLE
-
-
-def _named(operation: _Operation) -> str:
+def _named(operation: Operation) -> str:
     return at(operation["name"], operation["site"])
 
 
-def _skew(work: _Work) -> Finding | None:
+def _skew(work: Work) -> Finding | None:
     def records(attempt: AttemptState) -> int:
         return attempt.counters.get("shuffle_read_records", 0)
 
@@ -114,7 +75,7 @@ def _skew(work: _Work) -> Finding | None:
     most, usual = records(largest), sum(map(records, others)) / len(others)
     seconds = largest.seconds(work.now)
     excess = seconds - sum(each.seconds(work.now) for each in others) / len(others)
-    if most <= _UNEVEN * usual or _trivial(most, excess):
+    if most <= _UNEVEN * usual or trivial(most, excess):
         return None
     shuffle, share = work.reader("wide"), most / sum(map(records, work.tasks))
     text = (
@@ -135,7 +96,7 @@ def _skew(work: _Work) -> Finding | None:
     return work.finding("skew", shuffle["site"], "One partition is skewed", text, advice, seconds)
 
 
-def _straggler(work: _Work) -> Finding | None:
+def _straggler(work: Work) -> Finding | None:
     stage, longest = work.stage, max(work.times)
     least = max(_LEAST_STRAGGLE, ((stage.ended or work.now) - (stage.began or work.now)) / 2)
     if len(stage.winners) < 3 or longest < least:
@@ -158,7 +119,7 @@ def _straggler(work: _Work) -> Finding | None:
     return work.finding("straggler", stage.outline["site"], title, text, advice, longest - median)
 
 
-def _unsplittable(work: _Work) -> Finding | None:
+def _unsplittable(work: Work) -> Finding | None:
     """Only a file that is well over one core's share of the input leaves the others idle."""
     files, slots = work.stage.notes("unsplittable"), max(work.app.start["slots"], 1)
     if not files or len(work.tasks) < work.stage.tasks:
@@ -166,7 +127,7 @@ def _unsplittable(work: _Work) -> Finding | None:
     attempt, file = max(files, key=lambda pair: pair[1]["size"])
     share, seconds = sum(each.split_bytes for each in work.tasks) / slots, attempt.seconds(work.now)
     was_read = 2 * attempt.counters.get("input_bytes", 0) > file["size"]
-    if file["size"] < 1.5 * share or not was_read or _trivial(records_read(attempt.counters), seconds):
+    if file["size"] < 1.5 * share or not was_read or trivial(records_read(attempt.counters), seconds):
         return None
     site = work.reader(None)["site"]
     why = "a gzip file, which" if file["path"].lower().endswith(".gz") else "whose compression or encoding"
@@ -178,7 +139,7 @@ def _unsplittable(work: _Work) -> Finding | None:
     return work.finding("unsplittable", site, "A file cannot be split", text, advice, seconds)
 
 
-def _spill(work: _Work) -> Finding | None:
+def _spill(work: Work) -> Finding | None:
     stage = work.stage
     if not (notes := stage.notes("spill")):
         return None
@@ -196,41 +157,18 @@ def _spill(work: _Work) -> Finding | None:
         enough = 1 << max(20, math.ceil(math.log2(max(needed * 1.05, budget + 1))))
         flag = f"{enough >> 30}g" if enough >> 30 else f"{enough >> 20}m"
         advice = f"--memory {flag} would avoid that, if there is as much for each core. More partitions need less."
-    seconds = sum(each.seconds(work.now) for each in spillers)
+    shuffling = sum(seconds for (activity, _, _), seconds in stage.samples.items() if activity == "shuffle")
+    seconds = min(sum(each.seconds(work.now) for each in spillers), shuffling or math.inf)
     return work.finding("spill", cause["site"], "Records spilled to disk", text, advice, seconds)
 
 
-def _not_lifted(work: _Work) -> list[Finding]:
-    if not work.app.lifts or _trivial(records_read(work.stage.counters()), seconds := sum(work.times)):
-        return []
-    # What tasks found out comes first, as it is about the real records.
-    refused = [(note, work.stage.outline["site"]) for _, note in work.stage.notes("not_lifted")]
-    refused += [(each, owner["site"]) for owner in work.datasets for each in owner["functions"] if not each["lifted"]]
-    functions: dict[str, Mapping[str, Any]] = {}
-    for function, used_at in refused:
-        if site := users_site(function["site"]) or users_site(used_at):
-            functions.setdefault(site, function)
-    advice = "Plain operations on strings, numbers and tuples run natively. rdd.explain() shows what is lifted."
-    return [
-        work.finding("not_lifted", site, "A function is not lifted", _refusal(function, site), advice, seconds)
-        for site, function in list(functions.items())[:_MOST_NAMED]
-    ]
-
-
-def _refusal(function: Mapping[str, Any], site: str) -> str:
-    name = "The lambda" if function["function"] == "<lambda>" else f"The function {function['function']}"
-    construct = re.fullmatch(r"(line \d+): (.*)", function["reason"])
-    why = f" because of {construct[2]}, on {construct[1]}" if construct else f": {function['reason']}"
-    return f"{at(name, site)} could not be lifted{why}. So Python calls it once for each record."
-
-
-def _retries(work: _Work) -> Finding | None:
+def _retries(work: Work) -> Finding | None:
     stage = work.stage
     if not stage.failures:
         return None
     latest = {each.partition: each.id for each in stage.attempts if not each.backup}
     redone = [each for each in stage.attempts if each.failed and latest.get(each.partition, 0) > each.id]
-    if (seconds := sum(each.seconds(work.now) for each in redone)) < _NOTICEABLE:
+    if (seconds := sum(each.seconds(work.now) for each in redone)) < NOTICEABLE:
         return None
     text = (
         f"{counted(len(redone), 'attempt')} of {_named(stage.outline)} failed or "
@@ -240,9 +178,9 @@ def _retries(work: _Work) -> Finding | None:
     return work.finding("retries", stage.outline["site"], "Work was done again", text, advice, seconds)
 
 
-def _computes(work: _Work) -> dict[object, _Operation]:
+def _computes(work: Work) -> dict[object, Operation]:
     """In order. Reading a source or a shuffle is left out, as it costs no more than reading a cache would."""
-    operations: dict[object, _Operation] = {}
+    operations: dict[object, Operation] = {}
     for dataset in work.datasets:
         if dataset["steps"]:
             operations |= {("step", step): {"name": name, "site": site} for step, name, site in dataset["steps"]}
@@ -251,7 +189,7 @@ def _computes(work: _Work) -> dict[object, _Operation]:
     return operations
 
 
-def _recomputed(work: _Work, computed: Mapping[object, _Work]) -> Finding | None:
+def _recomputed(work: Work, computed: Mapping[object, Work]) -> Finding | None:
     """Blames the last of the stage's operations that another stage has run already."""
     operations, outline = _computes(work), work.stage.outline
     shared = next((key for key in reversed(operations) if key in computed), None)
@@ -260,7 +198,7 @@ def _recomputed(work: _Work, computed: Mapping[object, _Work]) -> Finding | None
     operation, earlier = operations[shared], computed[shared]
     seconds = min(sum(each.times) for each in (earlier, work))
     records = min(each.stage.totals.get("input_records", 0) for each in (earlier, work))
-    if earlier.stage.id == work.stage.id or _trivial(records, seconds) or not users_site(operation["site"]):
+    if earlier.stage.id == work.stage.id or trivial(records, seconds) or not users_site(operation["site"]):
         return None
     first = _named(earlier.stage.outline) + ("" if earlier.job is work.job else f" (job {earlier.job.id})")
     text = (

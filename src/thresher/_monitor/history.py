@@ -1,156 +1,101 @@
-"""Reading event logs: those of running drivers as they grow, and those that a crash cut short."""
+"""The history folder: listing, finding and deleting the runs in it."""
 
-import codecs
-import gc
-import json
 import os
-import re
 from collections import OrderedDict
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from contextlib import suppress
 
-from thresher._events import VERSION
-from thresher._monitor import views
+from thresher._driver.skipped_files import list_skipped
+from thresher._monitor import runs
 from thresher._monitor.log import SUFFIX, is_live, list_logs
 from thresher._monitor.model import JobState, RunState
+from thresher._monitor.reader import DAMAGE, NotFound, Reader
+from thresher._monitor.runs import RunSummary
+from thresher._monitor.views import Json
 from thresher.errors import InputError
 
-_BLOCK_BYTES = 1 << 17  # so that a block's events stay in the processor's cache
 # Besides those of running drivers.
 _KEPT_RUNS = 4
-# Nearly all of a large log, and none of what a list of ended jobs shows.
-_DETAIL_LINES = re.compile(rb'^\{"event": ?"(?:attempt_|stage_described).*\n', re.MULTILINE)
-_LAST_LINE = re.compile(rb'"event": ?"app_ended"[^\n]*\n\Z')
-# What valid JSON raises if it is not the event that it should be.
-_DAMAGE = (LookupError, TypeError, AttributeError, ValueError)
-
-
-class NotFound(InputError):
-    """No such run, job or attempt, which the server answers with a 404."""
-
-
-class Reader:
-    """Follows one log. A damaged line is passed over, and an unfinished one is left for later."""
-
-    def __init__(self, path: str) -> None:
-        self.app: RunState | None = None
-        self._path = path
-        self._offset = 0
-
-    def catch_up(self, *, outline: bool = False) -> RunState:
-        """With `outline`, a run that has ended is read without its attempts."""
-        try:
-            with open(self._path, "rb") as file, _collector_paused():
-                live = is_live(file.fileno())  # asked first, so that a driver that ends meanwhile is not taken for dead
-                file.seek(max(file.seek(0, os.SEEK_END) - 200, 0))
-                outline = outline and bool(_LAST_LINE.search(file.read()))
-                file.seek(self._offset)
-                while block := file.read(_BLOCK_BYTES) + file.readline():
-                    lines = block[: block.rfind(b"\n") + 1]
-                    self._apply(_DETAIL_LINES.sub(b"", lines) if outline else lines)
-                    self._offset += len(lines)
-                    if len(lines) < len(block):
-                        break
-        except FileNotFoundError:
-            raise NotFound(f"there is no event log {self._path}") from None
-        except OSError as error:
-            raise InputError(f"cannot read {self._path}: {error.strerror}") from None
-        if not self.app:
-            raise NotFound(f"{self._path} holds no events")
-        self.app.live = live and not self.app.ended
-        return self.app
-
-    def _apply(self, lines: bytes) -> None:
-        for event in _parsed(lines):
-            if not self.app:
-                self.app = self._begin(event)
-                continue
-            try:
-                self.app.apply(event)
-            except _DAMAGE:
-                self.app.damaged += 1
-
-    def _begin(self, event: Any) -> RunState:
-        try:
-            if (version := event["version"]) == VERSION:
-                event["app"] = os.path.basename(self._path).removesuffix(SUFFIX)  # the file may be a renamed copy
-                return RunState(event)
-        except _DAMAGE:
-            raise InputError(f"{self._path} does not begin as an event log does") from None
-        raise InputError(f"{self._path} is an event log of version {version!r}; this Thresher reads version {VERSION}")
-
-
-def _parsed(block: bytes) -> list[Any]:
-    """None stands for a line that is not JSON."""
-    lines = list(filter(bytes.strip, block.removeprefix(codecs.BOM_UTF8).split(b"\n")))
-    # One call for the block is twice as fast as one for each line.
-    if (events := _loads(b"[%b]" % b",".join(lines))) is not None and len(events) == len(lines):
-        return list(events)
-    return [_loads(line) for line in lines]
-
-
-def _loads(data: bytes) -> Any:
-    try:
-        return json.loads(data.decode(), parse_constant=str)
-    except (ValueError, RecursionError):
-        return None
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Events hold no cycles, and looking for some as they pile up doubles the time to read them."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
 
 
 class History:
-    """The runs logged in one folder. Not for several threads at once."""
+    """Not for several threads at once. A run or a job goes by its id, or by enough of its end to tell it apart."""
 
     def __init__(self, folder: str) -> None:
         self.folder = folder
-        self.problems: list[str] = []  # why `jobs` last left out a log
+        self.problems: list[str] = []  # why the latest listing left out a log
         self._readers: OrderedDict[str, Reader] = OrderedDict()
-        self._listed: dict[str, list[views.Json]] = {}  # the jobs of runs that are over
+        self._summaries: dict[str, tuple[int, RunSummary]] = {}  # of runs that are over, with their logs' sizes
 
-    def jobs(self, run: str | None = None) -> list[views.Json]:
+    def runs(self, search: str = "", only: str | None = None) -> list[Json]:
+        """Newest first. With a `search`, those that mention all its words, or have a job that does."""
+        logged, skipped = self._logged(), list_skipped(self.folder)
+        summaries = self._summarize(logged, only)
+        summaries += [runs.without_log(run, skipped[run]) for run in skipped.keys() - logged if only in (None, run)]
+        found = [each.listed(search.casefold().split(), skipped.get(each.run["id"], {})) for each in summaries]
+        return sorted(filter(None, found), key=lambda run: run["started"], reverse=True)
+
+    def jobs(self, run: str | None = None, search: str = "") -> list[Json]:
         """Summaries, newest first."""
-        self.problems = []
-        runs = self.runs()
-        self._listed = {each: self._listed[each] for each in runs if each in self._listed}
-        found = [job for each in runs if run in (None, each) for job in self._jobs_of(each)]
+        words = search.casefold().split()
+        found = [job for each in self._summarize(self._logged(), run) for job in each.matching_jobs(words)]
         return sorted(found, key=lambda job: (job["started"], job["number"]), reverse=True)
 
+    def find_run(self, name: str) -> str | None:
+        known = self._logged().keys() | list_skipped(self.folder).keys()
+        found = sorted(run for run in known if name and (run == name or run.endswith(f"-{name}")))
+        if len(found) > 1:
+            raise NotFound(f"{name} could be {' or '.join(found)}")
+        return found[0] if found else None
+
+    def run(self, name: str) -> Json:
+        run = self._existing(name)
+        app = self._open(run) if run in self._logged() else None
+        if not (listed := self.runs(only=run)):
+            raise NotFound(self.problems[0] if self.problems else f"the run {run} has just been deleted")
+        return runs.detail(listed[0], app)
+
     def job(self, name: str) -> tuple[RunState, JobState]:
-        """`name` is a job's id, or enough of its end to tell it from the others."""
         ending, _, number = name.rpartition("-")
-        runs = [run for run in self.runs() if ending and (run == ending or run.endswith(f"-{ending}"))]
-        if len(runs) > 1:
-            raise NotFound(f"{name} could be a job of {' or '.join(runs)}")
-        if runs:
-            app = self._open(runs[0])
+        if (run := self.find_run(ending)) in self._logged():
+            app = self._open(run)
             if number.isdecimal() and len(number) < 20 and (job := app.jobs.get(int(number))):
                 return app, job
         raise NotFound(f"there is no job {name} in {self.folder}")
 
-    def runs(self) -> list[str]:
+    def delete(self, name: str) -> list[str]:
+        """Deletes a run's skipped records and then its log, and gives their paths."""
+        run = self._existing(name)
+        paths = list(list_skipped(self.folder).get(run, {}).values())
         try:
-            return [entry.name.removesuffix(SUFFIX) for entry in list_logs(self.folder)]
+            with suppress(FileNotFoundError), open(self._path(run), "rb") as log:
+                if is_live(log.fileno()):
+                    raise InputError(f"{run} is still running, so it was not deleted")
+                paths.append(log.name)
+            for path in paths:
+                with suppress(FileNotFoundError):
+                    os.unlink(path)
+        except OSError as error:
+            raise InputError(f"cannot delete {error.filename}: {error.strerror}") from None
+        return paths
+
+    def _existing(self, name: str) -> str:
+        if not (run := self.find_run(name)):
+            raise NotFound(f"there is no run {name} in {self.folder}")
+        return run
+
+    def _logged(self) -> dict[str, os.DirEntry[str]]:
+        try:
+            return {entry.name.removesuffix(SUFFIX): entry for entry in list_logs(self.folder)}
         except FileNotFoundError:
-            return []
+            return {}
         except OSError as error:
             raise InputError(f"cannot read the history in {self.folder}: {error.strerror}") from None
 
-    def _reader(self, run: str) -> Reader:
-        return self._readers.get(run) or Reader(os.path.join(self.folder, run + SUFFIX))
+    def _path(self, run: str) -> str:
+        return os.path.join(self.folder, run + SUFFIX)
 
     def _open(self, run: str) -> RunState:
-        reader = self._reader(run)
+        reader = self._readers.get(run) or Reader(self._path(run))
         app = reader.catch_up()
         self._readers[run] = reader
         self._readers.move_to_end(run)
@@ -158,23 +103,30 @@ class History:
             del self._readers[over]
         return app
 
-    def _jobs_of(self, run: str) -> list[views.Json]:
-        if run in self._listed:
-            return self._listed[run]
-        try:
-            reader = self._reader(run)
-            app = reader.catch_up(outline=run not in self._readers)
-            jobs = [views.summary(app, job) for job in app.jobs.values()]
-        except NotFound:  # only just begun, or only just pruned
-            return []
-        except InputError as error:
-            self.problems.append(str(error))
-            return []
-        except _DAMAGE:
-            self.problems.append(f"the event log of {run} is damaged")
-            return []
+    def _summarize(self, logged: dict[str, os.DirEntry[str]], only: str | None) -> list[RunSummary]:
+        self.problems = []
+        self._summaries = {run: kept for run, kept in self._summaries.items() if run in logged}
+        found = []
+        for run in logged if only is None else logged.keys() & {only}:
+            try:
+                found.append(self._summary(run, logged[run].stat().st_size))
+            except (NotFound, FileNotFoundError):  # only just begun, or only just pruned
+                pass
+            except (InputError, OSError) as error:
+                self.problems.append(str(error))
+            except DAMAGE:
+                self.problems.append(f"the event log of {run} is damaged")
+        return found
+
+    def _summary(self, run: str, size: int) -> RunSummary:
+        """A log can still grow after its driver has stopped, by the ending of the program."""
+        if (kept := self._summaries.get(run)) and kept[0] == size:
+            return kept[1]
+        reader = self._readers.get(run) or Reader(self._path(run))
+        app = reader.catch_up(outline=run not in self._readers)
+        summary = runs.summarize(app)
         if app.live:
             self._readers[run] = reader
         else:
-            self._listed[run] = jobs
-        return jobs
+            self._summaries[run] = size, summary
+        return summary

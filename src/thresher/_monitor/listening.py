@@ -6,6 +6,7 @@ import secrets
 import socket
 import subprocess
 import sys
+import threading
 from urllib.parse import quote
 
 from thresher._events import Event
@@ -45,7 +46,7 @@ def link_to(listener: socket.socket, token: str) -> str:
 
 
 class Companion:
-    """A server that lasts as long as one driver.
+    """A server that lasts as long as one driver, or a few seconds more if a page is open.
 
     It is a process of its own, so that reading a large log never holds the driver's interpreter lock. The port is
     opened here, so a request made before the server has loaded only waits.
@@ -63,8 +64,8 @@ class Companion:
                 pass_fds=[listener.fileno()],
                 start_new_session=True,
             )
+        threading.Thread(target=self._process.wait, daemon=True).start()
 
     def hear(self, event: Event) -> None:
-        if event["event"] == "app_ended":
-            with self._process:
-                self._process.kill()
+        if event["event"] == "app_ended" and self._process.stdin:
+            self._process.stdin.close()

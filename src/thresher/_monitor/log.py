@@ -7,12 +7,14 @@ import fcntl
 import os
 import sys
 import threading
+import time
 from contextlib import suppress
 from itertools import repeat
 
 from thresher._core import mrjob
 from thresher._core.lines import join
-from thresher._events import AttemptProgressed, Event
+from thresher._events import AttemptPrinted, AttemptProgressed, Event
+from thresher._redaction import redact
 from thresher._settings import Settings
 
 SUFFIX = ".jsonl"
@@ -21,10 +23,11 @@ SUFFIX = ".jsonl"
 _INTERVAL = 0.25
 # Events cost twice as much if they pile up: they leave the processor's cache, and set off the garbage collector.
 _BATCH = 128
-# Running attempts' figures are logged less often as a job ages, so that a job of days does not fill the disk.
-_PROGRESS_SHARE_OF_AGE, _LONGEST_PROGRESS_GAP = 0.02, 30.0
+# What running attempts have done and printed, and that the driver is alive, is logged less often as a job ages, so
+# that a job of days does not fill the disk.
+_GAP_SHARE_OF_AGE, _LONGEST_GAP = 0.02, 30.0
 # Written before the program goes on, so that it can look itself up.
-_URGENT = frozenset({"app_started", "job_started", "job_ended", "app_ended"})
+_URGENT = frozenset({"app_started", "job_started", "job_ended", "app_ended", "program_ended"})
 
 _open_files: set[int] = set()
 
@@ -32,56 +35,83 @@ _open_files: set[int] = set()
 class EventLog:
     """A listener. It writes events in batches, and a thread of its own writes those that have waited too long."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, *, threaded: bool = True) -> None:
+        """A program that is exiting can start no thread."""
         self._settings = settings
         self._folder = settings.history_folder
+        self._path: str | None = None  # unless the log has been given up
         self._file: int | None = None
         self._queue: list[Event] = []
         self._writing = threading.Lock()
         self._ended = threading.Event()
-        self._thread = threading.Thread(target=self._keep_up, name="thresher-log", daemon=True)
-        self._progress: dict[int, AttemptProgressed] = {}  # by attempt, the latest that is not yet queued
-        self._progress_due = self._job_began = 0.0
+        self._thread = threading.Thread(target=self._keep_up, name="thresher-log", daemon=True) if threaded else None
+        # By attempt, the latest that are not yet queued.
+        self._progress: dict[int, AttemptProgressed] = {}
+        self._printed: dict[int, AttemptPrinted] = {}
+        self._progress_due = self._job_began = self._written = 0.0
 
     def hear(self, event: Event) -> None:
         if event["event"] == "attempt_progressed":
             self._hear_progress(event)
             return
+        if event["event"] == "attempt_printed":
+            self._printed[event["attempt"]] = event
+            return
+        if event["event"] == "attempt_ended":
+            self._printed.pop(event["attempt"], None)
         self._queue.append(event)
         if event["event"] in _URGENT:
             self._hear_urgent(event)
         elif len(self._queue) >= _BATCH:
             self._write()
 
+    def _gap(self, now: float) -> float:
+        return min((now - self._job_began) * _GAP_SHARE_OF_AGE, _LONGEST_GAP)
+
     def _hear_progress(self, event: AttemptProgressed) -> None:
         self._progress[event["attempt"]] = event
         if (now := event["time"]) >= self._progress_due:
-            self._progress_due = now + min((now - self._job_began) * _PROGRESS_SHARE_OF_AGE, _LONGEST_PROGRESS_GAP)
+            self._progress_due = now + self._gap(now)
             self._queue.extend(self._progress.values())
             self._progress.clear()
 
     def _hear_urgent(self, event: Event) -> None:
+        if event["event"] in ("app_started", "job_started"):
+            self._progress_due = self._job_began = event["time"]
         if event["event"] == "app_started":
             self._open(event["app"])
-            self._thread.start()
-        elif event["event"] == "job_started":
-            self._progress_due = self._job_began = event["time"]
-        self._write()
-        if event["event"] == "app_ended":
+            if self._thread:
+                self._thread.start()
+        elif event["event"] == "app_ended":
             self._ended.set()
-            self._thread.join()
-            self._close()
+            if self._thread:
+                self._thread.join()
+            else:
+                self._prune()
+        self._write()
 
-    def _keep_up(self) -> None:
+    def _prune(self) -> None:
         if self._file is not None:
             prune(self._folder, self._settings.history_runs, self._settings.history_bytes)
+
+    def _keep_up(self) -> None:
+        self._prune()
+        printed_due = 0.0
         while not self._ended.wait(_INTERVAL):
+            if (now := time.time()) >= printed_due and self._printed:
+                printed_due = now + self._gap(now)
+                for attempt in list(self._printed):
+                    if event := self._printed.pop(attempt, None):
+                        self._queue.append({**event, "log": redact(event["log"])})
+            if not self._queue and now >= self._written + self._gap(now):
+                self._queue.append({"event": "alive", "time": now})
             self._write()
 
     def _open(self, app: str) -> None:
+        self._path = os.path.join(self._folder, app + SUFFIX)
         try:
             os.makedirs(self._folder, 0o700, exist_ok=True)
-            self._file = os.open(os.path.join(self._folder, app + SUFFIX), os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+            self._file = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
             _open_files.add(self._file)
             fcntl.flock(self._file, fcntl.LOCK_EX)
         except OSError as error:
@@ -91,15 +121,24 @@ class EventLog:
         with self._writing:
             events = self._queue[:]
             del self._queue[: len(events)]  # the driver may have added more
-            data = _encoded(events) if events and self._file is not None else b""
+            if not events or not self._path:
+                return
+            self._written, data = time.time(), _encoded(events)
+            if self._file is None:  # the program has outlived its driver
+                with suppress(OSError), open(os.open(self._path, os.O_WRONLY | os.O_APPEND), "wb") as file:
+                    file.write(data)
+                return
             try:
-                while data and self._file is not None:
+                while data:
                     data = data[os.write(self._file, data) :]
             except OSError as error:
                 self._give_up(error)
+            if events[-1]["event"] == "app_ended":
+                self._close()
 
     def _give_up(self, error: OSError) -> None:
         self._close()
+        self._path = None
         print(
             f"thresher: cannot write the event log in {self._folder}: {error.strerror}; the job goes on without it. "
             "Set thresher.history.dir to another folder, or spark.eventLog.enabled to false",

@@ -2,15 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from operator import itemgetter
 from typing import Any
 
-from thresher._events import AppStarted, AttemptEnded, AttemptStarted, Event, JobEnded, JobStarted, StageOutline
+from thresher._events import (
+    Activity,
+    AppStarted,
+    AttemptEnded,
+    AttemptProgressed,
+    AttemptStarted,
+    Event,
+    Frame,
+    JobEnded,
+    JobStarted,
+    ProgramEnded,
+    StageOutline,
+    StageSampled,
+)
 
-# A task that has read all its input may have much left to do.
+# A task that has processed all its input may have much left to do.
 _MOST_BEFORE_THE_END = 0.95
+# Seconds. An attempt's progress is not taken to have stopped in less than this.
+_SHORTEST_STALL = 2.0
 _attempt_fields = itemgetter(
     "attempt", "stage", "partition", "number", "backup", "worker", "node", "locality", "split_bytes", "time"
 )
@@ -39,6 +54,10 @@ class AttemptState:
     ended: float | None = None
     outcome: str | None = None
     report: AttemptEnded | None = None  # only if there is more to tell than the above
+    # Until it ends: its latest figures, when they last showed more input processed, and what it has printed.
+    progress: AttemptProgressed | None = None
+    advanced: float | None = None
+    printed: str = ""
 
     @property
     def failed(self) -> bool:
@@ -46,6 +65,19 @@ class AttemptState:
 
     def seconds(self, now: float) -> float:
         return (self.ended or now) - self.began
+
+    def processed(self) -> Mapping[str, Any]:
+        """Older logs tell only what has been read."""
+        if self.progress and "processed" in self.progress:
+            return self.progress["processed"]
+        nbytes, records = self.counters.get("input_bytes", 0), self.counters.get("shuffle_read_records", 0)
+        return {"records": records, "bytes": nbytes, "share": None}
+
+    def advance(self, event: AttemptProgressed) -> None:
+        before = self.processed()
+        self.progress, self.counters, self.status = event, event["counters"], event["status"]
+        if any(self.processed()[unit] != before[unit] for unit in ("records", "bytes")):
+            self.advanced = event["time"]
 
 
 class StageState:
@@ -63,6 +95,7 @@ class StageState:
         self.lost: set[int] = set()  # partitions whose winners' outputs are gone
         self.totals: dict[str, int] = {}  # of the winners' counters
         self.failures = 0
+        self.samples: dict[tuple[Activity, tuple[Frame, ...], bool], float] = {}  # seconds, as in `StageSampled`
 
     @property
     def skipped(self) -> bool:
@@ -82,6 +115,11 @@ class StageState:
         self.winners[partition] = attempt
         for name, value in attempt.counters.items():
             totals[name] = totals.get(name, 0) + value
+
+    def add_samples(self, event: StageSampled) -> None:
+        for activity, frames, waiting, seconds in event["samples"]:
+            key = activity, tuple((name, file, first, line) for name, file, first, line in frames), bool(waiting)
+            self.samples[key] = self.samples.get(key, 0.0) + seconds
 
     def notes(self, kind: str) -> list[tuple[AttemptState, dict[str, Any]]]:
         """Those of the winners."""
@@ -118,25 +156,38 @@ class JobState:
         return [attempt for stage in self.stages.values() for attempt in stage.attempts]
 
     def fraction(self, stage: StageState) -> float:
-        """How much of the stage is done. A running task counts by the share of its input that it has read."""
+        """How much of the stage is done. A running task counts by the share of its input that it has processed."""
         if not stage.tasks:
             return 1.0
-        parents = [self.stages[parent] for parent in stage.outline["parents"] if parent in self.stages]
-        written = sum(parent.totals.get("shuffle_write_records", 0) for parent in parents)
-        done = float(stage.done)
-        for attempt in stage.leaders():
-            if size := attempt.split_bytes:
-                done += min(attempt.counters.get("input_bytes", 0) / size, _MOST_BEFORE_THE_END)
-            elif written:
-                read = attempt.counters.get("shuffle_read_records", 0)
-                done += min(read * stage.outline["partitions"] / written, _MOST_BEFORE_THE_END)
-        return max(0.0, min(done / stage.tasks, 1.0))
+        running = sum(min(share, _MOST_BEFORE_THE_END) for _, share in self._shares(stage))
+        return max(0.0, min((stage.done + running) / stage.tasks, 1.0))
 
     def seconds_left(self, stage: StageState, now: float) -> float | None:
-        """At the stage's pace so far. None if it is not running, or has no pace yet."""
+        """At the stage's pace so far, or its slowest task's. None if it is not running, or its pace is not known.
+
+        That includes a stage whose tasks have shown no progress for much of the time that they should have had left.
+        """
         if self.end or stage.began is None or stage.ended is not None or not (fraction := self.fraction(stage)):
             return None
-        return max(now - stage.began, 0) * (1 - fraction) / fraction
+        left, still = max(now - stage.began, 0) * (1 - fraction) / fraction, []
+        for attempt, share in self._shares(stage):
+            still.append(now - (attempt.advanced or attempt.began))
+            if attempt.advanced and 0 < share < 1:
+                left = max(left, (attempt.advanced - attempt.began) / share - attempt.seconds(now))
+        return None if still and min(still) > max(left / 2, _SHORTEST_STALL) else left
+
+    def _shares(self, stage: StageState) -> Iterator[tuple[AttemptState, float]]:
+        """A reducer is taken to have an even share of the shuffle's records."""
+        parents = [self.stages[parent] for parent in stage.outline["parents"] if parent in self.stages]
+        written = sum(parent.totals.get("shuffle_write_records", 0) for parent in parents)
+        for attempt in stage.leaders():
+            processed = attempt.processed()
+            if processed["share"] is not None:
+                yield attempt, processed["share"]
+            elif attempt.split_bytes:
+                yield attempt, processed["bytes"] / attempt.split_bytes
+            else:
+                yield attempt, processed["records"] * stage.outline["partitions"] / written if written else 0.0
 
 
 class RunState:
@@ -147,6 +198,7 @@ class RunState:
         self.id = start["app"]
         self.latest = start["time"]  # of any event
         self.ended = False
+        self.ending: ProgramEnded | None = None  # the first failure, if there is one
         self.live = True  # whether the driver may have more to say; for the reader of its log to clear
         self.damaged = 0  # lines of its log that made no sense, also for the reader to keep
         self.jobs: dict[int, JobState] = {}
@@ -158,6 +210,29 @@ class RunState:
     @property
     def lifts(self) -> bool:
         return self.start["settings"].get("thresher.lift", "").strip().lower() != "false"
+
+    @property
+    def outcome(self) -> str:
+        """Where it is not known how the program ended, its last job decides."""
+        if self.live or not self.ended:
+            return "running" if self.live else self.ending["status"] if self.ending else "dead"
+        return self.ending["status"] if self.ending else self.state(last) if (last := self._last_job) else "succeeded"
+
+    @property
+    def error(self) -> str | None:
+        if self.outcome not in ("failed", "cancelled"):
+            return None
+        return (
+            self.ending["error"]
+            if self.ending
+            else last.end["error"]
+            if (last := self._last_job) and last.end
+            else None
+        )
+
+    @property
+    def _last_job(self) -> JobState | None:
+        return next(reversed(self.jobs.values()), None)
 
     def state(self, job: JobState) -> str:
         return job.end["status"] if job.end else "running" if self.live else "dead"
@@ -174,7 +249,13 @@ class RunState:
             self._end_attempt(event)
         elif event["event"] == "attempt_progressed":
             if running := self._attempts.get(event["attempt"]):
-                running[0].counters, running[0].status = event["counters"], event["status"]
+                running[0].advance(event)
+        elif event["event"] == "attempt_printed":
+            if running := self._attempts.get(event["attempt"]):
+                running[0].printed = event["log"]
+        elif event["event"] == "stage_sampled":
+            for stage in self._waiting_for(event["stage"]):
+                stage.add_samples(event)
         elif event["event"] == "job_started":
             self.jobs[event["job"]] = self._running[event["job"]] = JobState(event)
         elif event["event"] == "job_ended":
@@ -196,6 +277,8 @@ class RunState:
             self._add_incident(event)
         elif event["event"] == "app_ended":
             self.ended, self.live = True, False
+        elif event["event"] == "program_ended" and (not self.ending or self.ending["status"] == "succeeded"):
+            self.ending = event
 
     def _add_incident(self, event: Event) -> None:
         for job in self._running.values():
@@ -227,7 +310,7 @@ class RunState:
         attempt.ended, attempt.outcome, attempt.status = event["time"], event["outcome"], event["status"]
         if event["error"] or event["log"] or event["notes"] or event["skipped"] or event["user_counters"]:
             attempt.report = event
-        attempt.counters = event["counters"] or attempt.counters
+        attempt.counters, attempt.progress, attempt.printed = event["counters"] or attempt.counters, None, ""
         for stage in stages:
             del stage.active[event["attempt"]]
             if event["outcome"] == "succeeded":

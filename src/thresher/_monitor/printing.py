@@ -1,8 +1,8 @@
-"""Jobs as plain text, from the same views as the web pages."""
+"""Runs and jobs as plain text, from the same views as the web pages."""
 
 import textwrap
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from thresher._monitor.model import records_read
 from thresher._monitor.units import at, counted, duration, printable, size
@@ -10,28 +10,93 @@ from thresher._monitor.views import Json
 
 _MOST_SHOWN = 10
 _WIDTH = 100
+_LIST_HEADER = "STARTED", "STATE", ">TIME", ">TASKS", "NAME"
 
 
-def job_list(jobs: Sequence[Json]) -> str:
-    rows = [
-        (
-            _short_id(job),
-            _clock(job["started"]),
-            job["state"],
-            duration(job["duration"]),
-            f"{job['tasks_done']:,}/{job['tasks']:,}",
-            at(": ".join(dict.fromkeys((job["app_name"], job["name"]))), job["site"]),
-        )
-        for job in jobs
+def run_list(runs: Sequence[Json]) -> str:
+    """Each with its latest jobs under it, and then why it failed and where its skipped records are."""
+    rows: list[Sequence[str]] = []
+    notes: dict[int, list[str]] = {}
+    for run in runs:
+        jobs = run["latest_jobs"]
+        name = run["name"] + (f" (the last {len(jobs)} of {run['jobs']:,} jobs)" if run["jobs"] > len(jobs) else "")
+        rows.append((_short_id(run, 1), _clock(run["started"]), run["state"], duration(run["duration"]), "", name))
+        rows += [_job_row(job, "  ") for job in reversed(jobs)]
+        notes[len(rows)] = [f"  error: {_line(run['cause'])}"] if run["cause"] else []
+        notes[len(rows)] += [f"  skipped records: {_line(each['path'])}" for each in run["skipped_files"][:_MOST_SHOWN]]
+    table = _table(("RUN / JOB", *_LIST_HEADER), rows)
+    return "\n".join(line for number, row in enumerate(table) for line in (row, *notes.get(number, ())))
+
+
+def run_report(run: Json, jobs: Sequence[Json], last: Json | None, logs: Sequence[Json]) -> str:
+    """`jobs` are its summaries, newest first, and `last` is the detail of the first of them."""
+    lines = [
+        _line(f"run {run['id']} of {run['name']}, on {run['master'] or '?'}, started {_clock(run['started'])}"),
+        f"{run['state']}, {duration(run['duration'])}, {counted(run['jobs'], 'job')}",
+        *_caveats(run),
     ]
-    return "\n".join(_table(("JOB", "STARTED", "STATE", ">TIME", ">TASKS", "NAME"), rows))
+    sections = {
+        at("Error", run["site"]): _indented(run["error"] or ""),
+        **_diagnosis(run),
+        "Jobs": _table(("JOB", *_LIST_HEADER), [_job_row(job, "") for job in reversed(jobs)]) if jobs else [],
+        "Files of skipped records": [_line(each["path"]) for each in run["skipped_files"]],
+    }
+    if last:
+        error = [] if (last["error"] or "") in (run["error"] or "") else _indented(last["error"])
+        parts = {"Error": error, **_job_sections(last, logs)}
+        sections |= {
+            title + " of the last job" * (len(jobs) > 1 or title == "Error"): body for title, body in parts.items()
+        }
+    return _report(lines, sections)
 
 
 def job_report(job: Json, logs: Sequence[Json]) -> str:
     """`logs` are the attempts whose output is to be shown."""
-    sections = {
-        "Error": _indented(job["error"] or ""),
-        "Why it is slow": [line for finding in job["findings"] for line in _finding(finding)],
+    lines = [
+        _line(at(job["name"], job["site"])),
+        _line(f"job {job['id']} of {job['app_name']}, on {job['master']}, started {_clock(job['started'])}"),
+        f"{job['state']}, {duration(job['duration'])}, {job['tasks_done']:,} of {counted(job['tasks'], 'task')} done",
+        *_caveats(job),
+    ]
+    if job["run_state"] not in (job["state"], "running", "succeeded"):
+        lines.append(_line(": ".join(filter(None, (f"Its run ended as {job['run_state']}", job["run_cause"])))))
+    return _report(lines, {"Error": _indented(job["error"] or ""), **_diagnosis(job), **_job_sections(job, logs)})
+
+
+def _report(lines: list[str], sections: Mapping[str, Sequence[str]]) -> str:
+    for title, body in sections.items():
+        if body:
+            lines += ["", title, *(f"  {line}".rstrip() for line in body)]
+    return printable("\n".join(lines))
+
+
+def _caveats(view: Json) -> Iterator[str]:
+    if view["state"] == "dead":
+        yield "Its driver crashed or was killed, and its log stops here."
+    if view["damaged_lines"]:
+        yield f"{counted(view['damaged_lines'], 'line')} of its log could not be read."
+
+
+def _diagnosis(view: Json) -> dict[str, list[str]]:
+    total = sum(view["activities"].values())
+    spent = [(name, seconds, "") for name, seconds in view["activities"].items()]
+    spent += [
+        (f"in {at(each['function'], each['site'])}", each["seconds"], at("most", each["line"]) * bool(each["line"]))
+        for each in view["slowest_functions"]
+    ]
+    rows = [
+        (name, duration(seconds), f"{seconds / total:.0%}", line)
+        for name, seconds, line in spent
+        if seconds > total / 200
+    ]
+    return {
+        "Why it is slow": [line for finding in view["findings"] for line in _finding(finding)],
+        "Where the tasks' time went": _table(("WHAT", ">TIME", ">SHARE", "LINE"), rows)[1:],
+    }
+
+
+def _job_sections(job: Json, logs: Sequence[Json]) -> dict[str, list[str]]:
+    return {
         "Stages": _stages(job["stages"]),
         "Functions": list(_functions(job["stages"])),
         "Counters": _counters(job),
@@ -40,23 +105,22 @@ def job_report(job: Json, logs: Sequence[Json]) -> str:
         "Skipped records": [_skipped(record) for record in job["skipped_records"][:_MOST_SHOWN]],
         "Task logs": _attempts(logs, "log"),
     }
-    lines = [
-        _line(at(job["name"], job["site"])),
-        _line(f"job {job['id']} of {job['app_name']}, on {job['master']}, started {_clock(job['started'])}"),
-        f"{job['state']}, {duration(job['duration'])}, {job['tasks_done']:,} of {counted(job['tasks'], 'task')} done",
-    ]
-    if job["state"] == "dead":
-        lines.append("Its driver crashed or was killed, and its log stops here.")
-    if job["damaged_lines"]:
-        lines.append(f"{counted(job['damaged_lines'], 'line')} of its log could not be read.")
-    for title, body in sections.items():
-        if body:
-            lines += ["", title, *(f"  {line}".rstrip() for line in body)]
-    return printable("\n".join(lines))
 
 
-def _short_id(job: Json) -> str:
-    return "-".join(job["id"].split("-")[-2:])
+def _job_row(job: Json, indent: str) -> Sequence[str]:
+    tasks, name = f"{job['tasks_done']:,}/{job['tasks']:,}", at(job["name"], job["site"])
+    return (
+        indent + _short_id(job, 2),
+        _clock(job["started"]),
+        job["state"],
+        duration(job["duration"]),
+        tasks,
+        indent + name,
+    )
+
+
+def _short_id(view: Json, parts: int) -> str:
+    return "-".join(view["id"].split("-")[-parts:])
 
 
 def _clock(seconds: float) -> str:

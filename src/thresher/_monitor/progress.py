@@ -42,7 +42,7 @@ class Progress:
                     self._idle = threading.Event()
                     caller = contextvars.copy_context()  # by which a notebook knows the cell to draw in
                     threading.Thread(target=caller.run, args=(self._keep_drawing, self._idle), daemon=True).start()
-        elif event["event"] != "stage_described":
+        elif event["event"] not in ("stage_described", "stage_sampled", "attempt_printed"):
             self._queue.append(event)
 
     def _catch_up(self) -> None:

@@ -5,6 +5,7 @@ import os
 import socket
 import sys
 import threading
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -18,41 +19,53 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from thresher._monitor import views
+from thresher._monitor import runs, views
 from thresher._monitor.access import Guard
-from thresher._monitor.history import History, NotFound
+from thresher._monitor.history import History
 from thresher._monitor.listening import TOKEN_VARIABLE
+from thresher._monitor.reader import NotFound
 from thresher.errors import InputError
 
 _STATIC = Path(__file__).with_name("static")
 _MOST_ATTEMPTS = 1000
+# Seconds: a few of a page's refreshes.
+_LINGER = 3.0
 
 
-def serve(listener: socket.socket, folder: str, token: str, *, run: str | None = None) -> None:
-    """Until interrupted. With a `run`, the front page leads to that run's current job."""
-    app = application(History(folder), token, run)
+def serve(listener: socket.socket, folder: str, token: str) -> None:
+    """Until interrupted."""
+    _run(application(History(folder), token, None), listener)
+
+
+def accompany() -> None:
+    """The program of a `listening.Companion`. It outlasts the driver only to show an open page how the run ended."""
+    descriptor, folder, run = sys.argv[1:]
+    app = application(History(folder), os.environ.pop(TOKEN_VARIABLE), run)
+
+    def leave_with_driver() -> None:
+        os.read(0, 1)
+        if time.monotonic() - app.state.page_seen < _LINGER:
+            os.dup2(1, 2)  # whoever reads the driver's standard error must not have to wait for this
+            time.sleep(_LINGER)
+        os._exit(0)
+
+    threading.Thread(target=leave_with_driver, daemon=True).start()
+    _run(app, socket.socket(fileno=int(descriptor)))
+
+
+def _run(app: Starlette, listener: socket.socket) -> None:
     config = uvicorn.Config(app, log_level="warning", lifespan="off", ws="none", timeout_graceful_shutdown=1)
     uvicorn.Server(config).run([listener])
 
 
-def accompany() -> None:
-    """The program of a `listening.Companion`."""
-
-    def leave_with_driver() -> None:
-        os.read(0, 1)
-        os._exit(0)
-
-    descriptor, folder, run = sys.argv[1:]
-    token = os.environ.pop(TOKEN_VARIABLE)
-    threading.Thread(target=leave_with_driver, daemon=True).start()
-    serve(socket.socket(fileno=int(descriptor)), folder, token, run=run)
-
-
 def application(history: History, token: str, run: str | None) -> Starlette:
+    """With a `run`, the front page leads to that run's current job."""
     reading = threading.Lock()
 
     def api(path: str, view: Callable[[History, Request], object]) -> Route:
         def answer(request: Request) -> Response:
+            if not request.state.session_key:  # a program would have sent the token
+                app.state.page_seen = time.monotonic()
             with reading:
                 try:
                     return _json(view(history, request))
@@ -68,34 +81,42 @@ def application(history: History, token: str, run: str | None) -> Starlette:
 
     routes = [
         api("", _about),
+        api("runs", _runs),
+        api("runs/{run}", lambda history, request: history.run(request.path_params["run"])),
         api("jobs", _jobs),
         api("jobs/{job}", lambda history, request: views.detail(*history.job(request.path_params["job"]))),
         api("jobs/{job}/timeline", lambda history, request: views.timeline(*history.job(request.path_params["job"]))),
+        api(
+            "jobs/{job}/flames", lambda history, request: views.flame_graphs(history.job(request.path_params["job"])[1])
+        ),
         api("jobs/{job}/attempts", _attempts),
         api("jobs/{job}/attempts/{attempt:int}", _attempt),
-        *(Route(path, page) for path in ("/", "/jobs", "/jobs/{job}", "/runs/{run}", "/runs/{run}/current")),
+        *(Route(path, page) for path in ("/", "/jobs", "/jobs/{job}", "/runs", "/runs/{run}", "/runs/{run}/current")),
         Mount("/static", StaticFiles(directory=_STATIC)),
     ]
     guard = Middleware(BaseHTTPMiddleware, dispatch=Guard(token))
-    return Starlette(routes=routes, middleware=[guard], exception_handlers={HTTPException: _refusal})
+    app = Starlette(routes=routes, middleware=[guard], exception_handlers={HTTPException: _refusal})
+    app.state.page_seen = -_LINGER
+    return app
 
 
 def _about(history: History, request: Request) -> object:
     return {"folder": history.folder, "jobs": len(history.jobs()), "unreadable_logs": history.problems}
 
 
+def _runs(history: History, request: Request) -> object:
+    return _chosen(history.runs(request.query_params.get("search", "")), request, runs.STATES)
+
+
 def _jobs(history: History, request: Request) -> object:
-    jobs = history.jobs(request.query_params.get("run"))
-    if state := _choice(request, "state", views.STATES):
-        jobs = [job for job in jobs if job["state"] == state]
-    if words := request.query_params.get("search", "").casefold().split():
-        jobs = [job for job in jobs if _mentions(job, words)]
-    return jobs[_number(request, "offset") :][: _number(request, "limit")]
+    query = request.query_params
+    return _chosen(history.jobs(query.get("run"), query.get("search", "")), request, views.STATES)
 
 
-def _mentions(job: views.Json, words: list[str]) -> bool:
-    text = " ".join(str(job[field]) for field in ("id", "name", "app_name", "site")).casefold()
-    return all(word in text for word in words)
+def _chosen(found: list[views.Json], request: Request, states: Sequence[str]) -> list[views.Json]:
+    if state := _choice(request, "state", states):
+        found = [each for each in found if each["state"] == state]
+    return found[_number(request, "offset") :][: _number(request, "limit")]
 
 
 def _attempts(history: History, request: Request) -> object:

@@ -4,6 +4,8 @@ import os
 import re
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_ANSI_STYLES = re.compile(r"\x1b\[[0-9;:?]*[A-Za-z]")
+_LONGEST_CAUSE = 300
 _OWN_SITE = re.compile(r"^the command line$|/thresher/(_\w+|jobs)/[\w/]+\.py:\d+$")
 
 
@@ -47,6 +49,17 @@ def at(name: str, site: str) -> str:
     return f"{name} at {os.path.basename(site)}" if users_site(site) else name
 
 
+def cause(error: str | None) -> str | None:
+    """An error in one line: its exception's name and the start of its message, without the traceback or the task."""
+    if not error:
+        return None
+    text = re.sub(r"(?m)^  [|+] ", "", _ANSI_STYLES.sub("", error).partition("\n  +-+")[0])  # around an exception group
+    text = re.split(r"(?m)^(?:Exception Group )?Traceback \(most recent call last\):\n(?: .*\n)*", text)[-1]
+    first, *rest = re.sub(r"\A.* (?:failed|could not start):\n", "", text).strip().split("\n")
+    line = " ".join([first.strip(), *filter(None, map(str.strip, rest))][: 2 if first.rstrip().endswith(":") else 1])
+    return line if len(line) <= _LONGEST_CAUSE else f"{line[:_LONGEST_CAUSE]}..."
+
+
 def printable(text: str) -> str:
-    """With whatever a terminal would obey, but for newlines and tabs, spelled out."""
-    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text)
+    """Without colours, and with whatever else a terminal would obey, but for newlines and tabs, spelled out."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], _ANSI_STYLES.sub("", text))

@@ -8,8 +8,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
-from thresher._monitor import findings, units
+from thresher._monitor import findings, profile, units
 from thresher._monitor.model import AttemptState, JobState, RunState, StageState
+from thresher._monitor.work import Finding
 
 Json: TypeAlias = dict[str, Any]
 
@@ -17,6 +18,7 @@ STATES = ("running", "succeeded", "failed", "cancelled", "dead")
 OUTCOMES = ("succeeded", "running", "failed", "lost", "killed", "fetch_failed", "dead")
 # Of failures, skipped records and incidents. `attempts` pages through the rest.
 _MOST_LISTED = 100
+_MOST_FUNCTIONS = 10
 
 
 def summary(app: RunState, job: JobState) -> Json:
@@ -42,6 +44,8 @@ def summary(app: RunState, job: JobState) -> Json:
         "tasks": tasks,
         "tasks_done": done,
         "failed_attempts": failures,
+        "cause": units.cause(job.end and job.end["error"]),
+        "run_state": app.outcome,
     }
 
 
@@ -61,12 +65,13 @@ def detail(app: RunState, job: JobState) -> Json:
         "slots": app.start["slots"],
         "host": app.start["host"],
         "error": job.end and job.end["error"],
-        "findings": [finding._asdict() for finding in findings.diagnose(app, job, now)],
+        "run_cause": units.cause(app.error),
+        "output": job.start.get("output", ""),
+        "findings": [finding(app, each) for each in findings.diagnose(app, job, now)],
+        **time_spent(list(job.stages.values())),
         "stages": stages,
         "counters": job.end["counters"] if job.end else _summed(stage["counters"] for stage in stages),
-        "user_counters": [
-            {"group": group, "name": name, "value": value} for (group, name), value in sorted(user_counters.items())
-        ],
+        "user_counters": _user_counters((*key, value) for key, value in user_counters.items()),
         "locality": _summed(stage["locality"] for stage in stages),
         "failures": [_attempt(app, each, now) for each in failed[:_MOST_LISTED]],
         "skipped_records": [record for report in reports for record in report["skipped"]][:_MOST_LISTED],
@@ -74,6 +79,25 @@ def detail(app: RunState, job: JobState) -> Json:
         "settings": {**app.start["settings"], **job.start["properties"]},
         "damaged_lines": app.damaged,
     }
+
+
+def finding(app: RunState, found: Finding) -> Json:
+    return {**found._asdict(), "job": f"{app.id}-{found.job}"}
+
+
+def time_spent(stages: list[StageState]) -> Json:
+    """Seconds of tasks' time, from samples: by activity, and in the slowest functions."""
+    functions = [
+        {"function": each.name, "site": each.site, "seconds": each.seconds, "line": each.slowest_line}
+        for each in profile.by_function(stages)[:_MOST_FUNCTIONS]
+    ]
+    return {"activities": profile.by_activity(stages), "slowest_functions": functions}
+
+
+def flame_graphs(job: JobState) -> list[Json]:
+    return [
+        {"stage": stage.id, "children": profile.flame_graph(stage)} for stage in job.stages.values() if stage.samples
+    ]
 
 
 def timeline(app: RunState, job: JobState) -> Json:
@@ -109,7 +133,7 @@ def attempts(
     now = app.until(job, time.time())
     chosen = job.attempts() if stage is None else job.stages[stage].attempts[:] if stage in job.stages else []
     if only == "logs":
-        chosen = [each for each in chosen if each.report and each.report["log"]]
+        chosen = [each for each in chosen if _log(each)]
     elif only == "failures":
         chosen = [each for each in chosen if each.failed]
     elif only:
@@ -151,6 +175,7 @@ def _stage(app: RunState, job: JobState, stage: StageState, now: float) -> Json:
         "task_seconds": {"median": seconds[len(seconds) // 2], "max": seconds[-1]} if seconds else None,
         "counters": stage.counters(),
         "locality": Counter(each.locality for each in stage.winners.values()),
+        "activities": profile.by_activity([stage]),
         "operations": [_operation(app, dataset) for dataset in datasets],
     }
 
@@ -175,7 +200,8 @@ def _operation(app: RunState, dataset: Mapping[str, Any]) -> Json:
 
 
 def _attempt(app: RunState, attempt: AttemptState, now: float) -> Json:
-    report = attempt.report
+    report, progress = attempt.report, attempt.progress
+    user_counters = report["user_counters"] if report else progress.get("user_counters", []) if progress else []
     return {
         "id": attempt.id,
         "stage": attempt.stage,
@@ -191,9 +217,19 @@ def _attempt(app: RunState, attempt: AttemptState, now: float) -> Json:
         "counters": attempt.counters,
         "status": attempt.status,
         "error": report["error"] if report else None,
-        "log": report["log"] if report else "",
+        "cause": units.cause(report and report["error"]),
+        "user_counters": _user_counters(user_counters),
+        "log": _log(attempt),
         "skipped_records": report["skipped"] if report else [],
     }
+
+
+def _log(attempt: AttemptState) -> str:
+    return attempt.report["log"] if attempt.report else attempt.printed
+
+
+def _user_counters(triples: Iterable[tuple[str, str, int]]) -> list[Json]:
+    return [{"group": group, "name": name, "value": value} for group, name, value in sorted(triples)]
 
 
 def _unfinished(app: RunState) -> str:

@@ -73,6 +73,7 @@ class Stage:
         self.num_partitions = check_partition_limit(dataset.num_partitions)
         self.shuffled = shuffled  # the dataset whose map side this stage is
         self.stores = shuffled is not None or sink is write_cache
+        self.output: str = getattr(sink, "output_path", "")  # if it saves
         self._sink = Snapshot(sink)
         own = dataset if sink is write_cache else None
         self.datasets = members(dataset, own)
@@ -119,13 +120,16 @@ def run_task(program: bytes, recipe: Recipe, selections: Mapping[int, Selection]
     pickled, sink = pickle.loads(program)
     operators: dict[int, Operator] = {n: pickle.loads(pickled[n]) for n in {node.operator for node in recipe.nodes}}
     _core.set_pool_limit(min(runtime.workspace.limit, _MAX_POOL_BYTES))
+    progress = runtime.report.progress
+    progress.inputs = sum(not node.inputs for node in recipe.nodes)
 
     def compute(position: int) -> Chunks:
         node = recipe.nodes[position]
         inputs = [partial(compute, i) for i in node.inputs]
         part = Part(node.partition, selections.get(position, node.split), inputs, runtime)
         try:
-            yield from operators[node.operator].compute(part)
+            chunks = operators[node.operator].compute(part)
+            yield from chunks if inputs else progress.follow(chunks)
         except (FetchFailed, ThresherError, OSError) as error:
             runtime.raised.append(error)
             raise

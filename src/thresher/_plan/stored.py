@@ -101,7 +101,8 @@ class ReadCache(Operator):
 
     def compute(self, part: Part) -> Chunks:
         workspace = part.runtime.workspace
-        blocks = chain.from_iterable(find_blocks(workspace.fetcher, part.split.files, 0))
+        blocks = list(chain.from_iterable(find_blocks(workspace.fetcher, part.split.files, 0)))
+        workspace.report.progress.expect(sum(block.rows for block in blocks))
         chunks = read_blocks(workspace, blocks, "cache_read_bytes")
         return iter([_restoring_origins(chunks, part.runtime)]) if part.runtime.guard else chunks
 

@@ -3,6 +3,8 @@
 from collections import Counter
 from typing import Any
 
+from thresher._records.progress import InputProgress
+
 
 class Report:
     """Counters and notes of one attempt. Only the attempt that wins is counted.
@@ -24,6 +26,7 @@ class Report:
         self.user_counters: Counter[tuple[str, str]] = Counter()
         self.notes: list[dict[str, Any]] = []
         self.status = ""
+        self.progress = InputProgress(self.counters)
         self.side_files: list[tuple[str, Any]] = []  # the name and receipt of each that it adds to the output
 
     def note(self, kind: str, **fields: Any) -> None:

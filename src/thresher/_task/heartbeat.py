@@ -5,22 +5,23 @@ from collections.abc import Callable
 from typing import NoReturn
 
 from thresher._plan import runtime
-from thresher._task.messages import Beat
+from thresher._task.messages import Beat, Figures
+from thresher._task.sampling import Sampler
 
 INTERVAL = 0.5
 # Processor seconds in one interval. Less than this is the cost of being woken, not work.
 _WORK = 0.001
 
 
-def beat_forever(send: Callable[[Beat], None], on_idle: Callable[[], None]) -> NoReturn:
+def beat_forever(send: Callable[[Beat], None], on_idle: Callable[[], None], sampler: Sampler) -> NoReturn:
     """Runs on a thread of its own, so it is silent while native code holds the interpreter's lock.
 
     A backend therefore asks `ProcessWatch` about a silent worker before it lets the silence count.
     """
     commands = ProcessWatch(None)
-    used, figures, idle = 0.0, None, 0
+    used, seen, idle = 0.0, None, 0
     while True:
-        time.sleep(INTERVAL)
+        sampler.sample_for(INTERVAL)
         if not (running := runtime.current):
             idle += 1
             if idle == 4:
@@ -28,12 +29,13 @@ def beat_forever(send: Callable[[Beat], None], on_idle: Callable[[], None]) -> N
             continue
         idle, report = 0, running.report
         used_before, used = used, time.process_time() - time.thread_time()
-        counters = dict(report.counters)
-        figures_before, figures = figures, (running.attempt_id, counters, dict(report.user_counters), report.status)
-        changed = figures != figures_before
+        figures = Figures(dict(report.counters), dict(report.user_counters), report.status, report.progress.processed())
+        # Not the share, which the passing of time alone can change.
+        seen_before, seen = seen, (running.attempt_id, figures[:3], figures.processed["records"])
+        changed = seen != seen_before
         progressed = changed or used - used_before > _WORK
         worked = progressed or commands.has_worked()
-        send(Beat(running.attempt_id, worked, progressed, counters if changed else None, report.status))
+        send(Beat(running.attempt_id, worked, progressed, figures if changed else None, sampler.take()))
 
 
 class ProcessWatch:

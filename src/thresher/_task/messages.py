@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from thresher._events import SkippedRecord
+from thresher._events import Activity, Frame, Processed, SkippedRecord
 from thresher._shuffle.fetch import Location
 from thresher._shuffle.outputs import Stored
 
@@ -46,14 +46,33 @@ class Assignment(NamedTuple):
     forget: int | None  # a stage whose program the worker can let go of
 
 
+class Sample(NamedTuple):
+    """One look at what a task is doing, which stands for the `seconds` since the last."""
+
+    stage: int
+    activity: Activity
+    frames: tuple[Frame, ...]
+    waiting: bool
+    seconds: float
+
+
+class Figures(NamedTuple):
+    """A running attempt's, so far."""
+
+    counters: dict[str, int]
+    user_counters: dict[tuple[str, str], int]
+    status: str
+    processed: Processed
+
+
 class Beat(NamedTuple):
     """A running attempt's sign of life."""
 
     attempt: int
     worked: bool  # the worker, or a command that it runs, has used a processor since the last beat
-    progressed: bool  # the worker itself has, or the attempt's counters or status have changed
-    counters: dict[str, int] | None = None  # only if changed
-    status: str = ""
+    progressed: bool  # the worker itself has, or the attempt's figures have changed
+    figures: Figures | None = None  # only if changed
+    samples: Sequence[Sample] = ()
 
 
 class Failure(NamedTuple):
@@ -77,3 +96,4 @@ class Result(NamedTuple):
     skipped: list[SkippedRecord]
     status: str
     side_files: Sequence[tuple[str, Any]] = ()
+    samples: Sequence[Sample] = ()  # those that no beat has carried

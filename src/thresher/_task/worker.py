@@ -27,6 +27,7 @@ from thresher._shuffle.workspace import Workspace
 from thresher._standard_streams import WorkerStreams
 from thresher._task import failures, heartbeat, nodes, skipping
 from thresher._task.messages import Assignment, Beat, Context, Failure, Result, SideFile
+from thresher._task.sampling import Sampler
 
 # A stage is a chain of generators, several per operation, and a loop can make it thousands of operations long.
 # Linux leaves 128 MiB for the main thread's stack to grow into, whatever the limit was when the process began.
@@ -80,9 +81,10 @@ class Worker:
         """Whatever the task raises becomes part of the result."""
         if self._pid != os.getpid():
             self._pid = os.getpid()
+            self._sampler = Sampler()
             release_buffers = partial(_core.set_pool_limit, 0)  # each task sets the limit anew
             threading.Thread(
-                target=heartbeat.beat_forever, args=(self._send_beat, release_buffers), daemon=True
+                target=heartbeat.beat_forever, args=(self._send_beat, release_buffers, self._sampler), daemon=True
             ).start()
         here, report = self._node, Report()
         _forks.begin_attempt()
@@ -96,6 +98,7 @@ class Worker:
             properties=assignment.properties,
             files=nodes.files_folder(here.folder),
         )
+        self._sampler.begin_task()
         failure, stored, value, accumulators, skipper = None, None, b"", b"", None
         selections: Mapping[int, Selection] = {}
         files_were_there = False
@@ -150,6 +153,7 @@ class Worker:
             skipper.skipped if skipper else [],
             report.status,
             side_files=report.side_files,
+            samples=self._sampler.take(),
         )
 
     def _enter(self, context: Context) -> None:

@@ -1,0 +1,66 @@
+"""How much of its input an attempt has processed, which can be far less than it has read."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable
+
+from thresher import _core
+from thresher._core import Column
+from thresher._events import Processed
+from thresher._records.chunks import Chunk, Chunks
+
+
+class InputProgress:
+    """A chunk counts in full once the next is asked for, and until then by how many of its records have been taken.
+
+    The task's thread pays once for each chunk. `processed` is called from the heartbeat's.
+    """
+
+    def __init__(self, counters: Counter[str]) -> None:
+        self.inputs = 1  # how many the task has
+        self._counters = counters
+        self._began = time.monotonic()
+        self._records = self._bytes = 0  # in chunks that are done with
+        self._expected: list[int] = []  # how many records each input has, of those that have begun and can tell
+        self._chunk: int | None = None  # the id of the one in hand, which must not be kept alive
+        self._length = 0
+        self._window = 0.0, 1.0  # the part of it that is being iterated over
+        self._regrouped: float | None = None  # when the task began on records that it had gathered
+
+    def expect(self, records: int) -> None:
+        """For a source that knows how many records it will give."""
+        self._expected.append(records)
+
+    def follow(self, chunks: Iterable[Chunk]) -> Chunks:
+        """The same chunks, which are one of the task's inputs."""
+        for chunk in chunks:
+            self._chunk, self._window = id(chunk), (0.0, 1.0)
+            self._length = length = len(chunk) if isinstance(chunk, Column) else 0
+            yield chunk
+            self._chunk, self._length = None, 0
+            self._records += length
+            self._bytes = self._counters["input_bytes"]
+
+    def start_over(self, chunks: Iterable[Chunk], records: int) -> Chunks:
+        """The same chunks, from an operator that has used up the task's input: they are the work that is left."""
+        self.inputs, self._records, self._expected, self._regrouped = 1, 0, [records], time.monotonic()
+        return self.follow(chunks)
+
+    def narrow(self, chunk: Column, start: int, stop: int) -> None:
+        """Says that only these rows of a chunk are being worked on, and that those before them are done."""
+        if id(chunk) == self._chunk:
+            self._window = start / len(chunk), min(stop / len(chunk), 1.0)
+
+    def processed(self) -> Processed:
+        start, stop = self._window
+        part = start + (stop - start) * _core.iterated_share() if self._chunk else 0.0
+        records = self._records + part * self._length
+        share = None
+        if expected := sum(self._expected):
+            share = min(records / expected, 1.0) * min(len(self._expected) / self.inputs, 1.0)
+        if self._regrouped and share:
+            # The time spent gathering is done, and the rest is taken to go on at its own pace.
+            now = time.monotonic()
+            share = (now - self._began) / (self._regrouped - self._began + (now - self._regrouped) / share)
+        nbytes = self._bytes + part * (self._counters["input_bytes"] - self._bytes)
+        return {"records": round(records), "bytes": round(nbytes), "share": share and round(share, 4)}
