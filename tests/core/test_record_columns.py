@@ -17,10 +17,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import cases
 from support.values import Box, Point, Span, dates, datetimes, decimals, exactly, ints, records, texts
+from support.workspaces import workspace
 
 from thresher import Row, _core
 from thresher._core import Column, RecordType, arrow, kernels, shuffle
 from thresher._records import pickling
+from thresher._shuffle.blocks import BlockWriter, find_blocks, read_blocks
+from thresher._shuffle.outputs import Directory
 
 
 class Typed(typing.NamedTuple):
@@ -307,3 +310,23 @@ def test_malformed_arrow_buffers_are_refused():
     for offsets, data in ([0, 1, 2], "é".encode()), ([0, 2, 1], b"ab"), ([0, 1, 3], b"ab"), ([0, 1], b"ab"):
         with pytest.raises(ValueError, match=r"UTF-8|offsets|short"):
             arrow.texts("str", *arrow.buffers(Column(offsets)), data, 0, 2)
+
+
+def test_a_class_is_defined_once_in_a_file_and_read_once_in_a_task(tmp_path):
+    first, second = namedtuple("First", "x y"), dataclasses.make_dataclass("Second", ["x", "y"])
+    sizes = []
+    for makers in [lambda *fields: fields] * 2, [first, second]:
+        pickling.forget_classes()
+        space = workspace(tmp_path)
+        expected = [[makers[partition >= 100](row, "text") for row in range(100)] for partition in range(200)]
+        with BlockWriter(space) as writer:
+            for partition, values in enumerate(expected):
+                writer.write(partition, Column(values))
+            stored = writer.finish(20_000)
+        sizes.append(stored.size)
+        pickling.forget_classes()
+        for partition in reversed(range(200)):
+            (blocks,) = find_blocks(space.fetcher, Directory([stored]).select(partition).files, partition)
+            assert [column.tolist() for column in read_blocks(space, blocks, "read")] == [expected[partition]]
+        assert space.report.counters["read"] < stored.size
+    assert sizes[1] < 1.2 * sizes[0]

@@ -4,6 +4,8 @@
 
 The index has a fixed-size slot for each of those, giving its directory's place and checksum. A directory has an entry
 per block, in the order written. So finding a partition takes two small reads, and every byte read is checked.
+A class is defined once, between the blocks. A block that may name one starts with a link to the latest definitions,
+and those start with a link to the ones before.
 The files last no longer than their driver, so only the version that wrote them reads them.
 """
 
@@ -15,9 +17,9 @@ from typing import BinaryIO, NamedTuple
 
 from xxhash import xxh3_64_intdigest
 
-from thresher import _forks
+from thresher import _core, _forks
 from thresher._core import Column
-from thresher._records.pickling import pack, unpack
+from thresher._records import pickling
 from thresher._shuffle.fetch import Fetcher, FetchFailed, Location, Read
 from thresher._shuffle.outputs import SLOT_BYTES, Stored, compactly
 from thresher._shuffle.workspace import Workspace
@@ -25,6 +27,8 @@ from thresher._shuffle.workspace import Workspace
 _HEADER = b"THRESHER BLOCKS1"
 _SLOT = struct.Struct("<QQQ")  # offset, size, checksum
 _ENTRY = struct.Struct("<QQQII")  # offset, size, checksum, rows, run
+_LINK = struct.Struct("<xQQQ")  # a zero, which starts no column; offset, size, checksum
+_NO_LINK = bytes(_LINK.size)
 _MAX_DIRECTORY = 1 << 28  # eight million blocks: a slot that claims more is damaged
 _FILES_PER_FETCH = 256
 FETCH_BYTES = 2 << 20
@@ -39,6 +43,7 @@ class BlockWriter:
         self._file: BinaryIO | None = None
         self._directories: defaultdict[int, bytearray] = defaultdict(bytearray)
         self._offset = 0
+        self._definitions, self._link = pickling.Definitions(), _NO_LINK
 
     def __enter__(self) -> "BlockWriter":
         return self
@@ -60,7 +65,13 @@ class BlockWriter:
 
     def write(self, partition: int, column: Column, run: int = 0) -> None:
         """Adds one block. The blocks of a partition that share a `run` must follow each other."""
-        block = pack(column)
+        block = _core.encode(column)
+        if _core.has_classes(column):
+            if unsent := self._definitions.unsent():
+                linked = self._link + unsent
+                self._link = _LINK.pack(self._append(linked), len(linked), xxh3_64_intdigest(linked))
+            if self._link != _NO_LINK:
+                block = self._link + block
         entry = _ENTRY.pack(self._append(block), len(block), xxh3_64_intdigest(block), len(column), run)
         self._directories[partition] += entry
 
@@ -119,6 +130,21 @@ def find_blocks(fetcher: Fetcher, files: Sequence[tuple[Location, int]], partiti
             yield Blocks(read.location, directory)
 
 
+def _fetch_definitions(workspace: Workspace, location: Location, linked: bytes | memoryview, counter: str) -> None:
+    """Follows the links until one that is known. Most maps define the same classes, so few files are read twice."""
+    offset, size, checksum = _LINK.unpack_from(linked)
+    found = []
+    while size and checksum not in pickling.fetched:
+        (linked,) = workspace.fetcher.fetch([Read(location, offset, size)])
+        if xxh3_64_intdigest(linked) != checksum:
+            raise FetchFailed(location, "a class's definition is damaged")
+        workspace.report.counters[counter] += size
+        pickling.learn(linked[_LINK.size :])
+        found.append(checksum)
+        offset, size, checksum = _LINK.unpack_from(linked)
+    pickling.fetched.update(found)
+
+
 def read_blocks(
     workspace: Workspace, blocks: Iterable[Block], counter: str, ahead: int = FETCH_BYTES
 ) -> Iterator[Column]:
@@ -129,7 +155,10 @@ def read_blocks(
         for block, data in zip(wanted, workspace.fetcher.fetch([Read(*block[:3]) for block in wanted]), strict=True):
             if xxh3_64_intdigest(data) != block.checksum:
                 raise FetchFailed(block.location, "a block is damaged")
-            yield unpack(data)
+            if data[0] == 0:
+                _fetch_definitions(workspace, block.location, data, counter)
+                data = memoryview(data)[_LINK.size :]
+            yield _core.decode(data)
 
     pending: list[Block] = []
     size = 0
