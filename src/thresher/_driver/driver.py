@@ -88,7 +88,7 @@ class Driver:
         If a `with`, `finally` or `except` block calls it over an exception, that is how the run ended.
         """
         if os.getpid() == self._pid:
-            error = sys.exception()
+            error = None if self._closed.is_set() else sys.exception()
             if error is not self._earlier_error and isinstance(error, Exception | KeyboardInterrupt | SystemExit):
                 self._loop.post(partial(self._journal.program_ended, error))
             self._loop.post(self._loop.stop)

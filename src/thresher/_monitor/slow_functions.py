@@ -43,7 +43,7 @@ def slow_functions(job: list[Work]) -> Iterator[Finding]:
 def _measured(work: Work, function: FunctionTime, total: float, refusal: Mapping[str, Any] | None) -> Finding:
     seconds, line = function.seconds, function.slowest_line
     name = at(_called(function.name), function.site)
-    text = f"{name} took {duration(seconds)}, {seconds / total:.0%} of the tasks' time."
+    text = f"{name} took {duration(seconds)}, {seconds / total:.0%} of its job's task time."
     if line and line != function.site:
         text += f" {at(f'Of that, {function.lines[line] / seconds:.0%} was', line)}."
     if waits := 2 * function.waiting > seconds:

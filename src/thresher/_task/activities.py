@@ -45,6 +45,8 @@ def classify(stack: Stack) -> tuple[Activity, tuple[Frame, ...]]:
         elif activity := _activity_of(frame[0].co_filename):
             if activity == "python":
                 break
+            if any(code.co_name == "_find_and_load" for code, _, _ in stack):  # the engine is importing a module
+                return "other", ()
             return _reading_or_writing(stack[depth:]) if activity == "reading" else activity, ()
         else:
             calls.clear()
