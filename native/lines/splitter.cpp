@@ -3,7 +3,9 @@
 #include <string.h>
 
 #include <algorithm>
+#include <cstdint>
 #include <stdexcept>
+#include <utility>
 
 #include "columns/simd.hpp"
 #include "lines/utf8.hpp"
@@ -27,9 +29,11 @@ Splitter::Splitter(Rules rules, int64_t origin) : rules_(std::move(rules)), orig
 
 std::span<char> Splitter::space() {
     if (filled_ == buffer_->size()) {
+        if (probing_) forget_scanned();
         size_t unfinished = filled_ - start_;
         // Doubling keeps the copying of a long line linear. The limit keeps it from doubling far past what is allowed.
         size_t room = std::max(rules_.block - std::min(rules_.block, unfinished), std::min(unfinished, rules_.limit / 4));
+        if (size_t length = std::exchange(expected_, 0); length > unfinished) room = length - unfinished + rules_.block;
         BufferPtr next = Buffer::allocate(unfinished + std::max(room, size_t{1}));
         std::memcpy(next->data(), buffer_->data() + start_, unfinished);
         buffer_ = std::move(next);
@@ -39,6 +43,22 @@ std::span<char> Splitter::space() {
         start_ = 0;
     }
     return {buffer_->data() + filled_, buffer_->size() - filled_};
+}
+
+Splitter Splitter::probe() const {
+    Splitter copy = *this;
+    copy.probing_ = true;
+    copy.rules_.text = copy.rules_.strip_bom = copy.rules_.break_long = false;
+    copy.rules_.limit = SIZE_MAX;
+    copy.rules_.last = INT64_MAX;
+    return copy;
+}
+
+// It keeps the last byte that could tell whether a quote opens a field.
+void Splitter::forget_scanned() {
+    Text scanned(buffer_->data() + start_, scanned_ - start_);
+    size_t last = rules_.separator.size() > 1 ? scanned.find_last_not_of(' ') : scanned.size() - 1;
+    if (last != Text::npos) start_ += last;
 }
 
 void Splitter::advance(size_t count) {

@@ -47,8 +47,17 @@ public:
     size_t breaks() const { return breaks_; }
     // The offset of the first line not yet taken.
     int64_t position() const { return origin_ + int64_t(start_); }
+    // How many bytes of that line it holds.
+    size_t held() const { return filled_ - start_; }
+
+    // A copy that finds where the unfinished line ends without keeping it. Feed it the bytes that follow. Its first
+    // line is the last part of that one.
+    Splitter probe() const;
+    // Makes the next buffer large enough for a line that is known to be so long.
+    void expect(size_t length) { expected_ = length; }
 
 private:
+    void forget_scanned();
     void find_line_ends(Array<Text>& lines);
     void find_row_ends(Array<Text>& rows);
     void find_delimiters(Array<Text>& lines);
@@ -69,6 +78,8 @@ private:
     size_t start_ = 0;    // of the unfinished line
     size_t scanned_ = 0;  // no line end begins between `start_` and here
     size_t filled_ = 0, breaks_ = 0;
+    size_t expected_ = 0;
+    bool probing_ = false;
     bool quoted_ = false;        // whether `scanned_` lies within a quoted field
     int64_t quote_end_ = -1;     // the offset just past the latest closing quote
     bool bom_stripped_ = false;  // from the first of the lines last taken

@@ -29,6 +29,10 @@ def parse_size(text: str) -> int:
     return size
 
 
+def _parse_size_or_zero(text: str) -> int:
+    return 0 if text.strip() == "0" else parse_size(text)
+
+
 def parse_flag(text: str) -> bool:
     if (word := text.strip().lower()) not in ("true", "false"):
         raise ValueError("expected true or false")
@@ -129,6 +133,11 @@ class Settings:
     memory = _Setting[int | None]("thresher.memory", parse_size, None)
     encoding = _Setting("thresher.encoding", _parse_encoding, "utf-8")
     max_line_bytes = _Setting("thresher.maxLineBytes", parse_size, 256 << 20)
+    ignore_corrupt_files = _Setting("spark.files.ignoreCorruptFiles", parse_flag, False)
+    ignore_missing_files = _Setting("spark.files.ignoreMissingFiles", parse_flag, False)
+    ignore_empty_splits = _Setting("spark.hadoopRDD.ignoreEmptySplits", parse_flag, True)
+    max_partition_bytes = _Setting("spark.files.maxPartitionBytes", parse_size, 128 << 20)
+    open_cost = _Setting("spark.files.openCostInBytes", _parse_size_or_zero, 4 << 20)
     skip_bad_records = _Setting("thresher.skipBadRecords", parse_count, 0)
     lift = _Setting("thresher.lift", parse_flag, True)
     reuse_workers = _Setting("spark.python.worker.reuse", parse_flag, True)

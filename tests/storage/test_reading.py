@@ -5,6 +5,7 @@ import lzma
 import random
 import re
 import zlib
+from contextlib import suppress
 from itertools import pairwise
 
 import pytest
@@ -111,7 +112,7 @@ def test_a_split_for_every_n_lines(tmp_path, count, sizes):
 def test_archives_are_read_to_their_last_member(tmp_path, suffix):
     pack, text = PACKERS[suffix], b"line\n" * 150_000
     path = tmp_path / f"F{suffix.upper()}"
-    path.write_bytes(pack(BOM + text + b"cut ") + pack(b"") + pack(b"here\n") + bytes(512))
+    path.write_bytes(pack(BOM + text + b"cut ") + pack(b"") + pack(b"here\n") + bytes(8))
     assert read(text_source(path, DEFAULTS, min_partitions=1)) == ["line"] * 150_000 + ["cut here"]
     with open_input(path, DEFAULTS) as stream:
         assert stream.read() == BOM + text + b"cut here\n"
@@ -255,3 +256,59 @@ def test_a_file_that_cannot_be_split_is_read_once_however_it_was_cut(tmp_path):
     source = text_source(tmp_path, settings, delimiter=b";", cut=equal_shares(settings, 3))
     assert source.num_partitions == 3
     assert read(source, runtime_for(settings)) == lines
+
+
+@pytest.mark.parametrize("suffix", PACKERS)
+def test_a_member_that_has_been_zeroed_is_damage(tmp_path, suffix):
+    path, member = tmp_path / f"f{suffix}", PACKERS[suffix](b"x")
+    zeros = bytes(len(member))
+    for data in b"\0", zeros, bytes(1 << 17), zeros + member, member + zeros, member + zeros + member:
+        path.write_bytes(data)
+        with pytest.raises(InputError, match=f"{path} is damaged: it has zeros"):
+            read(text_source(path, DEFAULTS))
+
+
+@pytest.mark.parametrize("suffix", PACKERS)
+def test_no_flipped_bit_in_our_output_reads_back_as_other_data(tmp_path, suffix):
+    path, text = tmp_path / f"f{suffix}", random.Random(0).randbytes(40)
+    compressor = output_codec(suffix).compressor()
+    whole = compressor.compress(text) + compressor.flush()
+    for at in range(len(whole)):
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 4]) + whole[at + 1 :])
+        with suppress(InputError), open_input(path, DEFAULTS) as stream:
+            assert stream.read() == text
+
+
+def test_damaged_and_vanished_files_are_passed_over_only_if_asked(tmp_path):
+    cut_short = gzip.compress(b"b\nc\nhalf a li") + gzip.compress(b"ne\n")[:10]
+    make_files(tmp_path, {"a": "a", "b.gz": cut_short, "gone": "?", "z": "z"})
+    corrupt, missing = {"spark.files.ignoreCorruptFiles": "true"}, {"spark.files.ignoreMissingFiles": "true"}
+    sources = [text_source(tmp_path, Settings(values)) for values in (corrupt, missing, corrupt | missing)]
+    assert all(source.num_partitions for source in sources)
+    (tmp_path / "gone").unlink()
+    for source, message in zip(sources, ["gone: No such file", "b.gz is cut short"], strict=False):
+        with pytest.raises(InputError, match=message):
+            read(source)
+    assert read(sources[2], runtime := runtime_for()) == ["a", "b", "c", "z"]
+    assert [note["topic"].rpartition("/")[2] for note in runtime.report.notes] == ["b.gz", "gone"]
+
+
+def test_whole_files_pass_over_a_subfolder(tmp_path):
+    make_files(tmp_path, {"a": "x", "old/b": "y"})
+    assert [text for _, text in read(whole_files(tmp_path, DEFAULTS))] == ["x"]
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "expected"),
+    [
+        ("spark.hadoop.textinputformat.record.delimiter", ";", [["ab", "c\nlong line\n"], []]),
+        ("spark.hadoop.mapreduce.input.linerecordreader.line.maxlength", "8", [["ab;c"], []]),
+        ("spark.hadoop.mapred.min.split.size", "1k", [["ab;c", "long line"]]),
+        ("spark.hadoopRDD.ignoreEmptySplits", "false", [["ab;c", "long line"], [], []]),
+        ("textinputformat.record.delimiter", ";", [["ab;c", "long line"], []]),
+    ],
+)
+def test_properties_that_change_what_is_read(tmp_path, name, value, expected):
+    make_files(tmp_path, {"a": "ab;c\nlong line\n", "b": ""})
+    settings = Settings({"spark.hadoop.mapred.min.split.size": "8", name: value})
+    assert partitions(text_source(tmp_path, settings, min_partitions=2)) == expected

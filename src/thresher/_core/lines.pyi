@@ -39,6 +39,16 @@ class Splitter:
         """The lines completed since the last call, without their ends."""
     def offsets(self, lines: Column) -> Column:
         """Where each of the lines just taken starts."""
+    def probe(self) -> Splitter:
+        """After `take`: a copy that finds where the unfinished line ends, without keeping it.
+
+        Feed it the bytes that follow. Its first line is the last part of that one.
+        """
+    def expect(self, length: int) -> None:
+        """Makes the next buffer large enough for a line that is known to be so long."""
+    @property
+    def held(self) -> int:
+        """How many bytes it holds from `position` on."""
     @property
     def ready(self) -> bool:
         """The buffer is full or the stream has ended. Taking only then makes batches independent of read sizes."""

@@ -14,8 +14,9 @@ from thresher._driver.user_modules import UserModules
 from thresher._plan.dataset import Dataset, Source, parents_first
 from thresher._plan.stages import Stage
 from thresher._storage.commit import Commit, Upload
+from thresher._storage.failures import unreadable
 from thresher._storage.splits import FileSplit, SplitGroup
-from thresher._storage.stores import is_local, unreadable
+from thresher._storage.stores import is_local
 from thresher._task import nodes
 from thresher.errors import InputError, UsageError
 

@@ -20,6 +20,8 @@ from thresher._storage.listing import Paths
 from thresher._storage.streams import StoredBytes, open_split
 from thresher.errors import InputError, UsageError
 
+_WHOLE_FILES = SPARK._replace(subfolders="skip")
+
 
 class _WholeFileReader(FileReader):
     def __init__(self, dialect: Dialect, binary: bool) -> None:
@@ -50,7 +52,7 @@ def whole_files(
     settings: Settings,
     *,
     min_partitions: int | None = None,
-    dialect: Dialect = SPARK,
+    dialect: Dialect = _WHOLE_FILES,
     binary: bool = False,
     name: str = "wholeTextFiles",
 ) -> Source:
@@ -64,7 +66,7 @@ def whole_files(
         if min_partitions is None:
             return each
         share = -(-sum(file.size for file in files) // max(min_partitions, 1))
-        return splits.combined(each, splits.bytes_per_core(files, min_partitions) if binary else share)
+        return splits.combined(each, splits.bytes_per_core(files, settings, min_partitions) if binary else share)
 
     reader = _WholeFileReader(dialect._replace(unpacks=()) if binary else dialect, binary)
     return file_source(paths, settings, reader, cut, dialect, name)

@@ -13,6 +13,7 @@ from thresher._plan.runtime import Runtime
 from thresher._records import Chunks
 from thresher._settings import Settings
 from thresher._storage import Dialect, FileSplit, InputFile, SplitGroup, list_files, reading, redact
+from thresher._storage.failures import DamagedInput, MissingInput
 from thresher._storage.listing import Paths, locate_all
 from thresher.errors import InputError
 
@@ -25,6 +26,8 @@ class FileReader(Operator):
 
     # Records in the shape of those it gives, where that is always the same.
     sample: Sequence[Any] = ()
+    # The failures after which it goes on with the next split. `file_source` sets them.
+    ignored: tuple[type[InputError], ...] = ()
 
     def read(self, split: FileSplit, runtime: Runtime) -> Chunks:
         """Adds to the counters `input_records` and `input_bytes`."""
@@ -33,7 +36,12 @@ class FileReader(Operator):
     def compute(self, part: Part) -> Chunks:
         for split in part.split.splits if isinstance(part.split, SplitGroup) else [part.split]:
             part.runtime.split, part.runtime.position = split, None
-            yield from self.read(split, part.runtime)
+            try:
+                yield from self.read(split, part.runtime)
+            except self.ignored as error:
+                part.runtime.report.note(
+                    "warning", topic=f"ignored {split}", text=f"ignoring the rest of a file: {error}"
+                )
             part.runtime.position = None  # whatever is still to come was held back, and may be any record
 
     def explain(self, shapes: Sequence[Column | None]) -> tuple[list[Verdict], Column | None]:
@@ -44,6 +52,8 @@ def file_source(paths: Paths, settings: Settings, reader: FileReader, cut: Cut, 
     locations = locate_all(paths, dialect)
     listing = dialect._replace(comma_lists=False)
     shown = ",".join(map(redact, locations[:3])) + (",..." if len(locations) > 3 else "")
+    ignores = {DamagedInput: settings.ignore_corrupt_files, MissingInput: settings.ignore_missing_files}
+    reader.ignored = tuple(filter(ignores.get, ignores))
     return Source(f"{name} {shown}", reader, lambda: list(cut(list_files(locations, settings, listing))))
 
 

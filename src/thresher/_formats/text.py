@@ -76,8 +76,7 @@ def text_source(
     name: str = "textFile",
 ) -> Source:
     """Lines, as str or with `binary` as bytes; with `offsets`, pairs of a line's byte offset and the line."""
-    if delimiter:
-        dialect = dialect._replace(delimiter=delimiter)
+    dialect = dialect._replace(delimiter=delimiter or dialect.delimiter).obeying(settings.hadoop)
     cut = cut or partial(splits.by_size, settings=settings, dialect=dialect, wanted=min_partitions)
     return file_source(paths, settings, LineReader(dialect, binary=binary, offsets=offsets), cut, dialect, name)
 

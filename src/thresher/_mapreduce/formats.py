@@ -12,7 +12,6 @@ from thresher._plan.dataset import Dataset
 from thresher._properties import Properties
 from thresher._storage import HADOOP, Dialect
 
-_INPUT = "mapreduce.input.fileinputformat."
 _OUTPUT = "mapreduce.output.fileoutputformat."
 # Unless a number of maps is asked for, no file is cut finer than this just to keep the slots busy.
 _WORTHWHILE_SPLIT_BYTES = 4 << 20
@@ -20,14 +19,7 @@ _WORTHWHILE_SPLIT_BYTES = 4 << 20
 
 def dialect(properties: Properties) -> Dialect:
     least = 1 if "mapreduce.job.maps" in properties else _WORTHWHILE_SPLIT_BYTES
-    rules = HADOOP._replace(min_split=properties.number(_INPUT + "split.minsize", least))
-    if delimiter := properties.get("textinputformat.record.delimiter"):
-        rules = rules._replace(delimiter=os.fsencode(delimiter))
-    if properties.flag(_INPUT + "input.dir.recursive", False):
-        return rules._replace(subfolders="read")
-    if properties.flag(_INPUT + "input.dir.nonrecursive.ignore.subdirs", False):
-        return rules._replace(subfolders="skip")
-    return rules
+    return HADOOP._replace(min_split=least).obeying(properties)
 
 
 def wanted_maps(properties: Properties, driver: Driver, *, map_only: bool) -> int:

@@ -7,12 +7,15 @@ from importlib import import_module
 from typing import Any, NamedTuple
 
 from thresher._storage.dialects import Dialect
+from thresher._storage.failures import DamagedInput
 from thresher.errors import InputError, UsageError
 
 _ZSTD = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 # zlib's `wbits`: the largest window, with each format's header.
 _DEFLATE, _GZIP = 15, 31
 _READ_BYTES = 64 << 10
+# So many zeros may follow a member, as in xz. More could be a member that a crash has wiped, in any of the formats.
+_PADDING_BYTES = 8
 
 
 class Codec(NamedTuple):
@@ -43,6 +46,12 @@ def _maker(module: str, name: str, **options: Any) -> Callable[[], Any]:
     return lambda: getattr(import_module(module), name)(**options)
 
 
+def _zstd_compressor() -> Any:
+    """With a checksum, which the other formats always have."""
+    zstd = import_module(_ZSTD)
+    return zstd.ZstdCompressor(options={zstd.CompressionParameter.checksum_flag: 1})
+
+
 _CODECS = (
     Codec("gzip", ".gz", ("GzipCodec",), _maker("zlib", "compressobj", wbits=_GZIP), lambda: _Inflater(_GZIP)),
     Codec("bzip2", ".bz2", ("BZip2Codec",), _maker("bz2", "BZ2Compressor"), _maker("bz2", "BZ2Decompressor")),
@@ -53,7 +62,7 @@ _CODECS = (
         _maker("zlib", "compressobj"),
         lambda: _Inflater(_DEFLATE),
     ),
-    Codec("zstd", ".zst", ("ZStandardCodec",), _maker(_ZSTD, "ZstdCompressor"), _maker(_ZSTD, "ZstdDecompressor")),
+    Codec("zstd", ".zst", ("ZStandardCodec",), _zstd_compressor, _maker(_ZSTD, "ZstdDecompressor")),
     Codec("xz", ".xz", ("XZCodec",), _maker("lzma", "LZMACompressor"), _maker("lzma", "LZMADecompressor")),
 )
 _NAMES = ", ".join(codec.name for codec in _CODECS)
@@ -93,6 +102,7 @@ class Decompressing(io.RawIOBase):
         self._source, self._codec, self._name = source, codec, name
         self._member: Any = None
         self._unread = b""
+        self._padding = 0  # the most that may come next
 
     def readable(self) -> bool:
         return True
@@ -103,11 +113,11 @@ class Decompressing(io.RawIOBase):
             if self._member.needs_input:
                 data, self._unread = self._unread or self._source.read(_READ_BYTES), b""
                 if not data:
-                    raise InputError(f"{self._name} is cut short: its {self._codec.name} data has no end")
+                    raise DamagedInput(f"{self._name} is cut short: its {self._codec.name} data has no end")
             try:
                 plain = self._member.decompress(data, len(buffer))
             except Exception as error:  # each codec has an error class of its own
-                raise InputError(f"{self._name} is damaged, or is not {self._codec.name} data: {error}") from None
+                raise DamagedInput(f"{self._name} is damaged, or is not {self._codec.name} data: {error}") from None
             if self._member.eof:
                 self._unread, self._member = self._member.unused_data, None
             if plain:
@@ -116,13 +126,16 @@ class Decompressing(io.RawIOBase):
         return 0
 
     def _start_member(self) -> bool:
-        """False at the end of the file. Tape tools and xz pad members with zeros."""
+        """False at the end of the file."""
         padded = self._unread
-        while not (data := padded.lstrip(b"\0")):
-            if not (padded := self._source.read(_READ_BYTES)):
-                return False
-        self._unread, self._member = data, self._codec.decompressor()
-        return True
+        while len(padded) <= self._padding and (more := self._source.read(_READ_BYTES)):
+            padded += more
+        data = padded.lstrip(b"\0")
+        if len(padded) - len(data) > self._padding:
+            raise DamagedInput(f"{self._name} is damaged: it has zeros where {self._codec.name} data should start")
+        self._unread, self._member = data, self._codec.decompressor() if data else None
+        self._padding = _PADDING_BYTES
+        return bool(data)
 
     def close(self) -> None:
         self._source.close()

@@ -1,6 +1,11 @@
 """Where Spark, Hadoop and mrjob differ in how they list files, split them and cut lines."""
 
-from typing import Literal, NamedTuple
+import os
+from typing import Literal, NamedTuple, Self
+
+from thresher._properties import Properties
+
+_INPUT = "mapreduce.input.fileinputformat."
 
 
 class Dialect(NamedTuple):
@@ -25,6 +30,22 @@ class Dialect(NamedTuple):
     # last is for lines that are asked for as bytes, and means an error in any encoding but UTF-8.
     invalid_bytes: Literal["replace", "latin1", "refuse", "keep"] = "replace"
     repairs_bytes: bool = True  # lines asked for as bytes are checked too
+    drops_from: int = 0  # the length from which a line is left out; 0 for none
+    takes_line_properties: bool = True
+
+    def obeying(self, hadoop: Properties) -> Self:
+        """With what Hadoop's properties say of listing, splits and lines."""
+        rules = self._replace(min_split=hadoop.size(_INPUT + "split.minsize", self.min_split))
+        if hadoop.flag(_INPUT + "input.dir.recursive", False):
+            rules = rules._replace(subfolders="read")
+        elif self.subfolders == "refuse" and hadoop.flag(_INPUT + "input.dir.nonrecursive.ignore.subdirs", False):
+            rules = rules._replace(subfolders="skip")
+        if not self.takes_line_properties:
+            return rules
+        return rules._replace(
+            delimiter=self.delimiter or os.fsencode(hadoop.get("textinputformat.record.delimiter", "")) or None,
+            drops_from=hadoop.number("mapreduce.input.linerecordreader.line.maxlength", 0),
+        )
 
 
 SPARK = Dialect()
@@ -39,5 +60,6 @@ MRJOB = Dialect(
     delimiter=b"\n",
     strips_bom=False,
     invalid_bytes="latin1",
+    takes_line_properties=False,
     repairs_bytes=False,
 )

@@ -13,14 +13,14 @@ from thresher._storage import patterns
 from thresher._storage.committed import CommittedView
 from thresher._storage.dialects import SPARK, Dialect
 from thresher._storage.factory import store_of
-from thresher._storage.stores import Entry, Store, is_local, locate, unreadable
+from thresher._storage.failures import MissingInput, unreadable
+from thresher._storage.stores import Entry, Store, is_local, locate
 from thresher.errors import InputError
 
 Paths: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 # Far deeper than real folders go, and reached at once by a link that leads back to its own folder.
 _MAX_DEPTH = 32
-_RECURSIVE = "mapreduce.input.fileinputformat.input.dir.recursive"
 # Here `?` starts a query, and is no wildcard.
 _QUERY = r"(?i)https?://[^?]*\?"
 
@@ -45,10 +45,9 @@ def locate_all(paths: Paths, dialect: Dialect = SPARK) -> list[str]:
 
 def list_files(paths: Paths, settings: Settings, dialect: Dialect = SPARK) -> list[InputFile]:
     """In the order given, and by name within a folder or glob. A file that is named twice is listed twice."""
-    recursive = settings.values.get(f"spark.hadoop.{_RECURSIVE}", settings.values.get(_RECURSIVE, ""))
-    if recursive.strip().lower() == "true":
-        dialect = dialect._replace(subfolders="read")
-    files = []
+    dialect = dialect.obeying(settings.hadoop)
+    files: list[InputFile] = []
+    missing = None
     view_of = cache(partial(CommittedView, settings=settings))
     for location in locate_all(paths, dialect):
         try:
@@ -58,6 +57,11 @@ def list_files(paths: Paths, settings: Settings, dialect: Dialect = SPARK) -> li
                 files.append(InputFile(file.path, uri, file.size, file.block_size))
         except OSError as error:
             raise unreadable(error.filename if is_local(location) and error.filename else location, error) from None
+        except MissingInput as error:
+            missing = missing or error
+    # Where only some of the paths are missing, Spark would drop the others too.
+    if missing and (files or not settings.ignore_missing_files):
+        raise missing
     return files
 
 
@@ -73,7 +77,7 @@ class _Lister:
             found = {match.path: match for each in patterns.expand_braces(location) for match in self._glob(each)}
             matches = [found[path] for path in sorted(found) if self._is_wanted(found[path])]
         if not matches:
-            raise InputError(f"the input {redact(location)} {'matches no files' if is_pattern else 'does not exist'}")
+            raise MissingInput(f"the input {redact(location)} {'matches no files' if is_pattern else 'does not exist'}")
         for match in matches:
             yield from self._walk(match, 0)
 
@@ -110,7 +114,7 @@ class _Lister:
         elif self._dialect.subfolders == "refuse":
             raise InputError(
                 f"Not a file: {name}. A folder is read one level deep; name its subfolders with a glob, or set "
-                f"{_RECURSIVE}=true"
+                "mapreduce.input.fileinputformat.input.dir.recursive=true"
             )
 
     def _is_wanted(self, entry: Entry) -> bool:

@@ -3,18 +3,19 @@
 import io
 from bisect import bisect_right
 from collections.abc import Callable, Generator, Iterator
+from itertools import compress
 
 from thresher._core import Column
 from thresher._core.lines import Splitter, as_bytes
 from thresher._records.chunks import BATCH_BYTES
 from thresher._records.report import Report
 from thresher._settings import Settings
+from thresher._storage.batching import line_batches
 from thresher._storage.decoding import LineDecoder, SetAside, Transcoding
 from thresher._storage.dialects import SPARK, Dialect
 from thresher._storage.listing import InputFile
 from thresher._storage.splits import FileSplit, can_split
 from thresher._storage.streams import StoredBytes, open_split
-from thresher.errors import InputError
 
 # Below this, it cannot matter that one task reads a whole file.
 _LARGE_UNSPLITTABLE_BYTES = 1 << 20
@@ -24,21 +25,7 @@ def cut_lines(
     readinto: Callable[[memoryview], int | None], settings: Settings, name: str, delimiter: bytes | None = None
 ) -> Iterator[Column]:
     """The lines of a blocking stream such as a pipe, as bytes columns. `name` is for the error on a long line."""
-    return _batches(Splitter(delimiter, limit=settings.max_line_bytes), readinto, settings, name)
-
-
-def _batches(
-    splitter: Splitter, readinto: Callable[[memoryview], int | None], settings: Settings, name: str
-) -> Iterator[Column]:
-    while not splitter.done:
-        splitter.advance(readinto(splitter.space()) or 0)
-        if splitter.ready and (lines := splitter.take()):
-            yield lines
-    if splitter.too_long:
-        raise InputError(
-            f"the line at byte {splitter.position:,} of {name} is longer than {settings.max_line_bytes:,} bytes; "
-            "raise thresher.maxLineBytes if it really is one line"
-        )
+    return line_batches(Splitter(delimiter, limit=settings.max_line_bytes), readinto, settings, name)
 
 
 def read_lines(
@@ -90,15 +77,23 @@ def read_lines(
     )
     decoder = LineDecoder(split, settings, dialect, report, set_aside)
     with stream:
-        for lines in _batches(splitter, stream.readinto, settings, name):
+        for lines in line_batches(splitter, stream.readinto, settings, name):
             starts = splitter.offsets(lines) if offsets else None
-            if lines.kind == "bytes" and (as_text or encoding != "utf-8"):
+            if dialect.drops_from:
+                lines, starts = _shorter_than(dialect.drops_from, lines, starts or splitter.offsets(lines))
+            if lines and lines.kind == "bytes" and (as_text or encoding != "utf-8"):
                 lines, kept = decoder.decode(lines, starts or splitter.offsets(lines))
                 starts = starts and kept
             if lines:
-                yield as_bytes(lines) if binary else lines, starts
+                yield as_bytes(lines) if binary else lines, starts if offsets else None
     if splitter.breaks:  # the caller has counted each piece of a line
         report.counters["input_records"] -= splitter.breaks
+
+
+def _shorter_than(length: int, lines: Column, starts: Column) -> tuple[Column, Column]:
+    """Hadoop counts a line's end too."""
+    fits = [len(line) + 1 < length for line in as_bytes(lines)]
+    return (lines, starts) if all(fits) else (Column(compress(lines, fits)), Column(compress(starts, fits)))
 
 
 def line_starts(file: InputFile, settings: Settings, dialect: Dialect) -> Iterator[Column]:

@@ -12,14 +12,12 @@ from thresher._settings import Settings
 from thresher._storage.compression import input_codec
 from thresher._storage.dialects import Dialect
 from thresher._storage.factory import store_of
+from thresher._storage.failures import unreadable
 from thresher._storage.listing import InputFile
-from thresher._storage.stores import Block, Entry, unreadable
+from thresher._storage.stores import Block, Entry
 
 # A file's last split may be this much larger than the others.
 _SLOP = 1.1
-# Spark's `spark.files.maxPartitionBytes` and `spark.files.openCostInBytes`.
-_MAX_PARTITION_BYTES = 128 << 20
-_OPEN_COST_BYTES = 4 << 20
 
 
 class FileSplit(NamedTuple):
@@ -113,23 +111,23 @@ def by_size(
     goal = sum(file.size for file in files) // max(wanted, 1)
     splits = []
     for file in files:
-        if file.size or dialect.splits_empty_files:
+        if file.size or dialect.splits_empty_files or not settings.ignore_empty_splits:
             split_size = max(1, dialect.min_split, min(goal, file.block_size))
             divides = divisible(file.path) if divisible else can_split(file.path, settings, dialect)
             splits += cut_file(file, even_starts(file.size, split_size) if divides else [0], settings)
     return sorted(splits, key=lambda split: -split.length) if dialect.largest_first else splits
 
 
-def bytes_per_core(files: Sequence[InputFile], cores: int) -> int:
+def bytes_per_core(files: Sequence[InputFile], settings: Settings, cores: int) -> int:
     """The size that Spark aims at when it puts several files in a partition."""
-    total = sum(file.size + _OPEN_COST_BYTES for file in files)
-    return min(_MAX_PARTITION_BYTES, max(_OPEN_COST_BYTES, total // max(cores, 1)))
+    total = sum(file.size + settings.open_cost for file in files)
+    return min(settings.max_partition_bytes, max(1, settings.open_cost, total // max(cores, 1)))
 
 
 def packed(files: Sequence[InputFile], settings: Settings, dialect: Dialect, cores: int) -> Iterator[SplitGroup]:
     """Spark SQL's file scan: pieces of files, largest first, packed into partitions."""
     files = [file for file in files if file.size]
-    size = bytes_per_core(files, cores)
+    size = bytes_per_core(files, settings, cores)
     pieces: list[FileSplit] = []
     for file in files:
         starts = range(0, file.size, size) if can_split(file.path, settings, dialect) else [0]
@@ -141,7 +139,7 @@ def packed(files: Sequence[InputFile], settings: Settings, dialect: Dialect, cor
             yield SplitGroup(tuple(group))
             group, used = [], 0
         group.append(piece)
-        used += piece.length + _OPEN_COST_BYTES
+        used += piece.length + settings.open_cost
     if group:
         yield SplitGroup(tuple(group))
 

@@ -9,10 +9,9 @@ import os
 import re
 from typing import NamedTuple
 
-from thresher._redaction import redact
 from thresher._settings import Settings
 from thresher._storage.commit import Commit
-from thresher.errors import InputError, UsageError
+from thresher.errors import UsageError
 
 # Hadoop's figure for local disks and S3. It caps the size of a split.
 DEFAULT_BLOCK_BYTES = 32 << 20
@@ -74,7 +73,3 @@ def locate(path: str | os.PathLike[str]) -> str:
     elif re.match(r"[A-Za-z][\w+.-]*://", text):
         return re.sub(r"(?<=[^:/])/+$", "", text)
     return "/" + os.path.abspath(text).lstrip("/")
-
-
-def unreadable(location: str, error: OSError) -> InputError:
-    return InputError(redact(f"cannot read {location}: {error.strerror or error}"))

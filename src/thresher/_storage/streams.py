@@ -11,8 +11,9 @@ from thresher._settings import Settings
 from thresher._storage.compression import Decompressing, input_codec
 from thresher._storage.dialects import SPARK, Dialect
 from thresher._storage.factory import store_of
+from thresher._storage.failures import unreadable
 from thresher._storage.splits import FileSplit
-from thresher._storage.stores import locate, unreadable
+from thresher._storage.stores import locate
 from thresher.errors import InputError
 
 

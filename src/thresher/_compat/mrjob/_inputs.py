@@ -15,6 +15,7 @@ from thresher._settings import Settings
 from thresher._storage import MRJOB, FileSplit, InputFile, is_local, open_input, splits
 
 _LARGEST_SPLIT = 64 << 20
+_PIECE_BYTES = 1 << 20
 
 
 def lines(paths: Sequence[str], settings: Settings, tasks: int) -> Source:
@@ -31,18 +32,20 @@ def _cut(settings: Settings, tasks: int, files: list[InputFile]) -> Iterator[Fil
         if is_whole or file.size <= share:
             yield from splits.cut_file(file, [0], settings)
         elif is_local(file.path):
-            yield from splits.cut_file(file, _line_starts(file, share, settings), settings, aligned=True)
+            yield from splits.cut_file(file, _line_starts(file, share), settings, aligned=True)
         else:
             yield from splits.cut_file(file, splits.even_starts(file.size, share), settings)
 
 
-def _line_starts(file: InputFile, share: int, settings: Settings) -> list[int]:
+def _line_starts(file: InputFile, share: int) -> list[int]:
     """A split ends with the line that brings it to `share` bytes."""
     starts = [0]
     with open(file.path, "rb") as stream:
         while True:
             stream.seek(starts[-1] + share - 1)
-            if not stream.readline(settings.max_line_bytes).endswith(b"\n") or stream.tell() >= file.size:
+            while (piece := stream.readline(_PIECE_BYTES)) and not piece.endswith(b"\n"):
+                pass
+            if not piece or stream.tell() >= file.size:
                 return starts
             starts.append(stream.tell())
 

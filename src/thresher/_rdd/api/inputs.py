@@ -20,8 +20,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_DELIMITER = "spark.hadoop.textinputformat.record.delimiter"
-
 
 class Inputs(JobControl):
     """A path may be a file, a folder, a glob or a URL, or several of them in a list or with commas between."""
@@ -106,7 +104,7 @@ class Inputs(JobControl):
             self._driver.settings,
             min_partitions=self._at_least(minPartitions),
             binary=not use_unicode,
-            delimiter=(delimiter or self._driver.settings.values.get(_DELIMITER, "")).encode(),
+            delimiter=(delimiter or "").encode(),
         )
         return self._rdd(source, name)
 

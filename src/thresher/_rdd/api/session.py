@@ -9,6 +9,7 @@ from thresher._rdd.api.context import SPARK_VERSION, SparkContext
 from thresher._rdd.api.narrow import ROWS
 from thresher._rdd.api.refusals import NO_DATAFRAMES, NO_JVM, refusal, refused_method
 from thresher._rdd.values.conf import SparkConf
+from thresher._settings import Settings
 
 if TYPE_CHECKING:
     from thresher._rdd.api.rdd import RDD
@@ -125,7 +126,7 @@ class SparkSession(_Partial):
     @property
     def read(self) -> DataFrameReader:
         """For `read.text(path).rdd`."""
-        return DataFrameReader(self.sparkContext)
+        return DataFrameReader(self.sparkContext, self.conf)
 
     def stop(self) -> None:
         """Stops the context."""
@@ -154,8 +155,8 @@ class SQLContext(_Partial):
 
 
 class DataFrameReader(_Partial):
-    def __init__(self, context: SparkContext) -> None:
-        self._context = context
+    def __init__(self, context: SparkContext, conf: RuntimeConfig) -> None:
+        self._context, self._conf = context, conf
         self._format = "parquet"
         self._options: dict[str, str] = {}
 
@@ -184,10 +185,11 @@ class DataFrameReader(_Partial):
         options = self.options(wholetext=wholetext, lineSep=lineSep, **more)._options.copy()
         whole, recursive = (options.pop(name, "").lower() == "true" for name in ("wholetext", "recursivefilelookup"))
         delimiter = options.pop("linesep", "").encode()
+        settings = self._settings(options)
         for name in options:
             raise refusal(f"the option {name} of DataFrameReader.text", "use sc.textFile, which takes globs")
         sc = self._context
-        settings, dialect = sc._driver.settings, SPARK._replace(subfolders="read" if recursive else "refuse")
+        dialect = SPARK._replace(subfolders="read" if recursive else "refuse", takes_line_properties=False)
         if whole:
             source = binary.whole_files(paths, settings, min_partitions=sc.defaultParallelism, dialect=dialect)
             lines = sc._rdd(source).values()
@@ -198,6 +200,15 @@ class DataFrameReader(_Partial):
             lines = sc._rdd(source)
         lines.getNumPartitions()  # as in Spark, a missing input is reported at once
         return DataFrame(lines._then(ROWS, AsRows()))
+
+    def _settings(self, options: dict[str, str]) -> Settings:
+        """The context's, with Spark SQL's twin in the place of each setting for files. It takes those in `options`."""
+        own = self._context._driver.settings
+        values = {name: value for name, value in own.values.items() if not name.startswith("spark.files.")}
+        for name in "ignoreCorruptFiles", "ignoreMissingFiles", "maxPartitionBytes", "openCostInBytes":
+            if value := options.pop(name.lower(), None) or self._conf.get(f"spark.sql.files.{name}"):
+                values[f"spark.files.{name}"] = value
+        return Settings(values, own.hadoop)
 
 
 class DataFrame(_Partial):
