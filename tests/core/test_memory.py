@@ -64,6 +64,11 @@ PROGRAMS = {
         lines = sc.range(MB, numSlices=6).map(lambda i: text(i * 7 % MB, 1 << 20))
         assert lines.sortBy(str, numPartitions=3).map(lambda line: int(line[:8])).collect() == list(range(MB))
     """,
+    "collect": """
+        found = numbers(1024 * MB).map(lambda i: text(i, 400)).collect()
+        assert found[::1000] == [text(i, 400) for i in range(0, 1024 * MB, 1000)]
+        held = sum(map(sys.getsizeof, found)) + sys.getsizeof(found) >> 20
+    """,
     "object arrays": """
         import numpy
         combines(lambda i: numpy.array([text(i), None], object))

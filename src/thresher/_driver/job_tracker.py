@@ -1,5 +1,6 @@
 """Keeping track of jobs: their attempts, results, counters, accumulators and skipped records."""
 
+import mmap
 import pickle
 import re
 import sys
@@ -30,6 +31,7 @@ class _Live:
         self.active = active
         self.status = status
         self.log = ""
+        self.blocks: list[tuple[int, bytes | memoryview]] = []
 
 
 class JobTracker:
@@ -70,6 +72,18 @@ class JobTracker:
             else:
                 sys.stderr.write(text)
             sys.stderr.flush()
+
+    def delivered(self, slot: int, blocks: list[tuple[int, bytes]]) -> None:
+        """They are kept in memory of their own, which goes back to the system as the caller decodes them."""
+        memory = mmap.mmap(-1, sum(len(block) for _, block in blocks), mmap.MAP_PRIVATE)
+        view = memoryview(memory)
+        for partition, block in blocks:
+            start = memory.tell()
+            self._live[slot].blocks.append((partition, view[start : start + memory.write(block)]))
+
+    def with_deliveries(self, slot: int, result: Result) -> Result:
+        earlier = self._live[slot].blocks
+        return result._replace(blocks=[*earlier, *result.blocks]) if earlier else result
 
     def ended(self, slot: int, outcome: Outcome, error: str | None, result: Result | None = None) -> None:
         live = self._live.pop(slot)

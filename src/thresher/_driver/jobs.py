@@ -72,7 +72,7 @@ class JobHandle:
             if self._pickled:
                 values = self._outcome.values
                 for index, value in enumerate(values):  # in place, so the results are never held twice
-                    values[index] = pickle.loads(value)
+                    values[index] = value if isinstance(value, list) else pickle.loads(value)
                 self._pickled = False
         return self._outcome
 
@@ -140,5 +140,6 @@ class ActiveJob:
         for status in total.stages:
             total.counters.update(status.counters)
         if succeeded:
-            total.values.extend(self.results[self.stage.id, partition].value for partition in self.partitions)
+            for result in (self.results[self.stage.id, partition] for partition in self.partitions):
+                total.values.append(result.value or [block for _, block in result.blocks])
         return total

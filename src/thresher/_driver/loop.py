@@ -39,7 +39,7 @@ from thresher._scheduler import (
 )
 from thresher._settings import Settings
 from thresher._task import failures, skipping
-from thresher._task.messages import Beat, Result
+from thresher._task.messages import Beat, Delivery, Result
 from thresher._task.nodes import DRIVER
 from thresher.errors import JobCancelled, JobFailed, ThresherError
 
@@ -153,6 +153,8 @@ class Loop:
                 if attempt and attempt.id == message.attempt and attempt.state == "running":
                     if isinstance(message, Beat):
                         self._hear_beat(attempt, message)
+                    elif isinstance(message, Delivery):
+                        self._tracker.delivered(slot, message.blocks)
                     else:
                         self._hear_result(attempt, message)
             case Printed(slot, text):
@@ -196,6 +198,7 @@ class Loop:
             self.scheduler.failed(attempt, error)
         else:
             active, limit = self._tracker.active[self.scheduler.owner(attempt.task)], self._settings.skip_bad_records
+            result = self._tracker.with_deliveries(attempt.slot, result)
             self._tracker.ended(attempt.slot, "succeeded", None, result)
             self._tracker.credit(attempt, self.catalog[attempt.stage], active, result)
             if result.skipped and active.skipped > limit:

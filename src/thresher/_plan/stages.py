@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import itertools
 import pickle
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -39,6 +39,12 @@ def check_partition_limit(count: int) -> int:
     if count > _MAX_PARTITIONS:
         raise UsageError(f"{count:,} partitions are too many; the limit is {_MAX_PARTITIONS:,}")
     return count
+
+
+class Streamed(NamedTuple):
+    """A sink's result that is too large to hold. The job's caller gets a list of the blocks."""
+
+    blocks: Iterator[bytes]
 
 
 class _Node(NamedTuple):

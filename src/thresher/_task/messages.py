@@ -75,6 +75,13 @@ class Beat(NamedTuple):
     samples: Sequence[Sample] = ()
 
 
+class Delivery(NamedTuple):
+    """Part of a running attempt's result. It counts only if the attempt wins."""
+
+    attempt: int
+    blocks: list[tuple[int, bytes]]  # each after its partition
+
+
 class Failure(NamedTuple):
     text: str
     error: bytes | None = None  # a pickled ThresherError, which reaches the caller as it is
@@ -88,12 +95,13 @@ class Result(NamedTuple):
     attempt: int
     failure: Failure | None
     stored: Stored | None
-    value: bytes  # pickled, if the stage does not store
+    value: bytes | None  # pickled, if the stage does not store; None if the sink gave `Streamed`
     accumulators: bytes  # pickled, or empty
     counters: dict[str, int]
     user_counters: dict[tuple[str, str], int]
     notes: list[dict[str, Any]]
     skipped: list[SkippedRecord]
     status: str
+    blocks: Sequence[tuple[int, bytes | memoryview]] = ()  # those that were not in a `Delivery`
     side_files: Sequence[tuple[str, Any]] = ()
     samples: Sequence[Sample] = ()  # those that no beat has carried

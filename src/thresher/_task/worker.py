@@ -17,7 +17,7 @@ import cloudpickle
 from thresher import _core, _forks
 from thresher._plan import runtime as running
 from thresher._plan.runtime import Runtime
-from thresher._plan.stages import run_task
+from thresher._plan.stages import Streamed, run_task
 from thresher._records import pickling
 from thresher._records.report import Report
 from thresher._settings import Settings
@@ -26,7 +26,8 @@ from thresher._shuffle.outputs import Selection
 from thresher._shuffle.workspace import Workspace
 from thresher._standard_streams import WorkerStreams
 from thresher._task import failures, heartbeat, nodes, skipping
-from thresher._task.messages import Assignment, Beat, Context, Failure, Result, SideFile
+from thresher._task.messages import Assignment, Beat, Context, Delivery, Failure, Result, SideFile
+from thresher._task.outbox import Outbox
 from thresher._task.sampling import Sampler
 
 # A stage is a chain of generators, several per operation, and a loop can make it thousands of operations long.
@@ -41,11 +42,11 @@ class Worker:
     Unless it is `reusable`, `run` is for a forked child to call; see `isolation`.
     """
 
-    def __init__(self, here: nodes.WorkerNode, slot: int, send_beat: Callable[[Beat], None]) -> None:
-        """`send_beat` is called from another thread."""
+    def __init__(self, here: nodes.WorkerNode, slot: int, send: Callable[[Beat | Delivery], None]) -> None:
+        """`send` is called from two threads."""
         self._node = nodes.current = here
         self._slot = slot
-        self._send_beat = send_beat
+        self._send = send
         self._pid = 0  # of the process that runs attempts
         self._scopes: Sequence[bytes] = ()
         self._settings = Settings()
@@ -84,7 +85,7 @@ class Worker:
             self._sampler = Sampler()
             release_buffers = partial(_core.set_pool_limit, 0)  # each task sets the limit anew
             threading.Thread(
-                target=heartbeat.beat_forever, args=(self._send_beat, release_buffers, self._sampler), daemon=True
+                target=heartbeat.beat_forever, args=(self._send, release_buffers, self._sampler), daemon=True
             ).start()
         here, report = self._node, Report()
         _forks.begin_attempt()
@@ -99,9 +100,9 @@ class Worker:
             files=nodes.files_folder(here.folder),
         )
         self._sampler.begin_task()
-        failure, stored, value, accumulators, skipper = None, None, b"", b"", None
+        failure, stored, value, accumulators, skipper = None, None, None, b"", None
         selections: Mapping[int, Selection] = {}
-        files_were_there = False
+        files_were_there, outbox = False, Outbox(assignment.attempt, self._send)
         try:
             if self._context:
                 self._enter(self._context)
@@ -117,10 +118,15 @@ class Worker:
                         scopes.enter_context(pickle.loads(scope)(runtime))
                     scopes.push(lambda kind, error, _: _end_if_forked(error))  # before any scope cleans up
                     outcome = run_task(self._programs[assignment.stage], recipe, selections, runtime)
+                    for block in outcome.blocks if isinstance(outcome, Streamed) else ():
+                        outbox.add(assignment.partition, block)
             finally:
                 for raised in filter(failures.is_fatal, runtime.raised):
                     raise raised
-            stored, value = (outcome, b"") if assignment.stores else (None, cloudpickle.dumps(outcome))
+            if assignment.stores:
+                stored = outcome
+            elif not isinstance(outcome, Streamed):
+                value = cloudpickle.dumps(outcome)
             accumulators = cloudpickle.dumps(runtime.accumulators) if runtime.accumulators else b""
         except FetchFailed as error:
             lost = [error.location, *self._missing(selections)]
@@ -152,6 +158,7 @@ class Worker:
             report.notes,
             skipper.skipped if skipper else [],
             report.status,
+            blocks=() if failure else outbox.blocks,
             side_files=report.side_files,
             samples=self._sampler.take(),
         )

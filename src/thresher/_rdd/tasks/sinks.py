@@ -13,8 +13,10 @@ from thresher._core import Column
 from thresher._core.shuffle import sort_order
 from thresher._lift import Folding, Member, Neighbours, Step, StepKind, lift_folding, run_steps
 from thresher._plan.runtime import Runtime
+from thresher._plan.stages import Streamed
 from thresher._plan.transform import Pass
 from thresher._records import Chunk, Chunks, columns, pickling, records
+from thresher._records.chunks import BATCH_BYTES, batches
 from thresher._records.report import Report
 from thresher._shuffle.folds import Fold, FoldTable
 from thresher._task.failures import STOP_ITERATION
@@ -28,16 +30,22 @@ def count(chunks: Chunks, runtime: Runtime) -> int:
     return _records.count(chunks)
 
 
-def collect(chunks: Iterable[Chunk], runtime: Runtime) -> list[bytes]:
-    return [pickling.pack(column) for column in columns(chunks)]
+def collect(chunks: Iterable[Chunk], runtime: Runtime) -> Streamed:
+    return Streamed(pickling.pack(batch) for column in columns(chunks) for batch in batches(column, 4 * BATCH_BYTES))
 
 
 def collected(partitions: Iterable[list[bytes]]) -> Iterator[Any]:
-    """The records that `collect` sent, on the driver."""
-    return chain.from_iterable(pickling.unpack(block).tolist() for blocks in partitions for block in blocks)
+    """The records that `collect` sent, on the driver. It empties the lists, so that no record is held twice."""
+
+    def decoded(blocks: list[bytes]) -> Iterator[list[Any]]:
+        blocks.reverse()
+        while blocks:
+            yield pickling.unpack(blocks.pop()).tolist()
+
+    return chain.from_iterable(chain.from_iterable(map(decoded, partitions)))
 
 
-def take(limit: int, chunks: Chunks, runtime: Runtime) -> list[bytes]:
+def take(limit: int, chunks: Chunks, runtime: Runtime) -> Streamed:
     runtime.code.stops_early = True
     return collect([islice(records(chunks), limit)], runtime)
 

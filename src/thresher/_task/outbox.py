@@ -1,0 +1,25 @@
+"""Sending a large result to the driver while it is being made, so that a worker never holds it."""
+
+from collections.abc import Callable
+
+from thresher import _forks
+from thresher._task.messages import Delivery
+
+_DELIVERY_BYTES = 1 << 20
+
+
+class Outbox:
+    """One attempt's. What is left in `blocks` at the end goes with its result."""
+
+    def __init__(self, attempt: int, send: Callable[[Delivery], None]) -> None:
+        self.blocks: list[tuple[int, bytes]] = []
+        self._attempt, self._send = attempt, send
+        self._size = 0
+
+    def add(self, partition: int, block: bytes) -> None:
+        self.blocks.append((partition, block))
+        self._size += len(block)
+        if self._size >= _DELIVERY_BYTES:
+            _forks.end_if_stray()
+            self._send(Delivery(self._attempt, self.blocks))
+            self.blocks, self._size = [], 0
