@@ -15,35 +15,30 @@ size_t key_size(Text line) { return std::find(line.begin(), line.end(), '\t') - 
 
 bool write_json(PyObject* pair, bool keyed, TextBuilder& out) {
     if (!PyTuple_CheckExact(pair) || PyTuple_GET_SIZE(pair) != 2) return false;
-    const size_t start = out.bytes();
-    bool written = !keyed || json::write(PyTuple_GET_ITEM(pair, 0), out);
+    if (keyed && !json::write(PyTuple_GET_ITEM(pair, 0), out)) return false;
     if (keyed) out.append("\t");
-    written = written && json::write(PyTuple_GET_ITEM(pair, 1), out);
-    if (written) out.end_row();
-    else out.retract(out.bytes() - start);
-    return written;
+    return json::write(PyTuple_GET_ITEM(pair, 1), out);
 }
 
-Column write_lines(nb::iterator pairs, nb::callable write, bool json, bool keyed, size_t rows, size_t nbytes) {
-    TextBuilder out;
-    while (out.rows() < rows && out.bytes() < nbytes) {
+// Each line reaches `out` before the next pair is asked for, since the job may write there too.
+bool write_lines(nb::iterator pairs, nb::callable write, bool json, bool keyed, nb::bytearray out, size_t nbytes) {
+    TextBuilder line;
+    const auto append = [&](std::string_view text) {
+        const size_t start = PyByteArray_GET_SIZE(out.ptr());
+        if (PyByteArray_Resize(out.ptr(), Py_ssize_t(start + text.size() + 1)) < 0) throw nb::python_error();
+        *std::copy(text.begin(), text.end(), PyByteArray_AS_STRING(out.ptr()) + start) = '\n';
+    };
+    do {
         nb::object pair = nb::steal(PyIter_Next(pairs.ptr()));
         if (!pair) {
             if (PyErr_Occurred()) throw nb::python_error();
-            break;
+            return false;
         }
-        if (json && write_json(pair.ptr(), keyed, out)) continue;
-        BytesView written(write(pair));
-        std::string_view rest = written.bytes();
-        for (bool last = false; !last;) {
-            const size_t end = rest.find('\n');
-            out.append(rest.substr(0, end));
-            out.end_row();
-            last = end == rest.npos;
-            rest.remove_prefix(end + 1);
-        }
-    }
-    return out.finish(Kind::Bytes);
+        line.retract(line.bytes());
+        if (json && write_json(pair.ptr(), keyed, line)) append({line.extend(0) - line.bytes(), line.bytes()});
+        else append(BytesView(write(pair)).bytes());
+    } while (size_t(PyByteArray_GET_SIZE(out.ptr())) < nbytes);
+    return true;
 }
 
 // Collects runs of values with equal keys.

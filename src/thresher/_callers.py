@@ -16,3 +16,8 @@ def call_site() -> str:
             return "the command line"
         frame = frame.f_back
     return f"{frame.f_code.co_filename}:{frame.f_lineno}"
+
+
+def is_installed(path: str) -> bool:
+    """Whether a file is Python's, Thresher's or an installed package's, rather than the program's own."""
+    return path.startswith((PACKAGE, *STANDARD_LIBRARY)) or "/site-packages/" in path or "/dist-packages/" in path

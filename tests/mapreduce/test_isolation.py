@@ -49,7 +49,7 @@ class Program(Job):
         global LOG
         LOG = gzip.open(self.folder + "/log.gz", "wt")
         atexit.register(LOG.write, "at exit")
-        with multiprocessing.Pool(2) as pool:
+        with multiprocessing.get_context("fork").Pool(2) as pool:
             yield "doubled", pool.map(double, [1, 2])
 
     def mapper(self, offset, line):
@@ -75,6 +75,13 @@ def test_no_state_or_file_outlives_a_task(tmp_path):
 def test_a_task_may_use_a_pool_and_ends_as_a_program_does(tmp_path):
     assert run(tmp_path, "Program(os.getcwd()).run('in').pairs") == "[('doubled', [2, 4])]\n"
     assert gzip.decompress((tmp_path / "log.gz").read_bytes()) == b"at exit"
+
+
+def test_a_pool_can_be_given_a_function_of_the_script(tmp_path):
+    (tmp_path / "in").write_text("1\n")
+    (tmp_path / "job.py").write_text(f"{LIBRARY}\nprint(Program(os.getcwd()).run('in').pairs)")
+    done = subprocess.run([sys.executable, "job.py"], cwd=tmp_path, stdout=subprocess.PIPE, text=True)
+    assert done.stdout == "[('doubled', [2, 4])]\n"
 
 
 def test_a_relative_path_that_was_not_shipped_is_explained(tmp_path, monkeypatch):

@@ -6,7 +6,7 @@ import re
 
 import pytest
 from support import TOOLS
-from support.mrjobs import CASES, FRUIT, ours, parts, theirs
+from support.mrjobs import CASES, FRUIT, ours, parts, theirs, write_fresh_job
 
 pytestmark = pytest.mark.oracle
 
@@ -55,13 +55,14 @@ def assert_same(tmp_path, case, *arguments, script=CASES, ordered=True):
         "OwnProtocol",
         "OwnLoop",
         "Unpicklable",
+        "Explicit",
     ],
 )
 def test_feature(case, inputs, tmp_path):
     assert_same(tmp_path, case, *inputs)
 
 
-@pytest.mark.parametrize("case", ["Commands", "Streams"])
+@pytest.mark.parametrize("case", ["Commands", "Streams", "Writers", "Pooled", "SideOutput"])
 def test_feature_of_the_local_runner(case, inputs, tmp_path):
     assert_same(tmp_path, case, "-r", "local", inputs[0])
 
@@ -74,6 +75,12 @@ def test_only_the_local_runner_unpacks_for_mapper_raw(runner, inputs, tmp_path):
 @pytest.mark.parametrize("case", ["Hooks", "OneKey"])
 def test_hooks_run_on_empty_input(case, inputs, tmp_path):
     assert_same(tmp_path, case, inputs[3])
+
+
+@pytest.mark.parametrize("ending", ["Fresh.run()", "LABEL = 'late'; Fresh.run(); print('last')"])
+def test_the_local_runner_starts_the_script_afresh_for_each_phase(ending, inputs, tmp_path):
+    script = write_fresh_job(tmp_path, ending)
+    assert_same(tmp_path, "", "-r", "local", "--cmdenv", "TZ=JST-9", *inputs[:2], script=script, ordered=False)
 
 
 def test_options(inputs, tmp_path):

@@ -4,7 +4,7 @@ import tarfile
 
 import pytest
 from support import thresher
-from support.mrjobs import CASES, FRUIT, ours, parts
+from support.mrjobs import CASES, FRUIT, ours, parts, write_fresh_job
 
 COUNTS = b'"apple"\t3\n"fig"\t1\n"pear"\t2\n"plum"\t1\n"watermelon"\t1\n'
 
@@ -69,6 +69,47 @@ if __name__ == "__main__":
 """)
     done = thresher("submit", tmp_path / "job.py", "--no-conf", "-q", input="a," + "b" * 200_000)
     assert (done.stdout, done.stderr) == ('loaded\n"set late"\t[1, 200000]\n', "")
+
+
+@pytest.mark.parametrize(
+    ("runner", "seen"), [("inline", "['late', '', 0, False]"), ("local", "['late', 'STDIN', 9, 'shipped']")]
+)
+def test_each_phase_starts_afresh_and_only_the_local_runner_restarts_the_script(runner, seen, tmp_path, monkeypatch):
+    monkeypatch.setenv("TZ", "UTC0")
+    script = write_fresh_job(tmp_path, "LABEL = 'late'; Fresh.run()")
+    done = ours("", "-r", runner, "--cmdenv", "TZ=JST-9", script=script, input=b"x\n" * 200)
+    assert done.stdout.decode() == f"{seen}\t50\n" * 4, done.stderr
+
+
+def test_a_job_that_does_not_pickle_still_sees_what_its_main_block_set(tmp_path):
+    (tmp_path / "job.py").write_text("""
+import csv, io
+from mrjob.job import MRJob
+
+buffer, options = io.StringIO(), {"label": "early"}
+writer = csv.writer(buffer)
+
+class Late(MRJob):
+    number = 1
+
+    def mapper(self, _, line):
+        writer.writerow([options["label"], self.number])
+        print("printed")
+        yield None, buffer.getvalue()
+
+if __name__ == "__main__":
+    options["label"], Late.number = "late", 2
+    Late.run()
+""")
+    assert ours("", script=tmp_path / "job.py", input=b"x").stdout == b'printed\nnull\t"late,2\\r\\n"\n'
+
+
+def test_a_restarted_script_cannot_hide_a_failure(tmp_path):
+    script = write_fresh_job(
+        tmp_path, "Fresh.mapper = lambda *_: 1 / 0\n    try: Fresh.run()\n    except Exception: pass"
+    )
+    done = ours("", "-r", "local", script=script, input=b"x\n")
+    assert done.returncode == 1 and b"ZeroDivisionError" in done.stderr
 
 
 def test_spark_step_between_two_others():

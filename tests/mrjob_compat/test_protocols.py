@@ -9,7 +9,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from thresher._compat.mrjob import protocol
-from thresher._compat.mrjob._tasks import decoded_groups
+from thresher._compat.mrjob._phases import decoded_groups
 from thresher._compat.mrjob.job import MRJob
 from thresher._compat.mrjob.parse import parse_mr_job_stderr
 from thresher._compat.mrjob.step import JarStep, MRStep
@@ -42,7 +42,8 @@ def by_json(pair):
 @given(st.lists(st.tuples(VALUES, VALUES), max_size=5))
 @example([(-(2**63), 2**63), ("", 1e22), (5e-324, -0.0)])
 def test_pairs_are_written_and_read_as_json_does(pairs):
-    lines = native.write_lines(iter(pairs), by_json, True, True, 100, 1 << 20).tolist()
+    native.write_lines(iter(pairs), by_json, True, True, written := bytearray(), 1 << 20)
+    lines = bytes(written).splitlines()
     assert lines == list(map(by_json, pairs))
     for line in lines:
         assert ascii(protocol.JSONProtocol().read(line)) == ascii(tuple(map(json.loads, line.split(b"\t"))))
@@ -50,8 +51,8 @@ def test_pairs_are_written_and_read_as_json_does(pairs):
 
 def test_common_values_never_leave_native_code():
     value = {"word": ["é語😀\n", -1, 0.5, None, True, [], {}]}
-    [line] = native.write_lines(iter([(None, value)]), pytest.fail, True, False, 1, 1)
-    assert native.loads(line, pytest.fail) == value
+    native.write_lines(iter([(None, value)]), pytest.fail, True, False, line := bytearray(), 1)
+    assert native.loads(line[:-1], pytest.fail) == value
 
 
 @given(st.lists(st.sampled_from([*'[]{},:" \\-+.eE019u\té', "d83d", "dc00", "null", "true", "NaN"]), max_size=9))
@@ -71,7 +72,7 @@ def test_a_cycle_is_an_error():
     cycle = []
     cycle.append(cycle)
     with pytest.raises(ValueError, match="Circular"):
-        native.write_lines(iter([(1, cycle)]), by_json, True, True, 1, 1)
+        native.write_lines(iter([(1, cycle)]), by_json, True, True, bytearray(), 1)
 
 
 @pytest.mark.parametrize("kind", [protocol.JSONProtocol, protocol.ReprProtocol, protocol.PickleProtocol])

@@ -26,3 +26,37 @@ def theirs(case, *arguments, script=CASES):
 def parts(folder):
     """The part files' bytes, in name order."""
     return b"".join(path.read_bytes() for path in sorted(folder.glob("part-*")))
+
+
+def write_fresh_job(folder, ending):
+    """A job that counts lines in a helper module, under a key made of what its top level saw."""
+    (folder / "tally.py").write_text("import collections\ncounts = collections.Counter()")
+    (folder / "word").write_text("shipped")
+    (folder / "fresh.py").write_text(f"""
+import os, sys, time, tally
+from mrjob.job import MRJob
+
+LABEL = "early"
+FILE = os.path.basename(os.environ.get("mapreduce_map_input_file", ""))
+SEEN = [FILE, time.localtime(0).tm_hour, os.path.exists("alias") and open("alias").read()]
+
+class Fresh(MRJob):
+    FILES = ["tally.py", "word#alias"]
+    OUTPUT_PROTOCOL = INTERNAL_PROTOCOL = __import__("mrjob.protocol").protocol.RawProtocol
+
+    def mapper(self, _, line):
+        assert "thresher._driver" not in sys.modules
+        tally.counts[repr([LABEL, *SEEN])] += 1
+
+    def mapper_final(self):
+        yield from ((key, str(count)) for key, count in tally.counts.items())
+
+    def combiner(self, key, counts):
+        tally.counts[key] += sum(int(count or 0) for count in counts)
+
+    combiner_final = mapper_final
+
+if __name__ == "__main__":
+    {ending}
+""")
+    return folder / "fresh.py"

@@ -6,9 +6,9 @@ from typing import Any
 from thresher._core import Column
 
 def write_lines(
-    pairs: Iterator[Any], write: Callable[[Any], bytes], json: bool, keyed: bool, rows: int, nbytes: int, /
-) -> Column:
-    """What `write` makes of the next pairs, cut at LF, until there are `rows` or they pass `nbytes`; empty at the end.
+    pairs: Iterator[Any], write: Callable[[Any], bytes], json: bool, keyed: bool, out: bytearray, nbytes: int, /
+) -> bool:
+    """Adds to `out` what `write` makes of each pair, and an LF, until it passes `nbytes`. False at the pairs' end.
 
     With `json`, `write` must be the standard JSON protocol (for values alone unless `keyed`), and is rarely called.
     """

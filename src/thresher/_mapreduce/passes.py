@@ -18,6 +18,7 @@ from thresher._plan.transform import Pass, apply_steps
 from thresher._records import Chunk, Chunks, columns
 from thresher._records.chunks import batches
 from thresher._records.report import Report
+from thresher._task.isolation import publish_script
 
 Reshape = Callable[[Column], Column]
 
@@ -33,6 +34,7 @@ class MapPass(Pass):
 
     def _mapped(self, chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
         mapper, init, final = self._phase
+        publish_script(mapper or init or final)
         yield (init and init()) or ()
         yield from apply_steps([Step(StepKind.MAPPER, mapper)] if mapper else [], chunks, partition, runtime)
         yield (final and final()) or ()
@@ -48,6 +50,7 @@ class ReducePass(Pass):
 
     def run(self, chunks: Chunks, partition: int, runtime: Runtime) -> Iterator[Column]:
         report = runtime.report
+        publish_script(next(filter(None, self._phase), None))
         given = counted(columns(chunks, pairs=True), report, f"{self._role}_input_records")
         if self._group_key:
             given = map(partial(_regroup, self._group_key, runtime.settings.lift), given)

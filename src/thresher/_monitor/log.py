@@ -12,7 +12,6 @@ from contextlib import suppress
 from itertools import repeat
 
 from thresher._core import mrjob
-from thresher._core.lines import join
 from thresher._events import AttemptPrinted, AttemptProgressed, Event
 from thresher._redaction import redact
 from thresher._settings import Settings
@@ -155,7 +154,8 @@ class EventLog:
 
 def _encoded(events: list[Event]) -> bytes:
     """By the core's JSON writer: importing `json` alone would take most of what a small job can spare for its log."""
-    return join(mrjob.write_lines(zip(repeat(None), events), _encoded_slowly, True, False, sys.maxsize, sys.maxsize))
+    mrjob.write_lines(zip(repeat(None), events), _encoded_slowly, True, False, lines := bytearray(), sys.maxsize)
+    return bytes(lines)
 
 
 def _encoded_slowly(pair: tuple[None, Event]) -> bytes:

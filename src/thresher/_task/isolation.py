@@ -82,6 +82,13 @@ def _die_likewise(status: int) -> NoReturn:
     os._exit(status)
 
 
+def publish_script(function: object) -> None:
+    """Lets `pickle`, and so `multiprocessing`, find by name what came from the script along with this function."""
+    names = getattr(function, "__globals__", {})
+    if is_child and names.get("__name__") == "__main__":
+        vars(sys.modules["__main__"]).update(names)
+
+
 @contextmanager
 def as_program(runtime: Runtime) -> Iterator[None]:
     """Ends a task as Python ends a program, so that what it left to an exit handler or in a file's buffer is kept."""
@@ -103,7 +110,7 @@ def open_files() -> list[io.IOBase]:
     """The files that the task has open, each before those that it may wrap."""
     base = io.IOBase.__mro__[1]  # the concrete class, which is ten times as quick to test for
     files = [each for each in gc.get_objects() if issubclass(type(each), base)] if is_child else []
-    files = [file for file in files if _is_writable(file)]
+    files = [file for file in files if _is_writable(file) and not isinstance(file, io.BytesIO | io.StringIO)]
     return sorted(
         files, key=lambda f: (not isinstance(f, io.TextIOBase), type(f).__module__ == "_io", type(f) is io.FileIO)
     )

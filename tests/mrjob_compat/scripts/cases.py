@@ -1,7 +1,11 @@
 """Jobs that each lean on one of mrjob's features. The variable CASE names the one to run."""
 
+import atexit
 import collections
+import csv
+import multiprocessing
 import os
+import subprocess
 import sys
 import threading
 from itertools import islice
@@ -13,6 +17,8 @@ from mrjob.step import MRStep
 
 Point = collections.namedtuple("Point", "x y")
 LOCK = threading.Lock()
+WRITER = csv.writer(sys.stdout, lineterminator="\n")
+LEFT_OPEN = {}
 
 
 class Words(MRJob):
@@ -234,6 +240,51 @@ class Streams(Listing):
     def mapper(self, _, line):
         print(f'"printed"\t{len(line)}')
         sys.stderr.write("reporter:counter:by,hand,1\n")
+
+
+class Writers(MRJob):
+    """Every way to write a row, in one order."""
+
+    OUTPUT_PROTOCOL = protocol.RawValueProtocol
+
+    def mapper_init(self):
+        print("header", flush=True)
+        atexit.register(print, "at exit")
+
+    def mapper(self, _, line):
+        yield None, line
+        self.stdout.write(b"half a ")
+        yield None, "row"
+        WRITER.writerow([len(line), "a,b"])
+        sys.stdout.flush()
+        subprocess.run("echo child; echo reporter:counter:by,child,1 >&2", shell=True, check=True)
+        os.write(1, b"descriptor\n")
+
+
+def count_in_pool(line):
+    MRJob([]).increment_counter("in", "pool")
+    return len(line)
+
+
+class Pooled(Listing):
+    def mapper(self, _, line):
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            yield "lengths", pool.map(count_in_pool, line.split())
+
+
+class SideOutput(Words):
+    def mapper(self, _, line):
+        folder, number = (jobconf_from_env(f"mapreduce.task.{name}") for name in ("output.dir", "partition"))
+        if number not in LEFT_OPEN:
+            LEFT_OPEN[number] = open(f"{folder}/part-side-{number}", "w")  # noqa: SIM115
+        LEFT_OPEN[number].write(f"{line}\n")
+        return super().mapper(_, line)
+
+
+class Explicit(MRJob):
+    def mapper_final(self):
+        step = MRStep(reducer_init=print, mapper_pre_filter="cat")
+        yield "has", [step.has_explicit_mapper, step.has_explicit_combiner, step.has_explicit_reducer]
 
 
 class OwnLoop(Listing):

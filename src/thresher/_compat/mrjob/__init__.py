@@ -1,7 +1,7 @@
 """What `import mrjob` gives under `thresher submit`.
 
 Modules without an underscore carry mrjob's names. `_planning` turns a job's steps into datasets, and `_tasks` runs
-the job's methods inside them.
+each phase inside them.
 """
 
 # The release whose behaviour is matched.

@@ -13,7 +13,7 @@ from itertools import groupby
 from operator import itemgetter
 from typing import IO, TYPE_CHECKING, Any, ClassVar, Self
 
-from thresher._compat.mrjob import _arguments
+from thresher._compat.mrjob import _arguments, _streams, _tasks
 from thresher._compat.mrjob.conf import combine_dicts
 from thresher._compat.mrjob.protocol import JSONProtocol, RawValueProtocol
 from thresher._compat.mrjob.step import PARTS, MRStep, SparkStep, StepFailedException
@@ -58,7 +58,8 @@ class MRJob:
         """None stands for the process's own arguments. A mistake in those exits; in others it raises ValueError."""
         self._passed_options: set[str] = set()
         self._file_options: set[str] = set()
-        self._streams: dict[str, IO[bytes]] = {}
+        self._sandbox: dict[str, IO[bytes]] = {}
+        self._is_command = False
         self._cl_args = sys.argv[1:] if args is None else [os.fspath(argument) for argument in args]
         parser = argparse.ArgumentParser if args is None else _arguments.RaisingParser
         self.arg_parser = parser(
@@ -187,36 +188,42 @@ class MRJob:
 
     @property
     def stdin(self) -> IO[bytes]:
-        return self._streams.get("stdin") or sys.stdin.buffer
+        return self._stream("stdin")
 
     @property
     def stdout(self) -> IO[bytes]:
-        return self._streams.get("stdout") or sys.stdout.buffer
+        return self._stream("stdout")
 
     @property
     def stderr(self) -> IO[bytes]:
-        return self._streams.get("stderr") or sys.stderr.buffer
+        return self._stream("stderr")
+
+    def _stream(self, name: str) -> IO[bytes]:
+        """A notebook's streams have no `buffer`."""
+        standard = getattr(sys, name)
+        stream: IO[bytes] = self._sandbox.get(name) or getattr(standard, "buffer", standard)
+        return stream
 
     def sandbox(
         self, stdin: IO[bytes] | None = None, stdout: IO[bytes] | None = None, stderr: IO[bytes] | None = None
     ) -> Self:
         """Replaces the job's three streams, with empty ones in memory where none is given."""
         given = {"stdin": stdin, "stdout": stdout, "stderr": stderr}
-        self._streams = {name: stream or io.BytesIO() for name, stream in given.items()}
+        self._sandbox = {name: stream or io.BytesIO() for name, stream in given.items()}
         return self
 
     def increment_counter(self, group: object, counter: object, amount: int = 1) -> None:
         if not isinstance(amount, int):
             raise TypeError(f"a counter's amount must be an integer, not {amount!r}")
         names = str(group).replace(",", ";"), str(counter).replace(",", ";")
-        if runtime.current:
-            runtime.current.report.user_counters[names] += amount
+        if _streams.report:
+            _streams.report.user_counters[names] += amount
         else:
             self._report(f"counter:{names[0]},{names[1]},{amount:d}")
 
     def set_status(self, msg: object) -> None:
-        if runtime.current:
-            runtime.current.report.status = str(msg)
+        if _streams.report:
+            _streams.report.status = str(msg)
         else:
             self._report(f"status:{msg}")
 
@@ -231,10 +238,17 @@ class MRJob:
         cls().execute()
 
     def execute(self) -> None:
-        if kind := self._task_kind():
-            getattr(self, f"run_{kind}")(self.options.step_num)
-        else:
+        if not (kind := self._task_kind()):
+            self._is_command = self._cl_args == sys.argv[1:]
             self.run_job()
+        elif _tasks.awaiting:
+            _tasks.awaiting.execute(self)
+        else:
+            getattr(self, f"run_{kind}")(self.options.step_num)
+
+    @classmethod
+    def _overrides(cls, *names: str) -> bool:
+        return any(name in vars(base) for base in cls.__mro__[: cls.__mro__.index(MRJob)] for name in names)
 
     def run_job(self) -> None:
         options = self.options
@@ -269,7 +283,7 @@ class MRJob:
         """The pairs in `runner.cat_output()`. As in mrjob, the protocol sees each line's LF."""
         return map(self.output_protocol().read, to_lines(chunks))
 
-    # Running one phase in this process, as unit tests do. `_tasks` calls these only where a job overrides them.
+    # Running one phase in this process, as unit tests do. Tasks call these only where a job overrides them.
 
     def run_mapper(self, step_num: int = 0) -> None:
         self._run_phase("mapper", self.map_pairs, step_num)

@@ -10,13 +10,17 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, Self
 
 from thresher._backends.machine import Scratch
 from thresher._compat.mrjob import _arguments, _inputs, conf
+from thresher._compat.mrjob._environment import TaskEnvironment
 from thresher._compat.mrjob._planning import Planner
-from thresher._compat.mrjob._shipping import JobClass, SideFiles
-from thresher._compat.mrjob._surroundings import Surroundings
+from thresher._compat.mrjob._script import loader_for
+from thresher._compat.mrjob._side_files import SideFiles
+from thresher._compat.mrjob._tasks import leave_stored
 from thresher._compat.mrjob.step import GENERIC_ARGS, INPUT, OUTPUT, MRStep, SparkStep, StepFailedException
 from thresher._compat.mrjob.util import expand_path
 from thresher._driver.destination import Destination
@@ -30,6 +34,7 @@ from thresher._plan.arrange import alias
 from thresher._settings import Settings, command_line_defaults, command_line_flags
 from thresher._storage import MRJOB, list_files, locate
 from thresher._storage.commit import Existing
+from thresher._task.isolation import as_program
 from thresher.errors import InputError, JobFailed, UsageError
 
 if TYPE_CHECKING:
@@ -122,11 +127,13 @@ class MRJobRunner:
             job.arg_parser, job._cl_args, job._passed_options, job._file_options, side_files.add
         )
         setup = side_files.add_from_setup(self._opts["setup"]) if self.alias == "local" else ""
-        with start_driver(self._settings) as driver:
+        settings = Settings(self._settings.values | {"spark.python.worker.reuse": "false"}, self._settings.hadoop)
+        with start_driver(settings, partial(import_module, "thresher._compat.mrjob.job")) as driver:
             for name, file in side_files.named.items():
                 driver.add_file(file.path, name, unpack=file.unpack, importable=file.importable)
             tasks = 2 * driver.slots
-            planner = Planner(JobClass(type(job)), arguments, bool(job.sort_values()), tasks)
+            loader = loader_for(type(job), local=self.alias == "local", is_command=job._is_command)
+            planner = Planner(loader, arguments, bool(job.sort_values()), tasks)
             lines: Dataset = (
                 _inputs.local_paths(paths, self._settings, unpack=self.alias == "local")
                 if steps[first]["mapper_raw"]
@@ -139,8 +146,8 @@ class MRJobRunner:
                 jobconf = conf.combine_jobconfs(
                     {"mapreduce.job.id": self._key}, self._jobconf, steps[number]["jobconf"]
                 )
-                surroundings = Surroundings(jobconf, self._opts["cmdenv"], setup, saves)
-                lines = alias(planner.plan(lines, number, steps[number].description(number), surroundings), "output")
+                environment = TaskEnvironment(jobconf, self._opts["cmdenv"], setup, saves)
+                lines = alias(planner.plan(lines, number, steps[number].description(number), environment), "output")
                 self._run_step(driver, lines, number, len(steps), saves)
                 number += 1
                 if saves:
@@ -158,11 +165,12 @@ class MRJobRunner:
                 write_lines,
                 name=name,
                 side_files=True,
+                scopes=[as_program],
             )
         else:
             lines.cached = True
             driver.keep(self, lines)
-            result = driver.run(lines, _leave_stored, name=name)
+            result = driver.run(lines, leave_stored, name=name, scopes=[as_program])
         self._add_counters(result.user_counters)
 
     def _run_spark_step(self, steps: Sequence[Any], number: int, paths: Sequence[str]) -> None:
@@ -290,7 +298,3 @@ class MRJobRunner:
         from thresher._compat.mrjob._filesystem import Filesystem
 
         return Filesystem(self._settings)
-
-
-def _leave_stored(chunks: object, runtime: object) -> None:
-    """The sink of a step whose lines stay in the cache for the next one."""

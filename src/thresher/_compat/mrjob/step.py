@@ -50,6 +50,7 @@ class MRStep:
         if kwargs.keys() <= {"jobconf"}:
             raise ValueError("a step needs a mapper, a combiner or a reducer")
         self._parts = {name: part for name, part in kwargs.items() if part}
+        self.has_explicit_mapper, self.has_explicit_combiner, self.has_explicit_reducer = map(self._has, PHASES)
         clashes = [(f"{phase}_cmd", other) for phase in PHASES for other in PARTS if other.startswith(phase)]
         for one, other in [*clashes, ("mapper_raw", "mapper"), ("mapper_raw", "mapper_pre_filter")]:
             if one != other and one in self._parts and other in self._parts:
