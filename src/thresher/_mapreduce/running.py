@@ -5,7 +5,6 @@ from __future__ import annotations
 import pickle
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from importlib import import_module
 from typing import TYPE_CHECKING, Any, Literal
 
 from thresher import _settings
@@ -27,13 +26,14 @@ from thresher._plan import keyed
 from thresher._plan.dataset import Dataset
 from thresher._plan.transform import Pass, transform
 from thresher._properties import Properties
-from thresher._task.isolation import as_program
+from thresher._task.isolation import as_program, preload
 from thresher.errors import UsageError
 
 if TYPE_CHECKING:
     from thresher._mapreduce.job import Job, Path
 
 _INPUT_FORMATS = ("lines", "binary_lines", "files", "binary_files")
+_TASK_MODULES = "_mapreduce.job", "_mapreduce.environment", "_mapreduce.partitioners", "_formats.parts"
 _SCOPES = in_working_folder, as_program
 
 
@@ -57,7 +57,7 @@ def run(
         properties.setdefault("thresher.task.timeout", f"{properties.number('mapreduce.task.timeout', 0)}ms")
     settings = job_settings(properties | {"spark.python.worker.reuse": "false"})
 
-    with start_driver(settings, partial(import_module, "thresher._mapreduce.job")) as driver:
+    with start_driver(settings, partial(preload, *_TASK_MODULES)) as driver:
         if output is not None:
             check_output(output, settings)
         add_side_files(driver, job.files, job.archives)

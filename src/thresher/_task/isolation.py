@@ -19,10 +19,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import NoReturn
 
+from thresher._callers import is_installed
 from thresher._plan.runtime import Runtime
 
 # Packages that take long to import, and that read nothing of a task's own as they load. Once a child has imported
-# modules of these, the worker does too, so that later children need not.
+# modules of these, of Python's or of Thresher's, the worker does too, so that later children need not.
 _LIBRARIES = {
     *("boto3", "botocore", "bs4", "cv2", "dateutil", "lxml", "networkx", "nltk", "numpy", "pandas", "PIL", "pyarrow"),
     *("requests", "scipy", "sklearn"),
@@ -62,8 +63,7 @@ class Forker:
             if generator := sys.modules.get("numpy.random"):  # Python reseeds only its own
                 generator.seed()
             work()
-            packages = {"thresher", *(_LIBRARIES if shares_libraries else ())}
-            names = [name for name in list(sys.modules) if name not in known and name.partition(".")[0] in packages]
+            names = [name for name in list(sys.modules) if name not in known and _is_shareable(name)]
             line = f"{' '.join(names)}\n".encode()
             self._note[1 : 1 + len(line)] = line
             self._note[0] = 1
@@ -71,6 +71,20 @@ class Forker:
             sys.excepthook(*sys.exc_info())
         finally:
             os._exit(0 if self._note[0] else 1)
+
+
+def _is_shareable(name: str) -> bool:
+    package = name.partition(".")[0]
+    wanted = package == "thresher" or (
+        shares_libraries and (package in _LIBRARIES or package in sys.stdlib_module_names)
+    )
+    return wanted and is_installed(getattr(sys.modules.get(package), "__file__", None) or "")
+
+
+def preload(*modules: str) -> None:
+    """For a worker's setup: imports modules of Thresher's that every child will need."""
+    for module in modules:
+        importlib.import_module(f"thresher.{module}")
 
 
 def _die_likewise(status: int) -> NoReturn:

@@ -12,7 +12,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
 from thresher import _core
-from thresher._compat.mrjob import _streams
+from thresher._compat.mrjob import _arguments, _streams
 from thresher._compat.mrjob._environment import TaskEnvironment, adopted
 from thresher._compat.mrjob._phases import run_phase
 from thresher._compat.mrjob._script import Loader
@@ -161,3 +161,10 @@ def by_line(lines: Column) -> Column:
 
 def leave_stored(chunks: object, runtime: object) -> None:
     """The sink of a step whose lines stay in the cache for the next one."""
+
+
+def prepare_worker() -> None:
+    """Does once what every task's process would repeat: imports, and compiling argparse's patterns."""
+    isolation.preload("_compat.mrjob.job", "_formats.text")
+    _arguments.add_standard_options(parser := _arguments.RaisingParser())
+    parser.parse_intermixed_args(["--step-num=0", "--mapper"])

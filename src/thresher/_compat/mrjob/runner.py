@@ -10,8 +10,6 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
-from importlib import import_module
 from typing import TYPE_CHECKING, Any, Self
 
 from thresher._backends.machine import Scratch
@@ -20,7 +18,7 @@ from thresher._compat.mrjob._environment import TaskEnvironment
 from thresher._compat.mrjob._planning import Planner
 from thresher._compat.mrjob._script import loader_for
 from thresher._compat.mrjob._side_files import SideFiles
-from thresher._compat.mrjob._tasks import leave_stored
+from thresher._compat.mrjob._tasks import leave_stored, prepare_worker
 from thresher._compat.mrjob.step import GENERIC_ARGS, INPUT, OUTPUT, MRStep, SparkStep, StepFailedException
 from thresher._compat.mrjob.util import expand_path
 from thresher._driver.destination import Destination
@@ -128,7 +126,7 @@ class MRJobRunner:
         )
         setup = side_files.add_from_setup(self._opts["setup"]) if self.alias == "local" else ""
         settings = Settings(self._settings.values | {"spark.python.worker.reuse": "false"}, self._settings.hadoop)
-        with start_driver(settings, partial(import_module, "thresher._compat.mrjob.job")) as driver:
+        with start_driver(settings, prepare_worker) as driver:
             for name, file in side_files.named.items():
                 driver.add_file(file.path, name, unpack=file.unpack, importable=file.importable)
             tasks = 2 * driver.slots
