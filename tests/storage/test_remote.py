@@ -7,7 +7,6 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
-from pathlib import Path
 
 import pytest
 from support import cases, thresher
@@ -31,33 +30,6 @@ WHOLE = {**DOOMED, "_SUCCESS": b""}
 _rng = random.Random(0)
 LINES = [f"{number} é{_rng.randbytes(_rng.randrange(90)).hex()}" for number in range(36_000)]
 TEXT = "\r\n".join(LINES).encode()  # four HDFS blocks
-
-
-class Folder:
-    """A local folder behind an fsspec URL, with the interface of the servers."""
-
-    def __init__(self, root):
-        self._root = root
-
-    def fresh_url(self, scheme):
-        return f"{scheme}://{self._root}/{os.urandom(8).hex()}"
-
-    def write(self, url, data):
-        (path := Path(url.partition("://")[2])).parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(data)
-
-    def read_folder(self, url):
-        return read_folder(Path(url.partition("://")[2]))
-
-
-@pytest.fixture
-def server(request, scheme, tmp_path):
-    return Folder(tmp_path) if scheme == "local" else request.getfixturevalue("s3" if "s3" in scheme else "hdfs")
-
-
-@pytest.fixture
-def url(server, scheme):
-    return server.fresh_url(scheme)
 
 
 @pytest.fixture(scope="module")
