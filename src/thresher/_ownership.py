@@ -63,7 +63,8 @@ class Heartbeat:
     def __init__(self, renew: Callable[[], object]) -> None:
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._beat, args=(renew,), name="thresher-lease", daemon=True)
-        self._thread.start()
+        with suppress(RuntimeError):  # a program that is exiting can start no thread
+            self._thread.start()
 
     def _beat(self, renew: Callable[[], object]) -> None:
         while not self._stopped.wait(LEASE_SECONDS / 6):
@@ -72,24 +73,23 @@ class Heartbeat:
 
     def stop(self) -> None:
         self._stopped.set()
-        self._thread.join()
+        if self._thread.is_alive():
+            self._thread.join()
 
 
 class Lock:
-    """Shows that an open file or folder is in use: it is locked, and its time is renewed. It takes the descriptor."""
+    """Shows that an open file or folder is in use, until this process ends. It takes over the descriptor."""
 
     def __init__(self, descriptor: int) -> None:
         self.descriptor = descriptor
         _held.add(self)
         with suppress(OSError):  # the disk has no locks
             fcntl.flock(descriptor, fcntl.LOCK_EX)
-        self._heartbeat = Heartbeat(lambda: os.utime(descriptor))
 
     def release(self) -> None:
         """Closes the descriptor. It may be called again."""
         with suppress(KeyError, OSError):
             _held.remove(self)
-            self._heartbeat.stop()
             os.close(self.descriptor)
 
 
@@ -112,6 +112,7 @@ class OwnedFolder:
         os.mkdir(self.path, mode)
         self._lock = Lock(os.open(self.path, os.O_RDONLY | os.O_DIRECTORY))
         self._made = os.fstat(self._lock.descriptor)  # its time is by the disk's clock, which may be a server's
+        self._heartbeat = Heartbeat(lambda: os.utime(self._lock.descriptor))
 
     def move(self, parent: str) -> None:
         os.rename(self.path, moved := os.path.join(parent, os.path.basename(self.path)))
@@ -142,6 +143,7 @@ class OwnedFolder:
             import shutil
 
             shutil.rmtree(self.path, ignore_errors=True)
+            self._heartbeat.stop()
             self._lock.release()
 
 

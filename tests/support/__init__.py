@@ -18,6 +18,12 @@ def cases(sample, full):
     return full if FULL else sample
 
 
+def seeds(sample, full):
+    """As `range(cases(sample, full))`, unless THRESHER_SEEDS names one seed or a range, as in `7` or `200-399`."""
+    first, _, last = os.environ.get("THRESHER_SEEDS", f"0-{cases(sample, full) - 1}").partition("-")
+    return range(int(first), int(last or first) + 1)
+
+
 def thresher(*arguments, **options):
     """Runs the command to its end and returns the CompletedProcess, with text output unless told otherwise."""
     options = {"capture_output": True, "text": True, "timeout": 120, **options}

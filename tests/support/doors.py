@@ -68,10 +68,10 @@ class Site(ExitStack):
         for number, lines in enumerate(files):
             (self.input / f"{number}.txt").write_text("".join(f"{line}\n" for line in lines))
 
-    def start(self, door, settings=None, *, slots=2, options=(), under=()):
+    def start(self, door, settings=None, *, slots=2, options=(), under=(), variables=None):
         """Backups are off unless asked for, so that a slow machine does not change what runs."""
         engine = engine_options(slots, {"spark.speculation": "false", **(settings or {})})
-        return self.watch([*under, *command(door, [*engine, *options], self.input, self.output)])
+        return self.watch([*under, *command(door, [*engine, *options], self.input, self.output)], variables)
 
     def submit(self, source, *arguments, settings=None, slots=2):
         """Runs a script, which is given a context `sc`."""
@@ -80,8 +80,8 @@ class Site(ExitStack):
         script.write_text(preamble + textwrap.dedent(source))
         return self.watch([*THRESHER, "submit", *engine_options(slots, settings), script, *arguments])
 
-    def watch(self, command):
-        run = WatchedRun(command, self.root)
+    def watch(self, command, variables=None):
+        run = WatchedRun(command, self.root, variables)
         self.callback(run.close)
         return run
 

@@ -8,12 +8,16 @@ So a fault lands in a chosen phase however loaded the machine is, and the pauses
 engine's word for it.
 """
 
+import atexit
+import functools
 import os
 import select
+import shutil
 import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -31,7 +35,8 @@ class Pause:
     """A process that is about to do something to `path`.
 
     The phases of a task: `read` an input file, `spill`, `store` a map output or cached partition, `fetch` from one,
-    `write` a part, and `sync` it. The others are `create`, `mkdir`, `rename` and `rmtree`.
+    `write` a part, and `sync` it. The others are `create`, `mkdir`, `rename`, `rmtree`, `remove` from among the
+    results, and `request`, to a server.
     """
 
     def __init__(self, connection, message, driver):
@@ -51,6 +56,12 @@ class Pause:
         """The process stays paused while the test goes on to the next pause."""
         self.held = True
 
+    def fail(self, number):
+        """The operation is not made, and raises the error with this number instead."""
+        with suppress(OSError):  # the process has died
+            self._connection.send(bytes([number]))
+        self.release()
+
     def release(self):
         self._connection.close()
 
@@ -61,10 +72,19 @@ def task_of(path):
     return int(stage), int(partition)
 
 
+@functools.cache
+def _bytecode_settings():
+    """Where no bytecode may be written beside the sources, compiling them again would be most of a run's cost."""
+    if not sys.dont_write_bytecode:
+        return {}
+    atexit.register(shutil.rmtree, folder := tempfile.mkdtemp(prefix="bytecode-"), ignore_errors=True)
+    return {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": folder}
+
+
 class WatchedRun:
     """Works in `root`, with its scratch space in `root/scratch`. Walking it gives each pause until the driver exits."""
 
-    def __init__(self, command, root):
+    def __init__(self, command, root, variables=None):
         self.root, self.pauses, self.status = root, [], None
         self._name = f"thresher-watch-{os.urandom(8).hex()}"
         self._listener = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
@@ -75,6 +95,8 @@ class WatchedRun:
             (root / folder).mkdir(exist_ok=True)
         env = {
             **os.environ,
+            **_bytecode_settings(),
+            **(variables or {}),
             "PYTHONPATH": os.pathsep.join(filter(None, [str(HOOK), os.environ.get("PYTHONPATH")])),
             "PYTHONHASHSEED": "0",
             "TMPDIR": str(root / "scratch"),

@@ -6,11 +6,12 @@ from contextlib import suppress
 
 from thresher._driver.skipped_files import list_skipped
 from thresher._monitor import runs
-from thresher._monitor.log import SUFFIX, is_live, list_logs
+from thresher._monitor.log import SUFFIX, list_logs
 from thresher._monitor.model import JobState, RunState
 from thresher._monitor.reader import DAMAGE, NotFound, Reader
 from thresher._monitor.runs import RunSummary
 from thresher._monitor.views import Json
+from thresher._ownership import is_locked
 from thresher.errors import InputError
 
 # Besides those of running drivers.
@@ -68,7 +69,7 @@ class History:
         paths = list(list_skipped(self.folder).get(run, {}).values())
         try:
             with suppress(FileNotFoundError), open(self._path(run), "rb") as log:
-                if is_live(log.fileno()):
+                if is_locked(log.fileno()):
                     raise InputError(f"{run} is still running, so it was not deleted")
                 paths.append(log.name)
             for path in paths:

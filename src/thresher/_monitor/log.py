@@ -3,7 +3,6 @@
 A log is locked for as long as its driver lives. So one that is neither locked nor ended was cut short by a crash.
 """
 
-import fcntl
 import os
 import sys
 import threading
@@ -13,6 +12,7 @@ from itertools import repeat
 
 from thresher._core import mrjob
 from thresher._events import AttemptPrinted, AttemptProgressed, Event
+from thresher._ownership import Lock, is_locked
 from thresher._redaction import redact
 from thresher._settings import Settings
 
@@ -28,8 +28,6 @@ _GAP_SHARE_OF_AGE, _LONGEST_GAP = 0.02, 30.0
 # Written before the program goes on, so that it can look itself up.
 _URGENT = frozenset({"app_started", "job_started", "job_ended", "app_ended", "program_ended"})
 
-_open_files: set[int] = set()
-
 
 class EventLog:
     """A listener. It writes events in batches, and a thread of its own writes those that have waited too long."""
@@ -39,7 +37,7 @@ class EventLog:
         self._settings = settings
         self._folder = settings.history_folder
         self._path: str | None = None  # unless the log has been given up
-        self._file: int | None = None
+        self._file: Lock | None = None
         self._queue: list[Event] = []
         self._writing = threading.Lock()
         self._ended = threading.Event()
@@ -110,9 +108,7 @@ class EventLog:
         self._path = os.path.join(self._folder, app + SUFFIX)
         try:
             os.makedirs(self._folder, 0o700, exist_ok=True)
-            self._file = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
-            _open_files.add(self._file)
-            fcntl.flock(self._file, fcntl.LOCK_EX)
+            self._file = Lock(os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600))
         except OSError as error:
             self._give_up(error)
 
@@ -129,7 +125,7 @@ class EventLog:
                 return
             try:
                 while data:
-                    data = data[os.write(self._file, data) :]
+                    data = data[os.write(self._file.descriptor, data) :]
             except OSError as error:
                 self._give_up(error)
             if events[-1]["event"] == "app_ended":
@@ -146,9 +142,7 @@ class EventLog:
 
     def _close(self) -> None:
         if self._file is not None:
-            _open_files.discard(self._file)
-            with suppress(OSError):
-                os.close(self._file)
+            self._file.release()
             self._file = None
 
 
@@ -171,16 +165,6 @@ def list_logs(folder: str) -> list[os.DirEntry[str]]:
     return sorted(logs, key=lambda entry: entry.name, reverse=True)
 
 
-def is_live(file: int) -> bool:
-    """Whether a driver is still writing this log."""
-    try:
-        fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
-    fcntl.flock(file, fcntl.LOCK_UN)
-    return False
-
-
 def prune(folder: str, max_runs: int, max_bytes: int) -> None:
     """Deletes the logs that were written longest ago, down to both limits, but none whose driver is alive."""
     logs = []
@@ -196,14 +180,5 @@ def prune(folder: str, max_runs: int, max_bytes: int) -> None:
             total += size
         else:
             with suppress(OSError), open(path, "rb", buffering=0) as file:
-                if not is_live(file.fileno()):
+                if not is_locked(file.fileno()):
                     os.unlink(path)
-
-
-def _disown() -> None:
-    """A forked child that outlives the driver must not keep its log looking alive."""
-    while _open_files:
-        os.close(_open_files.pop())
-
-
-os.register_at_fork(after_in_child=_disown)

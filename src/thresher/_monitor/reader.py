@@ -10,8 +10,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from thresher._events import VERSION
-from thresher._monitor.log import SUFFIX, is_live
+from thresher._monitor.log import SUFFIX
 from thresher._monitor.model import RunState
+from thresher._ownership import is_locked
 from thresher.errors import InputError
 
 _BLOCK_BYTES = 1 << 17  # so that a block's events stay in the processor's cache
@@ -41,7 +42,9 @@ class Reader:
         """With `outline`, a run that has ended is read without its attempts."""
         try:
             with open(self._path, "rb") as file, _collector_paused():
-                live = is_live(file.fileno())  # asked first, so that a driver that ends meanwhile is not taken for dead
+                live = is_locked(
+                    file.fileno()
+                )  # asked first, so that a driver that ends meanwhile is not taken for dead
                 file.seek(max(file.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
                 outline = outline and bool(_STOPPED.search(file.read()))
                 file.seek(self._offset)

@@ -118,7 +118,7 @@ class OutputBusy(OutputExistsError):
 
 
 class WriteFailed(ThresherError):
-    """An output could not be written. `reason` tells a full disk from other causes."""
+    """An output could not be written. `reason` tells a full disk, or a passing error, from other causes."""
 
     reason: OSError
 
@@ -131,7 +131,7 @@ def writing(output: str) -> Iterator[None]:
     except OSError as error:
         reason = redact(error.strerror or str(error))
         failure = WriteFailed(f"cannot write the output {redact(output)}: {reason}")
-        failure.reason = OSError(error.errno, reason)
+        failure.reason = type(error)(error.errno, reason)
         raise failure from None
 
 

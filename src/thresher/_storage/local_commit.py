@@ -7,7 +7,7 @@ from typing import Any
 
 from thresher._ownership import OwnedFolder
 from thresher._storage.commit import Existing, Upload, is_staging, staging_prefix
-from thresher._storage.local_files import LocalFiles, exchange
+from thresher._storage.local_files import LocalFiles, exchange, noting_passing_errors, retried
 from thresher._storage.rename_commit import RenameCommit
 
 _WRITE_BACK_BYTES = 4 << 20
@@ -40,7 +40,7 @@ class LocalCommit(RenameCommit):
         parent, name = os.path.split(self._target)
         if self._existing is not Existing.REFUSE and os.path.isdir(self._target):
             # Made inside, it inherits the group and default ACL that the folder gives to new files.
-            self._owned = owned = OwnedFolder(self._target, staging_prefix(name))
+            self._owned = owned = retried(OwnedFolder)(self._target, staging_prefix(name))
             owned.sweep(self._target, is_staging)
             with suppress(OSError):
                 _copy_permissions(self._target, owned.path)
@@ -49,11 +49,12 @@ class LocalCommit(RenameCommit):
             if os.path.lexists(parent) and not os.path.isdir(parent):
                 raise OSError(f"{parent} is not a folder")
             self._files.make_folder(parent)
-            self._owned = owned = OwnedFolder(parent, staging_prefix(name))
+            self._owned = owned = retried(OwnedFolder)(parent, staging_prefix(name))
         owned.sweep(parent, is_staging)
         self.shared_folder = owned.path
         return owned.path
 
+    @retried
     def upload(self, name: str) -> Upload:
         return _LocalUpload(os.path.join(self._staging, "attempts", os.urandom(16).hex()))
 
@@ -91,7 +92,7 @@ class _LocalUpload(Upload):
     def write(self, data: bytes | memoryview) -> None:
         view = memoryview(data)
         while view:
-            view = view[self._file.write(view) :]
+            view = view[retried(self._file.write)(view) :]
         self._size += len(data)
         if self._size - self._written_back >= _WRITE_BACK_BYTES:
             self._write_back()
@@ -106,7 +107,8 @@ class _LocalUpload(Upload):
         self._written_back = self._size
 
     def finish(self) -> str:
-        with self._file:
+        """A sync that fails may have dropped the data, so it is the whole attempt that has to be made again."""
+        with noting_passing_errors(), self._file:
             if self._size:
                 os.fsync(self._file.fileno())
             if self._written_back:

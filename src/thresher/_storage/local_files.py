@@ -4,9 +4,9 @@ import errno
 import os
 import stat
 import sys
-from collections.abc import Callable, Iterable
-from contextlib import suppress
-from functools import wraps
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial, wraps
 from typing import ParamSpec, TypeVar
 
 from thresher._ownership import delete_folder
@@ -26,54 +26,53 @@ _PASSING = (
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2  # macOS's RENAME_SWAP has the same value
 
 
-def _retried(step: Callable[P, T]) -> Callable[P, T]:
-    @wraps(step)
-    def retried(*args: P.args, **kwargs: P.kwargs) -> T:
-        def once() -> T:
-            try:
-                return step(*args, **kwargs)
-            except OSError as error:
-                if error.errno in _PASSING:
-                    raise base.Transient(error.errno, error.strerror) from None
-                raise
+@contextmanager
+def noting_passing_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno in _PASSING:
+            raise base.Transient(error.errno, error.strerror) from None
+        raise
 
-        return base.retrying(once)
 
-    return retried
+def retried(step: Callable[P, T]) -> Callable[P, T]:
+    once = noting_passing_errors()(step)
+    return wraps(step)(lambda *args, **kwargs: base.retrying(partial(once, *args, **kwargs)))
 
 
 class LocalFiles(RenamingFiles):
     """A link counts as a file, wherever it leads."""
 
-    @_retried
+    @retried
     def names(self, folder: str) -> dict[str, bool]:
         with suppress(FileNotFoundError, NotADirectoryError), os.scandir(folder) as entries:
             return {entry.name: entry.is_dir(follow_symlinks=False) for entry in entries}
         return {}
 
-    @_retried
+    @retried
     def is_folder(self, path: str) -> bool | None:
         with suppress(FileNotFoundError, NotADirectoryError):
             return stat.S_ISDIR(os.lstat(path).st_mode)
         return None
 
-    @_retried
+    @retried
     def read(self, path: str) -> bytes:
         with open(path, "rb") as file:
             return file.read()
 
-    @_retried
+    @retried
     def put(self, path: str, data: bytes) -> None:
         with open(path, "wb") as file:
             if file.write(data):
                 file.flush()
                 os.fsync(file.fileno())
 
-    @_retried
+    @retried
     def make_folder(self, path: str) -> None:
         os.makedirs(path, exist_ok=True)
 
-    @_retried
+    @retried
     def try_rename(self, source: str, target: str) -> bool:
         """A rename never puts a folder in the place of a file, or of a folder with something in it."""
         try:
@@ -84,18 +83,18 @@ class LocalFiles(RenamingFiles):
             raise
         return True
 
-    @_retried
+    @retried
     def replace(self, source: str, target: str) -> None:
         if os.path.lexists(source) or not os.path.lexists(target):
             os.makedirs(os.path.dirname(target), exist_ok=True)
             os.replace(source, target)
 
-    @_retried
+    @retried
     def remove(self, path: str) -> None:
         with suppress(FileNotFoundError):
             os.unlink(path)
 
-    @_retried
+    @retried
     def remove_folder(self, path: str) -> None:
         with suppress(FileNotFoundError):
             delete_folder(path, staging_prefix("removed"))
@@ -112,7 +111,7 @@ class LocalFiles(RenamingFiles):
         self.for_each(_sync, folders)
 
 
-@_retried
+@retried
 def _sync(folder: str) -> None:
     descriptor = os.open(folder, os.O_RDONLY)
     try:

@@ -11,6 +11,8 @@ import cloudpickle
 
 from thresher._callers import PACKAGE, STANDARD_LIBRARY
 from thresher._shuffle.fetch import FetchFailed
+from thresher._storage.commit import WriteFailed
+from thresher._storage.remote.base import Transient
 from thresher._task.messages import Failure
 from thresher.errors import ThresherError
 
@@ -41,6 +43,8 @@ def describe(error: BaseException, split: object, folder: str) -> Failure:
         return Failure(f"its scratch folder {folder} was deleted", fault=True)
     if is_disk_full(error) and not _raised_by_user(error):
         error = disk_full(error, folder)
+    if isinstance(error, WriteFailed) and isinstance(error.reason, Transient):
+        return Failure(str(error), fault=True)
     if isinstance(error, ThresherError):
         return Failure(str(error), cloudpickle.dumps(error))
     lines = [user_traceback(error)]

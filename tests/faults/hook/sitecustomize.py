@@ -12,16 +12,19 @@ _fsync = os.fsync
 
 
 def pause(phase, path):
-    """Returns once the test hangs up."""
+    """Returns once the test hangs up, or raises the error whose number it sends."""
+    answer = b""
     connection = _socket.socket(_socket.AF_UNIX, _socket.SOCK_SEQPACKET)
     try:
         connection.connect(_TEST)
         connection.send(f"{phase} {os.getpid()} {path}".encode())
-        connection.recv(1)
+        answer = connection.recv(1)
     except ConnectionError:
         pass
     finally:
         connection.close()
+    if answer:
+        raise OSError(answer[0], os.strerror(answer[0]))
 
 
 def phase_of_open(path, flags):
@@ -43,6 +46,10 @@ def audit(event, arguments):
         phase = phase_of_open(path, arguments[2]) if event == "open" else event.partition(".")[2]
         if phase and path.startswith(_ROOT) and not path.startswith(f"{_ROOT}/state"):
             pause(phase, path)
+    elif event == "os.remove" and os.fsdecode(arguments[0]).startswith(f"{_ROOT}/results/"):
+        pause("remove", os.fsdecode(arguments[0]))
+    elif event == "http.client.send" and isinstance(arguments[1], bytes) and b" HTTP/1.1\r\n" in arguments[1][:2000]:
+        pause("request", arguments[1].split(b" ")[1].decode())
     elif event == "watch.pause":
         pause(*arguments)
 

@@ -1,10 +1,13 @@
 import operator
+import os
 import sys
 
 import words
 from pyspark import SparkContext
 
 sc = SparkContext()
+if "side_file" in words.HABITS:
+    sc.addFile(os.path.join(os.path.dirname(__file__), "mapper.awk"))
 lines, totals = sc.accumulator(0), sc.accumulator(0)
 
 
