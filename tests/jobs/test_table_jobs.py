@@ -24,6 +24,21 @@ def test_project_reads_a_table_as_a_spreadsheet_saves_it(run):
     assert run(jobs.project, saved, columns=["name", "id"]) == ["Name;ID", "Ada;1", "Alan;2"]
 
 
+def test_project_reads_back_its_one_column(sc, run, tmp_path):
+    (tmp_path / "in").write_text('id,genres\n1,Action|Drama\n2,a;b\n3,\n4,"x, y"\n')
+    jobs.project(tmp_path / "in", tmp_path / "once", columns=["genres"])
+    once = (tmp_path / "once/part-00000").read_text()
+    assert run(jobs.project, once, columns=["genres"]) == run(jobs.project, once, columns=[1]) == once.splitlines()
+    assert [row["genres"] for row in sc.csvFile(tmp_path / "once").collect()] == ["Action|Drama", "a;b", "", "x, y"]
+
+
+def test_stray_quotes_stop_a_job_until_they_are_said_to_be_text(run):
+    table = '1\t"open\t5\n2\tmid\t6\n3\tclose"\t7\n4\tz\t8\n'
+    with pytest.raises(ThresherError, match="--no-quotes"):
+        run(jobs.join, table, table)
+    assert run(jobs.project, table, columns=[1, 2, 3], quotes=False) == table.splitlines()
+
+
 def test_every_part_has_the_header(run):
     assert run(jobs.project, {"1.csv": "a,b\n1,2\n", "2.csv": "a,b\n3,4\n"}, columns=["b"]) == ["b", "2", "b", "4"]
 

@@ -170,7 +170,7 @@ def test_nothing_is_dropped_to_make_records_fit(sc, out):
         (lambda: sc.parallelize([{"n": [], "m": 2}]).saveAsParquetFile(out, schema=whole), "the key 'm'"),
         (lambda: sc.parallelize([{"n": [1.5]}]).saveAsParquetFile(out, schema=whole), "cannot hold 1.5"),
         (lambda: sc.parallelize(days, 1).saveAsParquetFile(out), "cannot hold datetime"),
-        (lambda: sc.parallelize([{"n": 1}, {"n": "one"}], 2).saveAsParquetFile(out), "do not fit"),
+        (lambda: sc.parallelize([{"n": 1}, {"n": "one"}], 2).saveAsParquetFile(out), "cannot hold 'one'"),
         (lambda: sc.parallelize([{"n": b"\xff"}]).saveAsJsonFile(out), "JSON has no form"),
     ]:
         with pytest.raises(ThresherError, match=message):

@@ -8,10 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.storage import DEFAULTS, make_files, read, runtime_for
 
-from thresher._formats.csv.cells import escape_formula, format_rows, unescape_formula
 from thresher._formats.csv.reading import csv_source, open_table
-from thresher._formats.json_lines import json_lines_source
-from thresher._formats.parquet import parquet_source
+from thresher._formats.json_lines.reading import json_lines_source
+from thresher._formats.parquet.reading import parquet_source
 from thresher._settings import Settings
 from thresher.errors import InputError, UsageError
 
@@ -23,6 +22,14 @@ SEMICOLONS = 'name;city;n\nAda;London, UK;1\nBo;"two\nlines";2\n'
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     return tmp_path_factory.mktemp("tables")
+
+
+def format_rows(rows, delimiter):
+    """As the `csv` module writes them, but for blank rows, which are quoted whole."""
+    for row in rows:
+        quoting = csv.QUOTE_MINIMAL if "".join(row).strip(" ") else csv.QUOTE_ALL
+        csv.writer(text := io.StringIO(newline=""), delimiter=delimiter, quoting=quoting).writerow(row)
+        yield text.getvalue()[:-2]
 
 
 def dicts(folder, text, runtime=None, **options):
@@ -44,6 +51,7 @@ def dicts(folder, text, runtime=None, **options):
         "sep=;\n" + SEMICOLONS,
         '\n\nname,city,n\n\n,,\nAda,"London, UK",1\n  \nBo,"two\nlines",2\n,,\n\n',
         "People\n" + CLEAN,
+        "# Exported: May 1, 2024\n# By: hand\n" + CLEAN,
         "People,,\nas of May,,\n,,\n" + CLEAN,
         "People, as of May\n\n" + CLEAN,
         "People, as of May\n" + SEMICOLONS,
@@ -62,10 +70,44 @@ def test_a_skipped_title_is_never_silent(tmp_path):
     assert ["'People'" in note["text"] for note in runtime.report.notes] == [True]
 
 
-def test_a_header_of_two_rows_is_never_misread_in_silence(tmp_path):
-    dicts(tmp_path, "Person,,Count\n" + CLEAN, runtime := runtime_for())
-    assert ["has gaps" in note["text"] for note in runtime.report.notes] == [True]
-    assert dicts(tmp_path, "Person,,Count\n" + CLEAN, columns=["name", "city", "n"]) == PEOPLE
+@pytest.mark.parametrize(
+    "text",
+    ["Person,,Count\n" + CLEAN, "made,by,hand\n" + CLEAN, "Person,,Where\nname,age,city\nAda,old,London\n"],
+)
+def test_a_header_of_two_rows_needs_its_columns_named(tmp_path, text):
+    with pytest.raises(InputError, match="seems to have a header of two rows"):
+        dicts(tmp_path, text)
+    assert dicts(tmp_path, text, columns=["name"])[0] == {"name": "Ada"}
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [("genres\nAction|Drama\nComedy|Romance\n", {"delimiter": ","}), ("genres\na;b\nc;d\n", {"columns": ["genres"]})],
+)
+def test_one_column_is_not_taken_for_a_title_and_a_table(tmp_path, text, options):
+    with pytest.raises(InputError, match="cannot tell whether 'genres' is a title or the header"):
+        dicts(tmp_path, text)
+    assert dicts(tmp_path, text, **options) == [{"genres": line} for line in text.split()[1:]]
+
+
+@pytest.mark.parametrize("delimiter", ["\t", "|"])
+@pytest.mark.parametrize("before", [0, 3000])
+def test_stray_quotes_never_merge_rows(tmp_path, delimiter, before):
+    rows = [["0", "fine", "0"]] * before + [["1", '"open', "5"], ["2", "mid", "6"], ["3", 'close"', "7"]]
+    text = "\n".join(map(delimiter.join, [["a", "b", "c"], *rows]))
+    with pytest.raises(InputError, match=f"line {before + 2}: cannot tell whether these quotes enclose one field"):
+        dicts(tmp_path, text, min_partitions=3)
+    assert [list(row.values()) for row in dicts(tmp_path, text, quotes=False, min_partitions=3)] == rows
+    assert len(dicts(tmp_path, text, quotes=True)) == before + 1
+
+
+@pytest.mark.parametrize(
+    ("source", "data", "offset"),
+    [(csv_source, b"a,b\n1,caf\xe9\n", 9), (csv_source, b"\xe9,b\n1,2\n", 0), (json_lines_source, b'{"a":"\xe9"}', 6)],
+)
+def test_invalid_bytes_are_never_replaced(tmp_path, source, data, offset):
+    with pytest.raises(InputError, match=f"f is not valid UTF-8 at byte {offset}; .* --encoding"):
+        read(source(make_files(tmp_path, {"f": data}), DEFAULTS))
 
 
 def test_columns_are_found_in_any_letter_case_and_under_a_wide_title(tmp_path):
@@ -81,15 +123,18 @@ def test_columns_are_found_in_any_letter_case_and_under_a_wide_title(tmp_path):
         (",value\n0,5\n", {}, [{"_c0": "0", "value": "5"}]),
         ("a;b\n1,5;2,5\n", {}, [{"a": "1,5", "b": "2,5"}]),
         ("1,2\n3,4\n", {"header": False, "columns": ["x", "y"]}, [{"x": "1", "y": "2"}, {"x": "3", "y": "4"}]),
-        ('a\tb\n5" nail\t"Hi" she said\n', {}, [{"a": '5" nail', "b": "Hi she said"}]),
+        ('a\tb\n5" nail\t"Hi" she said\n', {}, [{"a": '5" nail', "b": '"Hi" she said'}]),
         ('a,b\n"",""\n', {}, [{"a": "", "b": ""}]),
         ("a,b\n" + "x" * 200_000 + ",1\n", {}, [{"a": "x" * 200_000, "b": "1"}]),
         ("a,b\n1, 2\n3, 4\n", {}, [{"a": "1", "b": " 2"}, {"a": "3", "b": " 4"}]),
         ("a, b\n1, 2\n", {"delimiter": ","}, [{"a": "1", "b": " 2"}]),
         ("a,b\n", {}, []),
+        ("g\na|b\nc\nd|e|f\n", {}, [{"g": "a|b"}, {"g": "c"}, {"g": "d|e|f"}]),
+        ("id,,n\n1,x,5\n", {}, [{"id": "1", "_c1": "x", "n": "5"}]),
+        ("k,n\na,N/A\nb,1\nc,2\n", {}, [{"k": "a", "n": "N/A"}, {"k": "b", "n": "1"}, {"k": "c", "n": "2"}]),
         ("\n\n", {"columns": ["a"]}, []),
     ],
-    ids=range(12),
+    ids=range(15),
 )
 def test_odd_but_unambiguous_files(tmp_path, text, options, rows):
     assert dicts(tmp_path, text, **options) == rows
@@ -104,8 +149,12 @@ def test_odd_but_unambiguous_files(tmp_path, text, options, rows):
         (CLEAN + 'Cy,"Oslo,3\nDi,"Rome",4\n', "line 5: a quoted field is not closed"),
         ("a,b\n1,2,3\n4,5,6\n7,8,9\n", "line 2: expected 2 fields"),
         ("a,b;c\n1,2;3\n", "cannot tell whether ',' or ';' separates"),
-        (CLEAN.encode("utf-16"), "is not a table in UTF-8: .* --encoding utf-16"),
+        (CLEAN.encode("utf-16"), "is not text in UTF-8: .* --encoding utf-16"),
         (b"PK\x03\x04\xa1", "if it is a workbook, save it as CSV"),
+        ("time,heat\ns,K\n1,5\n2,6\n", "a header of two rows"),
+        ("name,\nAda,1\nBo,2\n", "cannot tell whether 'name' is a title"),
+        ("name\nSmith, Jo\nDoe, Al\n", "cannot tell whether 'name' is a title"),
+        ('a\t"b\nc\td"\n1\t2\n', "first row: cannot tell whether these quotes"),
         ("a,a\n1,2\n", "several columns are named 'a'"),
     ],
 )
@@ -174,17 +223,6 @@ def test_a_large_table_is_split(tmp_path):
     assert read(table.rows) == rows
 
 
-@pytest.mark.parametrize("text", ["=1+1", "=A1", "+cmd|' /C calc'!A0", "-2+3", "@SUM(A1)", "\t=1", "'=quoted"])
-def test_formulas_are_escaped_reversibly(text):
-    assert escape_formula(text) == "'" + text
-    assert unescape_formula(escape_formula(text)) == text
-
-
-@pytest.mark.parametrize("text", ["-5", "-1.5e+10", "+44 20 7946", "@name", "-", "a=b", "'tis", "2024-01-02"])
-def test_numbers_and_plain_text_are_left_alone(text):
-    assert escape_formula(text) == unescape_formula(text) == text
-
-
 def test_json_lines(tmp_path):
     make_files(tmp_path, {"f": '\ufeff{"a": 1}\r\n\r\n  {"a": [2, "é"]} \r\n'})
     assert read(json_lines_source(tmp_path, DEFAULTS, min_partitions=9)) == [{"a": 1}, {"a": [2, "é"]}]
@@ -199,11 +237,11 @@ def test_a_bad_json_line_is_named(tmp_path, line):
 def test_each_parquet_row_group_is_read_once(tmp_path, monkeypatch):
     import pyarrow.parquet
 
-    from thresher._formats import parquet
+    from thresher._formats.parquet import reading
 
     rows = [{"n": number, "text": str(number)} for number in range(1000)]
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), tmp_path / "f", row_group_size=70)
-    monkeypatch.setattr(parquet, "_PARQUET", parquet._PARQUET._replace(min_split=1))
+    monkeypatch.setattr(reading, "PARQUET", reading.PARQUET._replace(min_split=1))
     for count in (1, 4, 40):
         assert read(parquet_source(tmp_path, DEFAULTS, min_partitions=count)) == rows
     assert read(parquet_source(tmp_path, DEFAULTS, columns=["n"]))[:1] == [{"n": 0}]

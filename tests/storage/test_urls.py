@@ -10,7 +10,7 @@ import pytest
 from support.storage import DEFAULTS, make_files, read
 
 from thresher._formats.csv.reading import csv_source
-from thresher._formats.parquet import parquet_source
+from thresher._formats.parquet.reading import parquet_source
 from thresher._formats.text import text_source
 from thresher._storage import list_files
 from thresher._storage.remote.hdfs import web_addresses

@@ -24,7 +24,7 @@ NEW = {"k=2/part-0": b"new 2", "k=3/part-0": b"new 3"}
 
 
 def runtime_for(settings=DEFAULTS, guard=None):
-    return SimpleNamespace(settings=settings, report=Report(), guard=guard, split=None, position=None)
+    return SimpleNamespace(settings=settings, report=Report(), guard=guard, split=None, position=None, raised=[])
 
 
 def partitions(source, runtime=None):

@@ -52,9 +52,20 @@ def _add_delimiter(parser: argparse.ArgumentParser, *flags: str) -> None:
     )
 
 
-def _add_header(parser: argparse.ArgumentParser) -> None:
+def _add_table_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--header", action="store_true", help="the first row names the columns; implied by using a name"
+    )
+    parser.add_argument(
+        "--quotes",
+        action=argparse.BooleanOptionalAction,
+        help="whether quotes in a table enclose fields, or are part of their text (default: they do, unless in doubt)",
+    )
+    parser.add_argument(
+        "--no-escape-formulas",
+        dest="escape_formulas",
+        action="store_false",
+        help="do not put ' in front of a table's cells that a spreadsheet would run",
     )
 
 
@@ -101,7 +112,7 @@ def _project() -> Parser:
         "-c", "--columns", required=True, type=_columns, metavar="LIST", help="names or numbers from 1, with commas"
     )
     parser.add_argument("--distinct", action="store_true", help="write a row that repeats only once")
-    _add_header(parser)
+    _add_table_options(parser)
     _add_delimiter(parser, "-d")
     return parser
 
@@ -143,7 +154,7 @@ def _sort() -> Parser:
     parser.add_argument("-k", "--field", type=_column, help="a number from 1 or a name (default: the whole line)")
     parser.add_argument("-n", "--numeric", action="store_true", help="compare numbers rather than text")
     parser.add_argument("-r", "--reverse", action="store_true", help="greatest first")
-    _add_header(parser)
+    _add_table_options(parser)
     _add_delimiter(parser, "-d", "-t")
     return parser
 
@@ -162,7 +173,7 @@ def _join() -> Parser:
         choices=["inner", "left", "right", "full"],
         help="which side's rows are kept without a partner; outer means full (default: inner)",
     )
-    _add_header(parser)
+    _add_table_options(parser)
     _add_delimiter(parser, "-d")
     return parser
 

@@ -26,8 +26,6 @@ class FileReader(Operator):
 
     # Records in the shape of those it gives, where that is always the same.
     sample: Sequence[Any] = ()
-    # The failures after which it goes on with the next split. `file_source` sets them.
-    ignored: tuple[type[InputError], ...] = ()
 
     def read(self, split: FileSplit, runtime: Runtime) -> Chunks:
         """Adds to the counters `input_records` and `input_bytes`."""
@@ -38,7 +36,7 @@ class FileReader(Operator):
             part.runtime.split, part.runtime.position = split, None
             try:
                 yield from self.read(split, part.runtime)
-            except self.ignored as error:
+            except ignored_failures(part.runtime.settings) as error:
                 part.runtime.report.note(
                     "warning", topic=f"ignored {split}", text=f"ignoring the rest of a file: {error}"
                 )
@@ -48,12 +46,16 @@ class FileReader(Operator):
         return [], Column(self.sample).slice(0, 0) if self.sample else None
 
 
+def ignored_failures(settings: Settings) -> tuple[type[InputError], ...]:
+    """Those after which a reader goes on with the next file."""
+    ignores = {DamagedInput: settings.ignore_corrupt_files, MissingInput: settings.ignore_missing_files}
+    return tuple(filter(ignores.get, ignores))
+
+
 def file_source(paths: Paths, settings: Settings, reader: FileReader, cut: Cut, dialect: Dialect, name: str) -> Source:
     locations = locate_all(paths, dialect)
     listing = dialect._replace(comma_lists=False)
     shown = ",".join(map(redact, locations[:3])) + (",..." if len(locations) > 3 else "")
-    ignores = {DamagedInput: settings.ignore_corrupt_files, MissingInput: settings.ignore_missing_files}
-    reader.ignored = tuple(filter(ignores.get, ignores))
     return Source(f"{name} {shown}", reader, lambda: list(cut(list_files(locations, settings, listing))))
 
 

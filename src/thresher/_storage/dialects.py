@@ -14,7 +14,8 @@ class Dialect(NamedTuple):
     # Listing.
     comma_lists: bool = True
     reads_hidden: bool = False  # names that start with `_` or `.`
-    subfolders: Literal["refuse", "read", "skip"] = "refuse"
+    # "partitions" reads those that are named as Hive names them, `column=value`, and refuses others.
+    subfolders: Literal["refuse", "read", "skip", "partitions"] = "refuse"
     file_scheme: str = "file:"  # what goes before a local path in a URI
     # Splits.
     unpacks: tuple[str, ...] | None = None  # the suffixes that mark an archive; None for every codec's

@@ -108,14 +108,19 @@ class _Lister:
             yield entry
         elif depth > _MAX_DEPTH:
             raise InputError(f"the input {name} lies more than {_MAX_DEPTH} folders deep; does a link form a loop?")
-        elif not depth or self._dialect.subfolders == "read":
+        elif not depth or self._dialect.subfolders == "read" or self._is_partition(entry):
             for child in filter(self._is_wanted, self._view.children(entry.path)):
                 yield from self._walk(child, depth + 1)
-        elif self._dialect.subfolders == "refuse":
+        elif self._dialect.subfolders != "skip":
             raise InputError(
                 f"Not a file: {name}. A folder is read one level deep; name its subfolders with a glob, or set "
                 "mapreduce.input.fileinputformat.input.dir.recursive=true"
             )
 
     def _is_wanted(self, entry: Entry) -> bool:
-        return self._dialect.reads_hidden or not entry.name.startswith(("_", "."))
+        return self._dialect.reads_hidden or not entry.name.startswith(("_", ".")) or self._is_partition(entry)
+
+    def _is_partition(self, entry: Entry) -> bool:
+        return (
+            self._dialect.subfolders == "partitions" and entry.is_folder and bool(re.match(r"[^.=][^=]*=", entry.name))
+        )

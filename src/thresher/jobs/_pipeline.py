@@ -24,10 +24,9 @@ from thresher._plan.combine import Combiner
 from thresher._plan.runtime import Runtime
 from thresher._plan.transform import Pass, transform
 from thresher._properties import Properties
-from thresher._records import Chunks, records
+from thresher._records import Chunks
 from thresher._settings import hadoop_properties
 from thresher._storage import SPARK, Dialect, is_local, list_files, open_input, redact
-from thresher._storage.commit import PartFile
 from thresher._storage.listing import locate_all
 from thresher.errors import UsageError
 
@@ -119,18 +118,20 @@ class Pipeline(ExitStack):
         return RDD(self.sc, transform(lines._dataset, [_NameLines(folder + "/")], name="file names"))
 
     def table(
-        self, input: Input, delimiter: str | None, header: bool, names: Sequence[str]
+        self, input: Input, delimiter: str | None, header: bool, names: Sequence[str], quotes: bool | None
     ) -> tuple[Table, RDD[list[str]]]:
         """A table's layout and its rows. The `names` wanted from it help to find the header under a title."""
         from thresher._formats.csv.reading import open_table
+        from thresher._formats.hive import TABLES
 
         paths = self._paths(input)
         table = open_table(
             paths,
             self._settings,
-            min_partitions=self._partitions(paths),
+            min_partitions=self._partitions(paths, TABLES),
             delimiter=delimiter,
             header=header,
+            quotes=quotes,
             wanted=names,
         )
         return table, RDD(self.sc, table.rows)
@@ -156,7 +157,9 @@ class Pipeline(ExitStack):
         reduced = keyed.combine_by_key(pairs._dataset, combiner, partitioner, name="reduce")
         return self.sort_partitions(RDD(self.sc, reduced))
 
-    def save(self, lines: RDD[Any], *, part_name: str = "part-{:05d}", write: Write = write_lines) -> Counters:
+    def save(
+        self, lines: RDD[Any], *, part_name: str = "part-{:05d}", write: Write = write_lines, side_files: bool = False
+    ) -> Counters:
         """As `saveAsTextFile`. Standard output gets nothing until every part is complete."""
         run = partial(save, self._driver, lines._dataset, write=write, name=self._name, part_name=part_name)
         if self._output == "-":
@@ -165,15 +168,20 @@ class Pipeline(ExitStack):
         else:
             # As Hadoop's examples do, these jobs take its properties without `spark.hadoop.` too.
             hadoop = Properties(self._settings.hadoop | hadoop_properties(self._settings.values, is_job=True))
-            run(self._output, **hadoop_options(hadoop))
+            run(self._output, side_files=side_files, **hadoop_options(hadoop))
         return self.counters()
 
     def save_one(self, answer: object) -> Counters:
         return self.save(self.sc.parallelize([answer], 1))
 
-    def save_table(self, rows: RDD[Any], header: Sequence[str] | None, delimiter: str) -> Counters:
+    def save_table(
+        self, rows: RDD[Any], header: Sequence[str] | None, delimiter: str, quotes: bool | None, escape_formulas: bool
+    ) -> Counters:
         """Every part starts with the header, so that the folder can be read again. Standard output has it once."""
-        return self.save(rows, write=partial(_write_table, header, delimiter, self._output != "-"))
+        from thresher._formats.csv.writing import Style, write_lists
+
+        style = Style(delimiter, escape_formulas, quotes is not False, is_kept=self._output != "-")
+        return self.save(rows, write=partial(write_lists, header, style), side_files=True)
 
     def warn(self, text: str) -> None:
         self._driver.warn(text, text)
@@ -204,8 +212,8 @@ class Pipeline(ExitStack):
                 self._copies[stream] = spool(blocks, self._new_scratch())
         return self._copies[stream]
 
-    def _partitions(self, paths: Sequence[Output]) -> int:
-        size = sum(file.size for file in list_files(paths, self._settings, SPARK))
+    def _partitions(self, paths: Sequence[Output], dialect: Dialect = SPARK) -> int:
+        size = sum(file.size for file in list_files(paths, self._settings, dialect))
         cores = self.sc.defaultParallelism
         rounds = -(-size // (cores * _LARGEST_SPLIT))
         return max(1, min(rounds * cores, size // _SMALLEST_SPLIT))
@@ -232,13 +240,3 @@ class _NameLines(Pass):
                 yield _core.tuples([_core.repeat(name, len(lines)), lines])
             else:
                 yield zip(repeat(name), lines)
-
-
-def _write_table(
-    header: Sequence[str] | None, delimiter: str, repeats_header: bool, rows: Chunks, part: PartFile, runtime: Runtime
-) -> None:
-    from thresher._formats.csv.cells import format_rows
-
-    if header and (repeats_header or runtime.partition == 0):
-        part.write(f"{next(format_rows([header], delimiter))}\n".encode())
-    write_lines(iter([format_rows(records(rows), delimiter)]), part, runtime)

@@ -19,6 +19,8 @@ def sort(
     reverse: bool = False,
     delimiter: str | None = None,
     header: bool = False,
+    quotes: bool | None = None,
+    escape_formulas: bool = True,
 ) -> Counters:
     """Sorts lines, whole or by one `field`, counted from 1. The parts, read in name order, hold one sorted sequence.
 
@@ -30,13 +32,13 @@ def sort(
     key: Callable[[str], Any] = _number if numeric else str
     with Pipeline("sort", output) as pipeline:
         if header or isinstance(field, str):
-            table, rows = pipeline.table(input, delimiter, True, [field] if isinstance(field, str) else [])
+            table, rows = pipeline.table(input, delimiter, True, [field] if isinstance(field, str) else [], quotes)
             if field is None and not numeric:
                 rows = rows.sortBy(tuple, ascending=not reverse)
             else:
                 column = table.column(field or 1)
                 rows = rows.sortBy(lambda row: key(row[column]), ascending=not reverse)
-            return pipeline.save_table(rows, table.header, table.delimiter)
+            return pipeline.save_table(rows, table.header, table.delimiter, quotes, escape_formulas)
 
         lines = pipeline.stored_lines(input)
         if field is None and not numeric:

@@ -1,6 +1,7 @@
 """Projection and joins, on CSV and TSV tables. A column is given by its header name, or its number counted from 1."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from operator import itemgetter
 from typing import Literal
 
 from thresher.errors import UsageError
@@ -15,25 +16,29 @@ def project(
     distinct: bool = False,
     header: bool = False,
     delimiter: str | None = None,
+    quotes: bool | None = None,
+    escape_formulas: bool = True,
 ) -> Counters:
     """Writes the table with just these `columns`, in this order. With `distinct`, a row that repeats is written once.
 
     Naming a column implies a `header`. Rows keep their order, unless `distinct` is set.
+    With `quotes=False` a quote is a character like any other. `escape_formulas` is as for `saveAsCsvFile`.
     """
     if isinstance(columns, str) or not columns:
         raise UsageError("columns must be a list of one or more names or numbers")
     names = [column for column in columns if isinstance(column, str)]
     with Pipeline("project", output) as pipeline:
-        table, rows = pipeline.table(input, delimiter, header or bool(names), names)
+        table, rows = pipeline.table(input, delimiter, header or bool(names), names, quotes)
         positions = [table.column(column) for column in columns]
 
-        def pick(row: Sequence[str]) -> tuple[str, ...]:
-            return tuple([row[position] for position in positions])
-
+        # Given one position, an itemgetter gives no tuple.
+        pick = itemgetter(*positions) if len(positions) > 1 else _alone(positions[0])
         picked = rows.map(pick)
         if distinct:
             picked = picked.distinct()
-        return pipeline.save_table(picked, table.header and pick(table.header), table.delimiter)
+        return pipeline.save_table(
+            picked, table.header and pick(table.header), table.delimiter, quotes, escape_formulas
+        )
 
 
 def join(
@@ -46,6 +51,8 @@ def join(
     how: Literal["inner", "left", "right", "full"] = "inner",
     header: bool = False,
     delimiter: str | None = None,
+    quotes: bool | None = None,
+    escape_formulas: bool = True,
 ) -> Counters:
     """Writes a row for every left and right row with the same key: the key, the left row's rest, then the right's.
 
@@ -56,9 +63,9 @@ def join(
     right_on = on if right_on is None else right_on
     header = header or isinstance(on, str) or isinstance(right_on, str)
     with Pipeline("join", output) as pipeline:
-        left_table, left_rows = pipeline.table(left, delimiter, header, [on] if isinstance(on, str) else [])
+        left_table, left_rows = pipeline.table(left, delimiter, header, [on] if isinstance(on, str) else [], quotes)
         right_table, right_rows = pipeline.table(
-            right, delimiter, header, [right_on] if isinstance(right_on, str) else []
+            right, delimiter, header, [right_on] if isinstance(right_on, str) else [], quotes
         )
         left_key, right_key = left_table.column(on), right_table.column(right_on)
         no_left, no_right = [""] * (left_table.width - 1), [""] * (right_table.width - 1)
@@ -78,10 +85,14 @@ def join(
         sides = (left_table.header, left_key), (right_table.header, right_key)
         headers = [_key_and_rest(names, key) for names, key in sides if names]
         titles = [headers[0][0], *(name for _, rest in headers for name in rest)] if headers else None
-        counters = pipeline.save_table(rows, titles, left_table.delimiter)
+        counters = pipeline.save_table(rows, titles, left_table.delimiter, quotes, escape_formulas)
         if counters.get("input_records") and not counters.get("output_records"):
             pipeline.warn("no keys matched; they are compared as text, so 1 is neither 01 nor 1.0")
         return counters
+
+
+def _alone(position: int) -> Callable[[Sequence[str]], tuple[str]]:
+    return lambda row: (row[position],)
 
 
 def _key_and_rest(row: list[str], key: int) -> tuple[str, list[str]]:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from thresher._formats.csv.cells import USUAL_DELIMITERS
+from thresher._formats.csv.delimiters import USUAL_DELIMITERS
 from thresher.errors import InputError, UsageError
 
 NUMBER_COMMA = "0"

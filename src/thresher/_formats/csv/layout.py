@@ -1,43 +1,78 @@
-"""CSV and TSV as people save them: finding a file's layout. The `csv` module does the parsing."""
+"""CSV and TSV as people save them: finding a file's delimiter and header. Where a guess could lose a row, it stops."""
 
-import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
+from functools import partial
 from typing import NamedTuple
 
-from thresher._formats.csv.cells import USUAL_DELIMITERS
+from thresher import _core
+from thresher._core import Column
+from thresher._core.tables import cut_rows
+from thresher._formats.csv.delimiters import (
+    USUAL_DELIMITERS,
+    check_delimiter,
+    fitting_delimiters,
+    is_spaced,
+    outside_quotes,
+)
+from thresher._formats.hive import TABLES, saved_format
 from thresher._records.report import Report
 from thresher._settings import Settings
-from thresher._storage.decoding import likely_cause
-from thresher._storage.dialects import SPARK, Dialect
+from thresher._storage import Dialect, FileSplit
+from thresher._storage.decoding import SetAside
 from thresher._storage.reading import read_lines
-from thresher._storage.splits import FileSplit
-from thresher.errors import InputError, UsageError
+from thresher.errors import InputError
 
 _SAMPLE_LINES = 1000
+_SAVED_SAMPLE_LINES = 20  # our own parts start with their header, and quote whatever could mislead
 _SAMPLE_BYTES = 4 << 20
+_NUMBER = re.compile(r"\s*[-+$€£(]*\.?\d").match
+_YEAR = re.compile(r"\s*(19|20)\d\d\s*").fullmatch
+_NO_VALUE = re.compile(r"(?i)\s*(|n/?a|nan|null|none|\\n|\?|[-+]?inf(inity)?)\s*").fullmatch
+_NAME_SOME = "name the columns that you want, and the first row that has them is the header"
+
+
+class Options(NamedTuple):
+    """What the user has said."""
+
+    delimiter: str | None = None
+    header: bool = True
+    quotes: bool | None = None
+    names: Sequence[str] = ()  # a row that has all of these is the header
 
 
 class Layout(NamedTuple):
     delimiter: str
-    header: list[str] | None
-    width: int
-    preamble: int  # how many rows come before the data, empty ones and the header included
-    titles: list[str]  # the rows above the header that were not empty
+    quotes: bool = True
+    doubts: bool = False  # quotes may be stray ones
     spaced: bool = False  # a space follows every delimiter, and is no part of the field
+    header: list[str] | None = None
+    width: int = 0
+    start: int = 0  # the rows from this offset on are data
+    titles: Sequence[str] = ()  # the rows above the header that were not empty
 
     @property
     def dialect(self) -> Dialect:
-        return SPARK._replace(separator=(self.delimiter + " " * self.spaced).encode())
+        return TABLES._replace(separator=(self.delimiter + " " * self.spaced).encode() if self.quotes else None)
 
+    def cut(self, lines: Column, nulls: bool = False) -> tuple[Column, Column, Sequence[tuple[int, str]]]:
+        return cut_rows(
+            lines, self.delimiter, self.width, spaced=self.spaced, quotes=self.quotes, doubts=self.doubts, nulls=nulls
+        )
 
-def check_delimiter(delimiter: str) -> str:
-    delimiter = {"\\t": "\t", "tab": "\t"}.get(delimiter.lower(), delimiter)
-    if len(delimiter) != 1 or not delimiter.isascii() or delimiter in '"\r\n':
-        raise UsageError(f"a delimiter is one ASCII character other than a quote or line end, not {delimiter!r}")
-    return delimiter
+    def describe(self, problem: str, line: str, fields: int) -> str:
+        """What is wrong with a row that `cut` found bad."""
+        if problem == "stray":
+            return (
+                "cannot tell whether these quotes enclose one field or are part of the text of several rows "
+                "(say quotes=True or False, or --quotes or --no-quotes)"
+            )
+        hint = " (if quotes are part of the text, say quotes=False or --no-quotes)" * (self.doubts and '"' in line)
+        if problem == "open":
+            return f"a quoted field is not closed{hint}"
+        return f"expected {self.width} fields separated by {self.delimiter!r}, found {fields}{hint}"
 
 
 def normal_name(name: str) -> str:
@@ -45,118 +80,139 @@ def normal_name(name: str) -> str:
     return " ".join(name.split()).casefold()
 
 
-def filled(row: Sequence[str]) -> int:
+def find_layout(split: FileSplit, settings: Settings, options: Options) -> Layout | None:
+    """From the top of the split's file; None if it has no rows."""
+    saved = saved_format(split)
+    usual = "\t" if re.search(r"(?i)\.(tsv|tab)(\.\w+)?$", str(split)) else ","
+    sampled = _SAVED_SAMPLE_LINES if saved else _SAMPLE_LINES
+    lines = _head(split, settings, TABLES._replace(invalid_bytes="replace"), sampled)[0].tolist()
+    declared = re.fullmatch(r'(?i)"?sep=([^"])"?[\t,;|]*', lines[0]) if lines and not saved else None
+    delimiter, spaced = options.delimiter or (declared and check_delimiter(declared[1])), False
+    if not delimiter:
+        rows = [line for line in lines if line.strip()] if options.quotes is False else outside_quotes(lines)
+        among = {"tsv": "\t", "csv": USUAL_DELIMITERS[1:]}.get(saved or "", USUAL_DELIMITERS)
+        delimiter, *others = fitting_delimiters(rows, 0.5, among=among) or [usual]
+        if others:
+            raise InputError(
+                f"cannot tell whether {delimiter!r} or {others[0]!r} separates the fields of {split}; "
+                "name the delimiter"
+            )
+        spaced = not saved and is_spaced(rows, delimiter)
+    # Files with commas or semicolons quote their fields by a standard. Many with TABs or bars do not.
+    doubts = options.quotes is None and not saved and delimiter not in ",;"
+    layout = Layout(delimiter, options.quotes is not False, doubts, spaced)
+
+    invalid: list[int] = []
+    texts, starts = _head(split, settings, layout.dialect, sampled, lambda line, offset, why: invalid.append(offset))
+
+    def check_bytes_above(row: int | None) -> None:
+        """Invalid bytes in the data are left to the tasks, which may set those rows aside."""
+        if invalid and (row is None or invalid[0] < starts[row]):
+            _head(split, settings, layout.dialect, sampled)
+
+    cells, good, bad = layout.cut(texts)
+    if not (places := sorted([*good, *(row for row, _ in bad)])[bool(declared) :]):
+        check_bytes_above(None)
+        return None
+    table = [cells[row] for row in places]
+    width = max(Counter(map(len, table)).items(), key=lambda item: (item[1], item[0]))[0]
+    if not options.header:
+        return layout._replace(width=width, start=starts[0] + 1 if declared else 0)
+
+    check_bytes_above(places[0])
+    if bad and bad[0][0] == places[0]:
+        line = texts[places[0]]
+        raise InputError(f"{split}, first row: {layout.describe(bad[0][1], line, width)}: {line[:100]!r}")
+    top = 0 if saved else _header_row(table, places, width, options, split, is_guess=not declared)
+    check_bytes_above(places[top])
+    start = starts[places[top]] + 1
+    if saved:
+        return layout._replace(header=table[0], width=len(table[0]), start=start)
+    if len(table[top]) == 1 < width and not options.delimiter and not declared and delimiter != usual:
+        return find_layout(split, settings, options._replace(delimiter=usual))  # it was part of one column's text
+    # Spreadsheets pad every row to the widest they have seen.
+    width = max(_filled(table[top]), min(len(table[top]), max(map(_filled, table[top:]))), 1)
+    header = [name.strip() or f"_c{index}" for index, name in enumerate(table[top][:width])]
+    titles = [delimiter.join(row[: _filled(row)]) for row in table[:top]]
+    return layout._replace(header=header, width=width, start=start, titles=titles)
+
+
+def _head(
+    split: FileSplit, settings: Settings, dialect: Dialect, wanted: int, set_aside: SetAside | None = None
+) -> list[Column]:
+    """The first lines of a file and their offsets: `wanted` that are not blank, or fewer if they are very long."""
+    found, size, delimiter = [Column([("", 0)]).slice(0, 0)], 0, dialect.separator or b"\t"
+    whole = split._replace(start=0, length=split.start + split.length, aligned=False)
+    read = partial(read_lines, binary=False, offsets=True, to_end=True, set_aside=set_aside)
+    left = wanted
+    with closing(read(whole, settings, dialect, Report())) as batches:
+        for lines, starts in batches:
+            assert starts is not None
+            filled = cut_rows(lines, chr(delimiter[0]), quotes=False)[1]
+            found.append(
+                _core.tuples([lines, starts]).slice(0, filled[left - 1] + 1 if left <= len(filled) else len(lines))
+            )
+            left, size = left - len(filled), size + lines.nbytes
+            if left <= 0 or (wanted - left > 4 and size > _SAMPLE_BYTES):
+                break
+    return _core.concat(found).children
+
+
+def _filled(row: Sequence[str]) -> int:
     """The width of a row without its empty cells at the end."""
     return next((width for width in range(len(row), 0, -1) if row[width - 1].strip()), 0)
 
 
-def _allow_long_fields(settings: Settings) -> None:
-    """The `csv` module has one limit for the whole process, and by default it is 128 KiB."""
-    csv.field_size_limit(max(csv.field_size_limit(), settings.max_line_bytes))
+def _header_row(
+    table: list[list[str]], places: list[int], width: int, options: Options, split: FileSplit, is_guess: bool
+) -> int:
+    """The index of the header. `places` number the rows with the blank ones counted."""
+    names = set(map(normal_name, options.names))
+    if named := [at for at, row in enumerate(table) if names and names <= set(map(normal_name, row))]:
+        return next((at for at in named if _filled(table[at]) >= width), named[0])
+
+    # A title is a row of one cell, a comment, or any narrow row with a blank one between it and the table.
+    widths = list(map(_filled, table))
+    widest = max(each for row, each in zip(table, widths, strict=True) if len(row) == width)
+    top = widths.index(widest)
+    is_apart = top > 0 and places[top] > places[top - 1] + 1 and 2 * max(widths[:top]) <= widest + 1
+    if not is_apart:
+        is_title = [
+            each < min(2, widest) or (each < widest and row[0][:1] == "#")
+            for row, each in zip(table, widths, strict=True)
+        ]
+        top = is_title.index(False)
+    header, below = table[top], table[top + 1 :]
+
+    if top and not _heads_numbers(header, below):
+        title = table[top - 1]
+        is_set_off = is_apart or title[0][:1] == "#" or len(title) > 2
+        is_one_column = len(title) == 1 and is_guess and not options.delimiter
+        if _has_numbers(header) or not (is_set_off or (len(title) == 1 and not is_one_column)):
+            remedy = "name the delimiter (for one column, any that the file lacks), or " * is_one_column + _NAME_SOME
+            raise InputError(
+                f"cannot tell whether {title[0]!r:.100} is a title or the header of {split}, "
+                f"where {header!r:.200} follows; {remedy}"
+            )
+    if below and not _has_numbers(second := below[0]):
+        fills_gap = any(cell.strip() and not name.strip() for name, cell in zip(header[1:], second[1:], strict=False))
+        if fills_gap or (len(below) > 2 and _heads_numbers(second, below[1:])):
+            raise InputError(
+                f"{split} seems to have a header of two rows, {header!r:.200} and {second!r:.200}; {_NAME_SOME}"
+            )
+    return top
 
 
-def find_layout(
-    split: FileSplit, settings: Settings, delimiter: str | None, header: bool, wanted: Sequence[str] = ()
-) -> Layout | None:
-    """From the top of the split's file; None if it has no rows. A row with all the `wanted` names is the header."""
-    _allow_long_fields(settings)
-    lines, is_all = _head(split, settings)
-    if "\ufffd" in "".join(lines) and (cause := likely_cause(split, settings)):
-        raise InputError(f"{split} is not a table in UTF-8: {cause}")
-    declared = re.fullmatch(r'(?i)"?sep=([^"])"?[\t,;|]*\n', lines[0]) if lines else None
-    if declared:
-        delimiter, lines = delimiter or check_delimiter(declared[1]), lines[1:]
-    spaced = {each for each in ",;" if not delimiter and _is_spaced(lines, each)}
-    samples = {
-        each: list(csv.reader(lines, delimiter=each, skipinitialspace=each in spaced))
-        for each in delimiter or USUAL_DELIMITERS
-    }
-    for rows in samples.values():
-        if not is_all and len(rows) > 1:
-            rows.pop()  # it may have been cut within a quoted field
-    names = {normal_name(name) for name in wanted} if header else set()
-    delimiter = delimiter or _choose_delimiter(samples, names, str(split))
-    rows = samples[delimiter]
-    if not (width := _commonest_width(rows)[0]):
-        return None
-    if not header:
-        return Layout(delimiter, None, width, bool(declared), [], delimiter in spaced)
-    top = _header_index(rows, width, names)
-    # Spreadsheets pad every row to the widest they have seen.
-    width = max(filled(rows[top]), min(len(rows[top]), max(map(filled, rows[top:]))))
-    columns = [name.strip() or f"_c{index}" for index, name in enumerate(rows[top][:width])]
-    titles = [delimiter.join(row[: filled(row)]) for row in rows[:top] if filled(row)]
-    return Layout(delimiter, columns, width, bool(declared) + top + 1, titles, delimiter in spaced)
+def _has_numbers(row: list[str]) -> bool:
+    return any(_NUMBER(cell) and not _YEAR(cell) for cell in row)
 
 
-def _head(split: FileSplit, settings: Settings) -> tuple[list[str], bool]:
-    """The first lines, LF-ended, and whether they are all there are."""
-    head: list[str] = []
-    useful = size = 0
-    whole = FileSplit(split.path, split.uri, 0, split.length)
-    with closing(read_lines(whole, settings, SPARK, Report(), binary=False, offsets=False, to_end=True)) as batches:
-        for lines, _ in batches:
-            for line in lines:
-                if useful == _SAMPLE_LINES or (useful > 4 and size > _SAMPLE_BYTES):
-                    return head, False
-                head.append(line + "\n")
-                size += len(line)
-                useful += bool(line.strip(USUAL_DELIMITERS + ' "'))
-    return head, True
-
-
-def _is_spaced(lines: list[str], delimiter: str) -> bool:
-    """Whether several lines have the delimiter, and outside quotes it is never followed at once by text."""
-    unquoted = '"'.join("".join(lines).split('"')[::2])
-    is_tight = re.search(f'{delimiter}[^ \n"{delimiter}]', unquoted)
-    return not is_tight and sum(f"{delimiter} " in line for line in unquoted.split("\n")) > 1
-
-
-def _commonest_width(rows: Iterable[list[str]]) -> tuple[int, int]:
-    """The width that most rows with something in them have, the widest if several tie, and how many have it."""
-    widths = Counter(len(row) for row in rows if filled(row))
-    return max(widths.items(), key=lambda item: (item[1], item[0]), default=(0, 0))
-
-
-def _has_names(row: Sequence[str], names: set[str]) -> bool:
-    return bool(names) and names <= set(map(normal_name, row))
-
-
-def _choose_delimiter(samples: dict[str, list[list[str]]], names: set[str], file: str) -> str:
-    """The one that cuts the largest share of its rows into the same number of fields.
-
-    A count would not do: under the wrong delimiter, each line of a quoted field is a row of its own.
-    """
-    usual = "\t" if re.search(r"(?i)\.(tsv|tab)(\.\w+)?$", file) else ","
-
-    def merit(delimiter: str) -> tuple[bool, float]:
-        rows = [row for row in samples[delimiter] if filled(row)]
-        count = _commonest_width(row for row in rows if len(row) > 1)[1]
-        is_credible = bool(rows) and (len(rows[0]) > 1 or 2 * count >= len(rows))
-        return any(_has_names(row, names) for row in rows), count / len(rows) if is_credible else 0
-
-    merits = {delimiter: merit(delimiter) for delimiter in samples}
-    best = [delimiter for delimiter in samples if merits[delimiter] == max(merits.values())]
-    if not merits[best[0]][1]:
-        return usual if usual in best else best[0]
-    # A tab in every row is no accident, and a bar is more often part of a value than a comma is.
-    if len(best) == 1 or best[0] == "\t" or best == [",", "|"]:
-        return best[0]
-    raise InputError(
-        f"cannot tell whether {best[0]!r} or {best[1]!r} separates the fields of {file}; name the delimiter"
-    )
-
-
-def _header_index(rows: list[list[str]], width: int, names: set[str]) -> int:
-    """A title is a row of one cell, or a narrow row with an empty row between it and the table."""
-    named = [index for index, row in enumerate(rows) if _has_names(row, names)]
-    if named and (wide := [index for index in named if filled(rows[index]) >= width]):
-        return wide[0]
-    widths = list(map(filled, rows))
-    widest = max(each for row, each in zip(rows, widths, strict=True) if len(row) == width)
-    full = next(index for index, each in enumerate(widths) if each >= widest)
-    if named:
-        return named[0]
-    if full and not widths[full - 1] and all(2 * each <= widest + 1 for each in widths[:full]):
-        return full
-    return next(index for index, each in enumerate(widths) if each >= min(2, widest))
+def _heads_numbers(row: list[str], below: list[list[str]]) -> bool:
+    """Whether a row has words, and only words, above the columns that hold nothing but numbers."""
+    heads = [
+        cell
+        for at, cell in enumerate(row)
+        if any(at < len(other) and _NUMBER(other[at]) for other in below[:10])
+        and all(at >= len(other) or _NUMBER(other[at]) or _NO_VALUE(other[at]) for other in below)
+    ]
+    return bool(heads) and not _has_numbers(row) and not any(_NO_VALUE(cell) or _NUMBER(cell) for cell in heads)

@@ -1,32 +1,38 @@
-"""Reading CSV and TSV, as rows or as dicts."""
+"""Reading CSV and TSV, as lists of cells or as dicts."""
 
 from __future__ import annotations
 
-import csv
-import re
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import partial
-from itertools import repeat
-from typing import Any, NamedTuple
+from contextlib import suppress
+from functools import cache, partial
+from typing import NamedTuple
 
-from thresher._core import Column
-from thresher._core.lines import join
-from thresher._formats.csv.cells import unescape_formula
-from thresher._formats.csv.layout import Layout, check_delimiter, filled, find_layout, normal_name
-from thresher._formats.files import FileReader, reject, tracking
+from thresher import _core
+from thresher._core import Column, RecordType
+from thresher._core import kernels as k
+from thresher._core.tables import unescape_formulas
+from thresher._formats.csv import formulas
+from thresher._formats.csv.delimiters import check_delimiter
+from thresher._formats.csv.layout import Layout, Options, find_layout, normal_name
+from thresher._formats.csv.typed import parse_cells
+from thresher._formats.files import FileReader, ignored_failures, reject, tracking
+from thresher._formats.hive import TABLES, Folders
+from thresher._formats.schema import Type, parse_schema
+from thresher._formats.text import setting_aside
 from thresher._plan.dataset import Source
 from thresher._plan.runtime import Runtime
-from thresher._records import Chunks
+from thresher._records import Chunk, Chunks
+from thresher._records.chunks import LazyRecords
 from thresher._settings import Settings
-from thresher._storage import SPARK, FileSplit, InputFile, is_local, list_files, reading, splits
+from thresher._storage import FileSplit, InputFile, is_local, list_files, reading, splits
 from thresher._storage.listing import Paths
 from thresher.errors import InputError, UsageError
 
 
 class Table(NamedTuple):
-    """Files with the same columns. An input with no rows has the width 0."""
+    """Files with the same columns, those of their folders last. An input with no rows has the width 0."""
 
     header: list[str] | None
     delimiter: str
@@ -50,115 +56,137 @@ class Table(NamedTuple):
         raise UsageError(f"there is no column {text!r}; there {there}")
 
 
-class _RowReader(FileReader):
-    """Each file may have a delimiter, titles and column order of its own. Rows come in the first file's order."""
+class _File(NamedTuple):
+    split: FileSplit
+    layout: Layout
+    constants: dict[str, str | None]  # the columns that only its folders have
 
-    def __init__(self, first: Layout, first_name: str, delimiter: str | None) -> None:
-        self._first, self._first_name = first, first_name
-        self._delimiter = delimiter if first.header else first.delimiter
+    @property
+    def names(self) -> list[str]:
+        return [*(self.layout.header or (f"_c{at}" for at in range(self.layout.width))), *self.constants]
 
-    def layout(self, split: FileSplit, settings: Settings) -> Layout | None:
-        header = self._first.header
-        layout = find_layout(split, settings, self._delimiter, header is not None, header or ())
-        return layout if header or not layout else layout._replace(width=self._first.width, spaced=self._first.spaced)
 
-    def read(self, split: FileSplit, runtime: Runtime) -> Chunks:
-        for rows, starts, _ in self.read_rows(split, runtime):
-            yield tracking(rows, starts, runtime) if runtime.guard else rows
+class _Rows(NamedTuple):
+    """The good rows of a batch."""
 
-    def read_rows(self, split: FileSplit, runtime: Runtime) -> Iterator[tuple[list[list[str]], Any, Column]]:
-        """Batches of rows, with their offsets and the text that they came from."""
-        if not (layout := self.layout(split, runtime.settings)):
+    cells: Column  # the file's own, in its own order
+    lines: Column
+    starts: Column
+    # For each of the table's columns, its index among the cells, or its one value.
+    places: Sequence[int | str | None]
+
+    def field(self, at: int) -> Column:
+        place = self.places[at]
+        return k.item_at(self.cells, Column([place]))[0] if type(place) is int else _core.repeat(place, len(self.cells))
+
+
+class _Files:
+    """Each file may have a delimiter, titles and column order of its own. Columns come in the first file's order."""
+
+    def __init__(self, paths: Paths, files: Sequence[InputFile], settings: Settings, options: Options) -> None:
+        self._options, self._folders = options, Folders(paths)
+        self.first: _File | None = None
+        opened = (self._open_unless_ignored(file, settings) for file in files if file.size)
+        if first := next(filter(None, opened), None):
+            delimiter = options.delimiter if options.header else first.layout.delimiter
+            names = [name for at, name in enumerate(first.layout.header or ()) if name != f"_c{at}"]
+            self.first, self._options = first, options._replace(delimiter=delimiter, names=names)
+
+    def open(self, split: FileSplit, settings: Settings) -> _File | None:
+        """None if the split's file has no rows."""
+        in_folders = self._folders.texts(split)
+        own = [name for name in self._options.names if normal_name(name) not in map(normal_name, in_folders)]
+        if not (layout := find_layout(split, settings, self._options._replace(names=own))):
+            return None
+        if layout.header is None and self.first:
+            layout = layout._replace(width=self.first.layout.width, spaced=self.first.layout.spaced)
+        layout = layout._replace(header=formulas.unescaped_header(layout.header, split, settings))
+        taken = set(map(normal_name, layout.header or ()))
+        return _File(split, layout, {name: text for name, text in in_folders.items() if normal_name(name) not in taken})
+
+    def _open_unless_ignored(self, file: InputFile, settings: Settings) -> _File | None:
+        with suppress(*ignored_failures(settings)):
+            return self.open(FileSplit.all_of(file), settings)
+        return None
+
+    def read(self, split: FileSplit, runtime: Runtime, nulls: bool = False) -> Iterator[_Rows]:
+        """With `nulls`, a cell that is empty and not quoted is None."""
+        settings, report = runtime.settings, runtime.report
+        if not (file := self.open(split, settings)):
             return
-        order = self._order(layout, split)
-        preamble = 0 if split.start else layout.preamble
-        if preamble and layout.titles:
+        layout = file.layout
+        own = [*range(layout.width), *(text if nulls else text or "" for text in file.constants.values())]
+        places = [own[at] for at in self._order(file)]
+        if layout.titles and not split.start:
             text = f"skipped what stands above the header of {split}: {' / '.join(layout.titles)[:200]!r}"
-            runtime.report.note("warning", topic="titles", text=text)
-        if preamble and any(name == f"_c{index}" for index, name in enumerate(layout.header or ()) if index):
-            text = f"the header of {split} has gaps: {layout.header!r:.200}; if it is the wrong row, name some columns"
-            runtime.report.note("warning", topic="header gaps", text=text)
+            report.note("warning", topic="titles", text=text)
+        is_escaped = cache(partial(formulas.is_escaped, split, settings))
         for lines, starts in reading.read_lines(
-            split, runtime.settings, layout.dialect, runtime.report, binary=False, offsets=True
+            split, settings, layout.dialect, report, binary=False, offsets=True, set_aside=setting_aside(runtime)
         ):
             assert starts is not None
-            skipped = min(preamble, len(lines))
-            preamble -= skipped
-            lines, starts = lines.slice(skipped, len(lines)), starts.slice(skipped, len(lines))
-            rows, offsets = _parse_rows(lines, starts, layout, split, runtime)
-            runtime.report.counters["input_records"] += len(rows)
-            yield [[row[index] for index in order] for row in rows] if order else rows, offsets, lines
+            if above := bisect_left(starts, layout.start) if starts[0] < layout.start else 0:
+                lines, starts = lines.slice(above, len(lines)), starts.slice(above, len(lines))
+            cells, good, bad = layout.cut(lines, nulls)
+            for row, problem in bad:
+                reject(lines[row], starts[row], layout.describe(problem, lines[row], len(cells[row])), split, runtime)
+            if len(good) < len(lines):
+                cells, lines, starts = cells.gather(good), lines.gather(good), starts.gather(good)
+            if "/part-" in split.path and (unescaped := unescape_formulas(cells)) and is_escaped():
+                cells = unescaped
+            if cells:
+                yield _Rows(cells, lines, starts, places)
 
-    def _order(self, layout: Layout, split: FileSplit) -> list[int] | None:
-        """Where this file has each of the first file's columns, if that is elsewhere."""
-        ours, theirs = list(map(normal_name, layout.header or ())), list(map(normal_name, self._first.header or ()))
-        if ours == theirs:
-            return None
-        if sorted(ours) != sorted(theirs) or len(set(ours)) < len(ours):
-            raise InputError(
-                f"{split} has the columns {layout.header}, but {self._first_name} has {self._first.header}"
-            )
-        places = {name: index for index, name in enumerate(ours)}
-        return [places[name] for name in theirs]
+    def _order(self, file: _File) -> Sequence[int]:
+        """Where a file has each of the first file's columns."""
+        assert self.first
+        for spell in (str, normal_name):
+            ours, theirs = list(map(spell, file.names)), list(map(spell, self.first.names))
+            if ours == theirs:
+                return range(len(ours))
+            if sorted(ours) == sorted(theirs) and len(places := {name: at for at, name in enumerate(ours)}) == len(
+                ours
+            ):
+                return [places[name] for name in theirs]
+        raise InputError(f"{file.split} has the columns {file.names}, but {self.first.split} has {self.first.names}")
 
+    def cut(self, files: Sequence[InputFile], settings: Settings, wanted: int) -> Iterator[FileSplit]:
+        """Only a scan from the top can tell which line breaks are quoted, so the driver scans each file that it splits.
 
-def _parse_rows(
-    lines: Column, starts: Column, layout: Layout, split: FileSplit, runtime: Runtime
-) -> tuple[list[list[str]], Column | list[int]]:
-    """Each line is one row. Only a batch with something odd in it is gone through row by row."""
-    parse = partial(csv.reader, delimiter=layout.delimiter, skipinitialspace=layout.spaced)
-    try:
-        rows = list(parse(lines, strict=True))
-        if set(map(len, rows)) == {layout.width} and all(map(str.strip, map("".join, rows))):
-            return rows, starts
-    except csv.Error:
-        pass
-    rows, offsets = [], []
-    blank = layout.delimiter + " \t"
-    for line, start in zip(lines, starts, strict=True):
-        if not line.strip(blank):
-            continue
-        try:
-            row = next(parse([line], strict=True))
-        except csv.Error as error:
-            # Text after a closing quote is kept, as spreadsheets keep it, unless the quote has swallowed lines.
-            if "\n" in line or "\r" in line or "end of data" in str(error):
-                reject(line, start, "a quoted field is not closed", split, runtime)
-                continue
-            row = next(parse([line]))
-        if len(row) >= layout.width >= filled(row):
-            rows.append(row[: layout.width])
-            offsets.append(start)
-        else:
-            problem = f"expected {layout.width} fields separated by {layout.delimiter!r}, found {len(row)}"
-            reject(line, start, problem, split, runtime)
-    return rows, offsets
+        That reads a remote file twice, so one is split only when there would otherwise be too few partitions.
+        """
+        goal = max(1, sum(file.size for file in files) // max(wanted, 1))
+        for file in (file for file in files if file.size):
+            targets = splits.even_starts(file.size, min(goal, file.block_size) if is_local(file.path) else goal)[:0:-1]
+            starts = [0]
+            is_cut = targets and splits.can_split(file.path, settings, TABLES)
+            if is_cut and (opened := self._open_unless_ignored(file, settings)):
+                first = opened.layout.start
+                for offsets in reading.line_starts(file, settings, opened.layout.dialect):
+                    while targets and offsets[len(offsets) - 1] >= (target := max(targets[-1], first)):
+                        targets.pop()
+                        start = offsets[bisect_left(offsets, target)]
+                        starts += [start] * (start > starts[-1])
+                    if not targets:
+                        break
+            yield from splits.cut_file(file, starts, settings, aligned=True)
 
 
-def _cut_between_rows(
-    files: list[InputFile], settings: Settings, reader: _RowReader, wanted: int
-) -> Iterator[FileSplit]:
-    """Only a scan from the top can tell which line breaks are quoted, so the driver scans each file that it splits.
+def _counted(records: Column | LazyRecords, starts: Column, runtime: Runtime) -> Chunk:
+    runtime.report.counters["input_records"] += len(records)
+    return tracking(records, starts, runtime) if runtime.guard else records
 
-    That reads a remote file twice, so one is split only when there would otherwise be too few partitions.
-    """
-    goal = max(1, sum(file.size for file in files) // max(wanted, 1))
-    for file in (file for file in files if file.size):
-        targets = splits.even_starts(file.size, min(goal, file.block_size) if is_local(file.path) else goal)[:0:-1]
-        starts = [0]
-        if targets and splits.can_split(file.path, settings, SPARK):
-            layout = reader.layout(FileSplit.all_of(file), settings)
-            if not layout:
-                continue
-            preamble = layout.preamble
-            for offsets in reading.line_starts(file, settings, layout.dialect):
-                while targets and (row := bisect_left(offsets, targets[-1], preamble)) < len(offsets):
-                    targets.pop()
-                    starts += [offsets[row]] * (offsets[row] > starts[-1])
-                preamble = max(0, preamble - len(offsets))
-                if not targets:
-                    break
-        yield from splits.cut_file(file, starts, settings, aligned=True)
+
+class _ListReader(FileReader):
+    def __init__(self, files: _Files) -> None:
+        self.files = files
+        self.sample = [[""]]
+
+    def read(self, split: FileSplit, runtime: Runtime) -> Chunks:
+        for rows in self.files.read(split, runtime):
+            is_as_cut = rows.places == list(range(len(rows.places)))
+            cells = rows.cells if is_as_cut else k.lists_of(*map(rows.field, range(len(rows.places))))
+            yield _counted(cells, rows.starts, runtime)
 
 
 def open_table(
@@ -168,41 +196,66 @@ def open_table(
     min_partitions: int = 1,
     delimiter: str | None = None,
     header: bool,
+    quotes: bool | None = None,
     wanted: Sequence[str] = (),
 ) -> Table:
     """Lists the files and reads the top of the first at once. `wanted` names help to find a header under a title."""
-    return _open(paths, settings, min_partitions, delimiter, header, wanted)[0]
-
-
-def _open(
-    paths: Paths, settings: Settings, partitions: int, delimiter: str | None, header: bool, wanted: Sequence[str]
-) -> tuple[Table, _RowReader]:
     delimiter = None if delimiter is None else check_delimiter(delimiter)
-    files = list_files(paths, settings)
+    listed = list_files(paths, settings, TABLES)
     names = [name for name in wanted if not name.strip().isdecimal()]
-    first, first_name = Layout(delimiter or ",", None, 0, 0, []), ""
-    for split in (FileSplit.all_of(file) for file in files if file.size):
-        if layout := find_layout(split, settings, delimiter, header, names):
-            first, first_name = layout, str(split)
-            break
-    reader = _RowReader(first, first_name, delimiter)
-    rows = Source(f"table {first_name}", reader, lambda: list(_cut_between_rows(files, settings, reader, partitions)))
-    return Table(first.header, first.delimiter, first.width, rows), reader
+    files = _Files(paths, listed, settings, Options(delimiter, header, quotes, names))
+    first = files.first
+    rows = Source(
+        f"table {first.split if first else ''}",
+        _ListReader(files),
+        lambda: list(files.cut(listed, settings, min_partitions)),
+    )
+    if not first:
+        return Table(None, delimiter or ",", 0, rows)
+    return Table(first.names if header else None, first.layout.delimiter, len(first.names), rows)
+
+
+class _Dicts(LazyRecords):
+    form = "dict"
+
+    def __init__(self, rows: _Rows, indexes: dict[str, int]) -> None:
+        self._rows, self.names, self._indexes = rows, list(indexes), list(indexes.values())
+
+    def __len__(self) -> int:
+        return len(self._rows.cells)
+
+    def field(self, at: int) -> Column:
+        return self._rows.field(self._indexes[at])
 
 
 class _DictReader(FileReader):
-    def __init__(self, rows: _RowReader, keys: Sequence[str], indexes: Sequence[int] | None) -> None:
-        self._rows, self._keys, self._indexes = rows, keys, indexes
+    def __init__(self, files: _Files, indexes: dict[str, int], types: dict[str, Type]) -> None:
+        self._files, self._indexes, self._types = files, indexes, types
+        self.sample = [] if types else [dict.fromkeys(indexes, "")]
 
     def read(self, split: FileSplit, runtime: Runtime) -> Chunks:
-        keys, indexes = self._keys, self._indexes
-        for rows, starts, lines in self._rows.read_rows(split, runtime):
-            if indexes is not None:
-                rows = [[row[index] for index in indexes] for row in rows]
-            if re.search(rb"'\s*[-+=@]", join(lines)):
-                rows = [list(map(unescape_formula, row)) for row in rows]
-            dicts = map(dict, map(zip, repeat(keys), rows))
-            yield tracking(dicts, starts, runtime) if runtime.guard else dicts
+        for rows in self._files.read(split, runtime, nulls=bool(self._types)):
+            if self._types:
+                yield _counted(*self._typed(rows, split, runtime), runtime)
+            else:
+                yield _counted(_Dicts(rows, self._indexes), rows.starts, runtime)
+
+    def _typed(self, rows: _Rows, split: FileSplit, runtime: Runtime) -> tuple[Column, Column]:
+        """Every field is parsed, used or not, so that a bad cell is found whatever is lifted."""
+        fields = []
+        problems: dict[int, str] = {}
+        for name, at in self._indexes.items():
+            values, misfits = parse_cells(rows.field(at), self._types.get(name, Type("string")))
+            fields.append(values)
+            for row, misfit in misfits.items():
+                problems.setdefault(row, f"the column {name!r} cannot hold {misfit.value!r:.100} ({misfit.reason})")
+        records = _core.records(RecordType("dict", list(self._indexes)), fields)
+        if not problems:
+            return records, rows.starts
+        for row in sorted(problems):
+            reject(rows.lines[row], rows.starts[row], problems[row], split, runtime)
+        good = Column([row for row in range(len(records)) if row not in problems])
+        return (records.gather(good), rows.starts.gather(good)) if good else (good, good)
 
 
 def csv_source(
@@ -212,21 +265,41 @@ def csv_source(
     min_partitions: int = 1,
     delimiter: str | None = None,
     header: bool = True,
+    quotes: bool | None = None,
     columns: Sequence[str] | None = None,
+    schema: object = None,
 ) -> Source:
-    """A dict of str for each row.
+    """A dict for each row, of str unless there is a `schema`.
 
-    With a header, `columns` picks some, in any letter case, and spells their keys. Without one it names them all; the
-    default names are `_c0`, `_c1` and so on.
+    With a header, `columns` or `schema` picks some columns, in any letter case, and spells their keys. Without one it
+    names them all; the default names are `_c0`, `_c1` and so on.
     """
-    table, reader = _open(paths, settings, min_partitions, delimiter, header, columns or ())
-    names = [unescape_formula(name) for name in table.header or ()]
-    keys = list(columns or names or (f"_c{index}" for index in range(table.width)))
-    if repeated := [key for key, count in Counter(keys).items() if count > 1]:
+    if isinstance(columns, str) or (columns is not None and schema is not None):
+        raise UsageError("give either `columns`, a list of names, or `schema`, such as 'word string, n long'")
+    types = {} if schema is None else parse_schema(schema).fields
+    keys = list(columns or types)
+    table = open_table(
+        paths, settings, min_partitions=min_partitions, delimiter=delimiter, header=header, quotes=quotes, wanted=keys
+    )
+    assert isinstance(table.rows.operator, _ListReader)
+    files = table.rows.operator.files
+    indexes: list[tuple[str, int]] = []
+    if first := files.first:
+        names, width = first.names, first.layout.width
+        if keys and header:
+            indexes = [(key, table.column(key)) for key in keys]
+            taken = {at for _, at in indexes}
+            indexes += [(names[at], at) for at in range(width, len(names)) if types and at not in taken]
+        else:
+            if keys:
+                own = keys if len(keys) == width else [key for key in keys if key not in first.constants]
+                if len(own) != width:
+                    raise UsageError(f"{len(own)} columns were named, but the rows have {width} fields")
+                names[:width] = own
+            indexes = [(name, at) for at, name in enumerate(names) if at < width or name not in names[:width]]
+    if repeated := [key for key, count in Counter(key for key, _ in indexes).items() if count > 1]:
         raise InputError(
             f"several columns are named {repeated[0]!r}, and a dict can hold only one; choose with `columns`"
         )
-    if not header and table.width not in (0, len(keys)):
-        raise UsageError(f"{len(keys)} columns were named, but the rows have {table.width} fields")
-    table.rows.operator = _DictReader(reader, keys, list(map(table.column, keys)) if header and columns else None)
+    table.rows.operator = _DictReader(files, dict(indexes), types)
     return table.rows

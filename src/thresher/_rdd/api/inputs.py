@@ -140,7 +140,7 @@ class Inputs(JobControl):
 
     def jsonFile(self, path: Paths, minPartitions: int | None = None) -> RDD[dict[str, Any]]:
         """A dict for each line of JSON Lines. Not in PySpark."""
-        from thresher._formats.json_lines import json_lines_source
+        from thresher._formats.json_lines.reading import json_lines_source
 
         partitions = self._at_least(minPartitions)
         return self._rdd(json_lines_source(path, self._driver.settings, min_partitions=partitions), path)
@@ -153,10 +153,14 @@ class Inputs(JobControl):
         delimiter: str | None = None,
         header: bool = True,
         columns: Sequence[str] | None = None,
-    ) -> RDD[dict[str, str]]:
-        """A dict of strings for each row. The delimiter is found from the file unless it is given. Not in PySpark.
+        schema: object = None,
+        quotes: bool | None = None,
+    ) -> RDD[dict[str, Any]]:
+        """A dict for each row. The delimiter is found from the file unless it is given. Not in PySpark.
 
-        With a header, `columns` picks some. Without one it names them all; by default `_c0`, `_c1` and so on.
+        Values are strings, unless a `schema` such as `"word string, n long"` gives their types. With a header, that or
+        `columns` picks some columns. Without one it names them all; by default `_c0`, `_c1` and so on.
+        With `quotes=False`, a quote is a character like any other.
         """
         from thresher._formats.csv.reading import csv_source
 
@@ -166,7 +170,9 @@ class Inputs(JobControl):
             min_partitions=self._at_least(minPartitions),
             delimiter=delimiter,
             header=header,
+            quotes=quotes,
             columns=columns,
+            schema=schema,
         )
         return self._rdd(source, path)
 
@@ -174,7 +180,7 @@ class Inputs(JobControl):
         self, path: Paths, minPartitions: int | None = None, *, columns: Sequence[str] | None = None
     ) -> RDD[dict[str, Any]]:
         """A dict for each row, with every column or only `columns`. It needs the `parquet` extra. Not in PySpark."""
-        from thresher._formats.parquet import parquet_source
+        from thresher._formats.parquet.reading import parquet_source
 
         partitions = self._at_least(minPartitions)
         return self._rdd(parquet_source(path, self._driver.settings, min_partitions=partitions, columns=columns), path)

@@ -43,36 +43,44 @@ class Output(Lineage[T_co]):
 
         self._save_as_hadoop(path, write_pickles, "saveAsPickleFile", False)
 
-    def saveAsJsonFile(self, path: _Path, *, compression: str | None = None) -> None:
-        """Writes dicts, rows or named tuples as JSON Lines. Not in PySpark."""
+    def saveAsJsonFile(
+        self, path: _Path, *, columns: Sequence[str] | None = None, schema: Any = None, compression: str | None = None
+    ) -> None:
+        """Writes dicts, rows, named tuples or dataclasses as JSON Lines. Not in PySpark.
+
+        Tuples get their names from `columns`, or from a `schema` such as `"word string, n long"`.
+        """
         from thresher._driver.table_saving import save_json_lines
 
-        self._save(save_json_lines, path, codec=compression)
+        self._save(save_json_lines, path, columns=columns, schema=schema, codec=compression)
 
     def saveAsCsvFile(
         self,
         path: _Path,
         *,
         columns: Sequence[str] | None = None,
+        schema: Any = None,
         delimiter: str = ",",
         header: bool = True,
         compression: str | None = None,
         escapeFormulas: bool = True,
     ) -> None:
-        """Writes dicts, rows or named tuples as CSV. Without `columns`, it takes a pass to find them. Not in PySpark.
+        """As `saveAsJsonFile`, but CSV. Without `columns` or `schema`, it takes a pass to find them. Not in PySpark.
 
         With `escapeFormulas`, text that a spreadsheet would run gets a `'` in front, which `csvFile` takes off again.
         """
         from thresher._driver.table_saving import save_csv
 
-        layout: dict[str, Any] = {"columns": columns, "delimiter": delimiter, "header": header}
+        layout: dict[str, Any] = {"columns": columns, "schema": schema, "delimiter": delimiter, "header": header}
         self._save(save_csv, path, codec=compression, escape_formulas=escapeFormulas, **layout)
 
-    def saveAsParquetFile(self, path: _Path, *, schema: Any = None, compression: str | None = None) -> None:
-        """Writes dicts, rows or named tuples as Parquet. It needs the `parquet` extra. Not in PySpark.
+    def saveAsParquetFile(
+        self, path: _Path, *, columns: Sequence[str] | None = None, schema: Any = None, compression: str | None = None
+    ) -> None:
+        """As `saveAsJsonFile`, but Parquet, which needs the `parquet` extra. Not in PySpark.
 
-        Without a pyarrow `schema`, it takes a pass to find one that holds every record.
+        Without a `schema`, which may also be pyarrow's, it takes a pass to find one that holds every record.
         """
         from thresher._driver.table_saving import save_parquet
 
-        self._save(save_parquet, path, schema=schema, codec=compression)
+        self._save(save_parquet, path, columns=columns, schema=schema, codec=compression)

@@ -1,0 +1,50 @@
+"""Cells as the values of a schema's types."""
+
+from collections.abc import Callable
+from typing import Any
+
+from thresher import _core
+from thresher._core import Column
+from thresher._core import kernels as k
+from thresher._formats.schema import INTEGER_BITS, Type
+from thresher._formats.values import Misfit, fit, holds, parse
+
+_KERNELS: dict[str, Callable[[Column], tuple[Column, Column | None]]] = {
+    **dict.fromkeys(INTEGER_BITS, k.parse_ints),
+    **dict.fromkeys(("float", "double"), k.parse_floats),
+    "string": lambda texts: (texts, None),
+}
+
+
+def parse_cells(cells: Column, kind: Type) -> tuple[Column, dict[int, Misfit]]:
+    """The values of a column of str or None, and what is wrong in the rows that have none.
+
+    A kernel reads the usual spellings, and Python only the cells that it misses.
+    """
+    cells = k.narrowest(cells)
+    texts = cells.children[0] if cells.kind == "optional" else cells
+    values, missed = cells, _core.arange(0, len(cells))
+    if texts.kind == "str" and (kernel := _KERNELS.get(kind.name)):
+        parsed, misses = kernel(texts)
+        if texts is not cells:
+            parsed = k.optionals(parsed, present := k.presence(cells))
+            misses = misses and misses.gather(k.rows_where(present.gather(misses)))
+        if holds(kind, parsed):
+            if not misses:
+                return parsed, {}
+            values, missed = parsed, misses
+
+    others: list[Any] = []
+    misfits = {}
+    for row, text in zip(missed, cells.gather(missed), strict=True):
+        try:
+            others.append(fit(None, kind) if text is None else parse(text, kind))
+        except Misfit as misfit:
+            misfits[row] = misfit
+            others.append(None)
+    if values is cells:
+        return Column(others), misfits
+    rows = _core.arange(0, len(cells))
+    places = k.Members(missed).find(rows)
+    order = k.choose(k.less(places, Column([0])), rows, k.add_ints(places, Column([len(cells)]))[0])
+    return _core.concat([values, Column(others)]).gather(order), misfits
