@@ -96,3 +96,14 @@ def test_scratch_space_goes_where_the_setting_says(site, door):
     pause.release()
     site.check_success(run)
     assert not list((site.root / "new/folder").iterdir())
+
+
+@pytest.mark.parametrize("mount", ["-t tmpfs -o mode=700 disk", "--bind elsewhere"])
+def test_mrjob_saves_into_an_empty_mount_point(site, small_disk, mount):
+    site.output.mkdir()
+    (site.root / "elsewhere").mkdir(0o700)
+    script = f'mount {mount} "$0" && "$@" && stat -c %a "$0" && cp -a "$0" seen'
+    run = site.start("mrjob", under=[*PRIVATE_MOUNTS, "sh", "-c", script, site.output])
+    assert (run.finish(), run.stdout) == (0, "700\n"), run.stderr
+    (site.root / "seen").replace(site.output)
+    site.check_success(run)

@@ -28,6 +28,7 @@ def indulge():
             sys.exit()
         else:
             HABITS.clear()
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 2)  # in mrjob, what a child counts there is counted
 
 
 def misbehave(word, raises, crashes):

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
 from typing import IO, Any
 
+from thresher import _forks
 from thresher._plan.pipes import obey_reporter
 from thresher._plan.runtime import Runtime
 from thresher._records.chunks import BATCH_BYTES
@@ -28,7 +29,8 @@ os.register_at_fork(after_in_child=lambda: globals().update(report=None))
 class Output(io.BufferedIOBase):
     """The buffer of `sys.stdout`. Yielded pairs are encoded into `pending` too, so all keep the order they came in.
 
-    Flushing moves that to a file, which is descriptor 1 and so has whatever child processes write.
+    Flushing moves that to a file, which is descriptor 1 and so has whatever child processes write. A forked child
+    writes straight to the file, as what is pending is its parent's.
     """
 
     name, mode = "<stdout>", "wb"
@@ -46,12 +48,17 @@ class Output(io.BufferedIOBase):
         return 1
 
     def write(self, data: Any) -> int:
+        if _forks.is_stray():
+            with open(self._file.fileno(), "wb", closefd=False) as file:
+                return file.write(data)
         self.pending += data
         if len(self.pending) > BATCH_BYTES:
             self.flush()
         return len(data)
 
     def flush(self) -> None:
+        if _forks.is_stray():
+            return
         with self._lock:
             if not self._file.closed:
                 self._file.write(self._take_pending())
@@ -62,6 +69,7 @@ class Output(io.BufferedIOBase):
 
     def take(self) -> bytes:
         """The next of what has been written, or nothing."""
+        _forks.end_if_stray()
         with self._lock:
             if os.fstat(self._file.fileno()).st_size < self._taken:
                 raise RuntimeError("the task's output was truncated; append to /dev/stdout with >>, not >")
@@ -127,14 +135,19 @@ def redirected(runtime: Runtime) -> Iterator[Output]:
         report, _Errors.log = runtime.report, log
         stack.callback(globals().update, report=None)
         printed, logged = (stack.enter_context(_to_file(descriptor, runtime)) for descriptor in (1, 2))
-        stack.callback(errors.writelines, logged)
-        stack.callback(logged.seek, 0)
+        stack.callback(_pass_on, logged, errors)
         output = Output(printed)
         stack.enter_context(redirect_stdout(io.TextIOWrapper(output, "utf-8", write_through=True)))  # type: ignore[type-var]
         stderr = io.TextIOWrapper(errors, "utf-8", "backslashreplace", line_buffering=True)
         stack.callback(_flush, stderr)
         stack.enter_context(redirect_stderr(stderr))
         yield output
+
+
+def _pass_on(logged: IO[bytes], errors: _Errors) -> None:
+    if not _forks.is_stray():
+        logged.seek(0)
+        errors.writelines(logged)
 
 
 @contextmanager
