@@ -14,7 +14,8 @@ def main(name: str, arguments: list[str]) -> int:
         parser.add_argument("right", metavar="RIGHT", help="the other table")
     else:
         parser.add_argument("input", nargs="+", metavar="INPUT", help="a file, folder or glob, or - for standard input")
-    parser.add_argument("output", metavar="OUTPUT", help="a folder that does not exist yet, or - for standard output")
+    parser.add_argument("output", metavar="OUTPUT", help="a new folder, or - for standard output")
+    parser.add_argument("--overwrite", action="store_true", help="replace OUTPUT, once the job has succeeded")
     parameters = {action.dest for action in parser._actions}
     parser.add_argument("-q", "--quiet", action="store_true", help="do not print the counters")
     add_engine_options(parser)

@@ -4,7 +4,7 @@ import os
 import posixpath
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from thresher._redaction import redact
 from thresher._settings import Settings
 from thresher._storage import is_local
 from thresher._storage.commit import Existing
+from thresher._storage.stores import Entry
 from thresher.errors import UsageError
 
 _MODES = {
@@ -36,6 +37,23 @@ def parse_mode(mode: str) -> Existing:
         if isinstance(mode, str) and mode.lower() == name.lower():
             return existing
     raise UsageError(f"mode must be one of {', '.join(map(repr, _MODES))}, not {mode!r}")
+
+
+def parse_partition_by(columns: str | Iterable[str] | None) -> tuple[str, ...]:
+    names = (columns,) if isinstance(columns, str) or not isinstance(columns, Iterable | None) else tuple(columns or ())
+    if not all(isinstance(name, str) and name for name in names) or len(set(names)) < len(names):
+        raise UsageError(f"partitionBy takes the names of columns, each once, not {columns!r:.200}")
+    return names
+
+
+def check_unpartitioned(location: str, children: Iterable[Entry]) -> None:
+    """Parts beside Hive-style folders would make a table that nothing can read."""
+    for child in children:
+        if child.is_folder and child.name.find("=") > 0 and not child.name.startswith((".", "_")):
+            raise UsageError(
+                f"cannot add to the table {redact(location)}: it has folders such as {child.name}, "
+                "so it needs a table saver's partitionBy"
+            )
 
 
 def check_replaceable(location: str, settings: Settings) -> None:

@@ -6,10 +6,11 @@ import os
 import time
 from collections.abc import Mapping, Sequence
 from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from thresher._backends.machine import in_scratch
-from thresher._driver.destination import Destination, check_replaceable
+from thresher._driver.destination import Destination, check_replaceable, check_unpartitioned
 from thresher._formats.parts import SaveTask, Write, storing_side_files
 from thresher._plan.dataset import Dataset
 from thresher._plan.stages import Scope
@@ -19,7 +20,7 @@ from thresher._storage import locate, output_codec
 from thresher._storage.commit import Commit, Existing, WriteFailed, writing
 from thresher._storage.factory import store_of
 from thresher._task.failures import disk_full, is_disk_full
-from thresher.errors import ThresherError
+from thresher.errors import ThresherError, UsageError
 
 if TYPE_CHECKING:
     from thresher._driver import Driver, JobResult
@@ -43,8 +44,10 @@ def _checked_commit(destination: Destination, settings: Settings) -> Commit:
     if existing is Existing.REPLACE or (existing is Existing.REPLACE_FOLDERS and not partition_by):
         check_replaceable(location, settings)
     with writing(location):
-        commit = store_of(location, settings).commit(location, settings)
+        commit = (store := store_of(location, settings)).commit(location, settings)
         commit.check(existing)
+        if existing in (Existing.APPEND, Existing.REPLACE_FOLDERS) and not partition_by and store.entry(location):
+            check_unpartitioned(location, store.children(location))
     return commit
 
 
@@ -81,20 +84,14 @@ def save(
         scopes = [partial(storing_side_files, uploads), *scopes] if side_files else scopes
         result = driver.run(
             dataset,
-            SaveTask(uploads, write, part_name, compression, lazy),
+            SaveTask(uploads, write, part_name, compression, lazy, destination.partition_by),
             name=name,
             properties=properties,
             scopes=scopes,
         )
-        files: dict[str, Any] = {}
-        for file_name, receipt in (file for written in (*result.values, result.side_files) for file in written):
-            if file_name in files:
-                raise ThresherError(
-                    f"two tasks wrote a file named {file_name}; put the partition in a side file's name"
-                )
-            files[file_name] = receipt
+        files = _files_of(result, destination.partition_by)
         with writing(commit.path):
-            commit.publish(list(files.items()), mark_success)
+            commit.publish(files, mark_success)
         return result
     except WriteFailed as failure:
         # Standard output is gathered in scratch space, under a name that would mean nothing to the user.
@@ -103,6 +100,19 @@ def save(
         raise
     finally:
         commit.discard()
+
+
+def _files_of(result: JobResult, partition_by: Sequence[str]) -> list[tuple[str, Any]]:
+    """Names and receipts, once it is clear that they make a sound output."""
+    files: dict[str, Any] = {}
+    for name, receipt in chain(*(saved.files for saved in result.values), result.side_files):
+        if name in files:
+            raise ThresherError(f"two tasks wrote a file named {name}; put the partition in a side file's name")
+        files[name] = receipt
+    for column in partition_by if files else ():
+        if not any(column in saved.folder_columns for saved in result.values):
+            raise UsageError(f"there is no column {column!r} to partition by")
+    return list(files.items())
 
 
 def hadoop_options(properties: Properties, *, is_text: bool = True) -> dict[str, Any]:

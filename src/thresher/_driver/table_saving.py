@@ -11,7 +11,7 @@ from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any, Self
 
-from thresher._driver.saving import Output, as_destination, check_output, save
+from thresher._driver.saving import Output, as_destination, check_output, hadoop_options, save
 from thresher._formats import parquet
 from thresher._formats.csv.delimiters import check_delimiter
 from thresher._formats.csv.formulas import unescaped_header
@@ -81,13 +81,13 @@ def save_csv(
             raise saving.cannot_join("with no header, only `columns` or `schema` can tell the order of its columns")
         if types is None:
             types = dict.fromkeys(distinct_names(list(dict.fromkeys(chain.from_iterable(saving.survey(find_keys))))))
+        saving.check_columns(types)
         names = {str(name): name for name in types if name not in saving.in_folders}
         if first_row and header:
             saving.check_among(names, first_row)
             types = {names.get(name, name): None for name in first_row} | types
         elif first_row and (len(first_row) != len(names) or set(first_row) == set(names)):
             raise saving.cannot_join(f"it starts with {first_row!r:.200}, not with {len(names)} values")
-        saving.check_columns(types)
         write = partial(write_dicts, types, saving.in_folders, header, Style(delimiter, escape_formulas))
         return saving.run(write, "CSV", codec=codec, side_files=True)
 
@@ -223,4 +223,5 @@ class _Saving:
 
     def run(self, write: Write, name: str, **options: Any) -> JobResult:
         options |= {"name": f"save {name}", "part_name": "part-{:05d}." + self._suffix, "properties": self._properties}
+        options = hadoop_options(self.driver.settings.hadoop, is_text=False) | options
         return save(self.driver, self._dataset, self._destination, write, **options)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from thresher._plan.runtime import Runtime
 from thresher._records import Chunks
@@ -17,23 +17,39 @@ from thresher._storage.commit import Commit, PartFile
 Write: TypeAlias = Callable[[Chunks, PartFile, Runtime], object]
 
 
+class Saved(NamedTuple):
+    files: list[tuple[str, Any]]  # the name and receipt of each that the attempt wrote
+    folder_columns: Collection[str] = ()  # those of `partition_by` that some record has
+
+
 class SaveTask:
-    def __init__(self, commit: Commit, write: Write, part_name: str, codec: Codec | None, lazy: bool) -> None:
+    def __init__(
+        self, commit: Commit, write: Write, part_name: str, codec: Codec | None, lazy: bool, partition_by: Sequence[str]
+    ) -> None:
         self.commit, self.write, self.part_name, self.codec, self.lazy = commit, write, part_name, codec, lazy
+        self.partition_by = partition_by
 
     @property
     def output_path(self) -> str:
         return self.commit.path
 
-    def __call__(self, chunks: Chunks, runtime: Runtime) -> list[tuple[str, Any]]:
-        """The name and receipt of each file that the attempt wrote."""
-        written = []
-        with PartFile(self.commit, self.part_name.format(runtime.partition), self.codec) as part:
+    def __call__(self, chunks: Chunks, runtime: Runtime) -> Saved:
+        name = self.part_name.format(runtime.partition)
+        if not self.partition_by:
+            return Saved(self._write(name, chunks, runtime))
+        from thresher._formats.partitioning import FolderSorter
+
+        sorter, files = FolderSorter(self.partition_by), []
+        for folder, rows in sorter.split(chunks, runtime.workspace):
+            files += self._write(f"{folder}/{name}", rows, runtime)
+        return Saved(files, sorter.found)
+
+    def _write(self, name: str, chunks: Chunks, runtime: Runtime) -> list[tuple[str, Any]]:
+        with PartFile(self.commit, name, self.codec) as part:
             self.write(chunks, part, runtime)
-            if part.tell() or not self.lazy:
-                written.append((part.name, part.finish()))
+            files = [(part.name, part.finish())] if part.tell() or not self.lazy else []
         runtime.report.counters["output_bytes"] += part.stored_bytes
-        return written
+        return files
 
 
 @contextmanager

@@ -1,8 +1,8 @@
 """Ready-made jobs. Each is also a command, `thresher NAME`, and its source is an RDD program to learn from.
 
 A job reads `input`, which is a file, a folder, a glob or a list of those, and writes part files to the new folder
-`output`. `"-"` stands for standard input or output. It runs on the active `SparkContext`, or else on one of its own,
-and returns the engine's counters by name.
+`output`, or with `overwrite` replaces that folder. `"-"` stands for standard input or output. It runs on the active
+`SparkContext`, or else on one of its own, and returns the engine's counters by name.
 """
 
 from thresher.jobs._cooccur import cooccur

@@ -32,6 +32,7 @@ def cooccur(
     method: Literal["pairs", "stripes"] = "pairs",
     include_zeros: bool = False,
     delimiter: str | None = None,
+    overwrite: bool = False,
 ) -> Counters:
     """Writes `item<TAB>item<TAB>count`, in order, for every two items that share a basket. A basket is a line.
 
@@ -39,7 +40,7 @@ def cooccur(
     `method_shuffle_bytes` tells how much each shuffled to count them.
     """
     one_of("pairs", "stripes", method=method)
-    with Pipeline("cooccur", output) as pipeline:
+    with Pipeline("cooccur", output, overwrite) as pipeline:
         lines = pipeline.lines(input)
         split = _item_splitter(pipeline.survey(lines, _describe), delimiter)
         baskets = lines.map(lambda line: _basket(split(line)))

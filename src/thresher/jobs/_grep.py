@@ -17,6 +17,7 @@ def grep(
     ignore_case: bool = False,
     invert: bool = False,
     with_filename: bool = False,
+    overwrite: bool = False,
 ) -> Counters:
     """Writes the lines in which the regular expression `pattern` is found, in their order; with `invert`, the others.
 
@@ -31,7 +32,7 @@ def grep(
     def wanted(line: bytes) -> bool:
         return (search(text_of(line)) is None) == invert
 
-    with Pipeline("grep", output) as pipeline:
+    with Pipeline("grep", output, overwrite) as pipeline:
         lines = pipeline.stored_lines(input)
         if count == "files" or (with_filename and not count):
             found = pipeline.named(lines, input).filter(lambda named: wanted(named[1]))

@@ -25,6 +25,7 @@ def index(
     documents: Literal["files", "lines"] | None = None,
     lemmatize: bool = False,
     language: str = "en",
+    overwrite: bool = False,
 ) -> Counters:
     """Writes a line for each term, in order: the term, then the sorted documents that hold it, separated by TABs.
 
@@ -43,7 +44,7 @@ def index(
             terms = [lemma(term).lower() for term in terms]
         return [(term, name) for term in dict.fromkeys(terms)]
 
-    with Pipeline("index", output) as pipeline:
+    with Pipeline("index", output, overwrite) as pipeline:
         pieces = pipeline.lines(input, dialect=VALID_LINES._replace(breaks_long_lines=True))
         # Pieces are looked at first, so that a file which is one endless line is not read whole just to guess.
         if not documents and any(map(_MAY_START_DOCUMENT.match, pipeline.sample(pieces))):

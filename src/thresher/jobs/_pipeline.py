@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
 
 from thresher import RDD, SparkContext, _core
 from thresher._backends.machine import Scratch
+from thresher._driver.destination import Destination
 from thresher._driver.saving import check_output, hadoop_options, save
 from thresher._formats.parts import Write
 from thresher._formats.text import equal_shares, text_source, write_lines
@@ -27,6 +28,7 @@ from thresher._properties import Properties
 from thresher._records import Chunks
 from thresher._settings import hadoop_properties
 from thresher._storage import SPARK, Dialect, is_local, list_files, open_input, redact
+from thresher._storage.commit import Existing
 from thresher._storage.listing import locate_all
 from thresher.errors import UsageError
 
@@ -74,9 +76,10 @@ def one_of(*choices: str | None, **parameters: str | None) -> None:
 class Pipeline(ExitStack):
     """One run of a job. It refuses a taken output before any work is done, and stops a context that it started."""
 
-    def __init__(self, name: str, output: Output) -> None:
+    def __init__(self, name: str, output: Output, overwrite: bool) -> None:
         super().__init__()
         self._name, self._output = name, output
+        self._destination = Destination(output, Existing.REPLACE if overwrite else Existing.REFUSE)
         self._copies: dict[Output, str] = {}
 
     def __enter__(self) -> Self:
@@ -84,7 +87,7 @@ class Pipeline(ExitStack):
             self.sc = SparkContext._active_spark_context or undo.enter_context(SparkContext(appName=self._name))
             self._driver, self._settings = self.sc._driver, self.sc._driver.settings
             if self._output != "-":
-                check_output(self._output, self._settings)
+                check_output(self._destination, self._settings)
             self._count_from_here()
             self.push(undo.pop_all())
         return self
@@ -168,7 +171,7 @@ class Pipeline(ExitStack):
         else:
             # As Hadoop's examples do, these jobs take its properties without `spark.hadoop.` too.
             hadoop = Properties(self._settings.hadoop | hadoop_properties(self._settings.values, is_job=True))
-            run(self._output, side_files=side_files, **hadoop_options(hadoop))
+            run(self._destination, side_files=side_files, **hadoop_options(hadoop))
         return self.counters()
 
     def save_one(self, answer: object) -> Counters:

@@ -21,6 +21,7 @@ def sort(
     header: bool = False,
     quotes: bool | None = None,
     escape_formulas: bool = True,
+    overwrite: bool = False,
 ) -> Counters:
     """Sorts lines, whole or by one `field`, counted from 1. The parts, read in name order, hold one sorted sequence.
 
@@ -30,7 +31,7 @@ def sort(
     if not isinstance(field, str):
         at_least(1, field=field)
     key: Callable[[str], Any] = _number if numeric else str
-    with Pipeline("sort", output) as pipeline:
+    with Pipeline("sort", output, overwrite) as pipeline:
         if header or isinstance(field, str):
             table, rows = pipeline.table(input, delimiter, True, [field] if isinstance(field, str) else [], quotes)
             if field is None and not numeric:

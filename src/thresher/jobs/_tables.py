@@ -18,6 +18,7 @@ def project(
     delimiter: str | None = None,
     quotes: bool | None = None,
     escape_formulas: bool = True,
+    overwrite: bool = False,
 ) -> Counters:
     """Writes the table with just these `columns`, in this order. With `distinct`, a row that repeats is written once.
 
@@ -27,7 +28,7 @@ def project(
     if isinstance(columns, str) or not columns:
         raise UsageError("columns must be a list of one or more names or numbers")
     names = [column for column in columns if isinstance(column, str)]
-    with Pipeline("project", output) as pipeline:
+    with Pipeline("project", output, overwrite) as pipeline:
         table, rows = pipeline.table(input, delimiter, header or bool(names), names, quotes)
         positions = [table.column(column) for column in columns]
 
@@ -53,6 +54,7 @@ def join(
     delimiter: str | None = None,
     quotes: bool | None = None,
     escape_formulas: bool = True,
+    overwrite: bool = False,
 ) -> Counters:
     """Writes a row for every left and right row with the same key: the key, the left row's rest, then the right's.
 
@@ -62,7 +64,7 @@ def join(
     one_of("inner", "left", "right", "full", how=how)
     right_on = on if right_on is None else right_on
     header = header or isinstance(on, str) or isinstance(right_on, str)
-    with Pipeline("join", output) as pipeline:
+    with Pipeline("join", output, overwrite) as pipeline:
         left_table, left_rows = pipeline.table(left, delimiter, header, [on] if isinstance(on, str) else [], quotes)
         right_table, right_rows = pipeline.table(
             right, delimiter, header, [right_on] if isinstance(right_on, str) else [], quotes

@@ -17,6 +17,7 @@ def wordcount(
     reduces: int = 1,
     top: int | None = None,
     min_length: int = 1,
+    overwrite: bool = False,
 ) -> Counters:
     """Writes `word<TAB>count` lines: the same part files, byte for byte, as Hadoop's classic word count.
 
@@ -25,7 +26,7 @@ def wordcount(
     """
     at_least(1, maps=maps, reduces=reduces, top=top)
     at_least(0, min_length=min_length)
-    with Pipeline("wordcount", output) as pipeline:
+    with Pipeline("wordcount", output, overwrite) as pipeline:
         words = pipeline.lines(input, maps, _WORDS).flatMap(split_words)
         if min_length > 1:
             words = words.filter(lambda word: len(word) >= min_length)
@@ -35,9 +36,9 @@ def wordcount(
         return pipeline.save(counts.map(lambda pair: f"{pair[0]}\t{pair[1]}"), part_name="part-r-{:05d}")
 
 
-def letters(input: Input, output: Output) -> Counters:
+def letters(input: Input, output: Output, *, overwrite: bool = False) -> Counters:
     """Writes one number: how many characters are letters, in any script. "The status is not quo" gives 17."""
-    with Pipeline("letters", output) as pipeline:
+    with Pipeline("letters", output, overwrite) as pipeline:
         # Words repeat, so each distinct one is looked at only once.
         counts = (
             pipeline.lines(input, dialect=_WORDS)
