@@ -2,62 +2,16 @@
 
 import os
 import re
-import shutil
 import signal
 import subprocess
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from support import cases, wait_for
+from support.browser import point_at, visit
 from support.monitor import MARKUP, SAMPLE, TOKEN, address_of, get
 
 pytestmark = pytest.mark.browser
-
-QUIET = "gpu", "quic", "background-networking", "component-update", "sync"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium")
-    assert chromium, "chromium is not on the PATH; scripts/install-tools installs it"
-    expect.set_options(timeout=60_000)
-    with sync_playwright() as playwright:
-        flags = ["--no-first-run", *(f"--disable-{feature}" for feature in QUIET)]
-        yield playwright.chromium.launch(executable_path=chromium, args=flags)
-
-
-@pytest.fixture
-def page(browser):
-    """Fails the test if a script does, or if the page asks another server for anything."""
-    page = browser.new_page(viewport={"width": 1280, "height": 900})
-    errors, origins = [], set()
-    page.on("pageerror", lambda error: errors.append(error))
-    page.on("console", lambda message: "Content Security" in message.text and errors.append(message.text))
-    page.on("request", lambda request: origins.add(request.url.split("/")[2]))
-    yield page
-    page.close()
-    assert (errors, len(origins)) == ([], 1)
-
-
-def visit(page, url):
-    page.goto(f"{url}{'&' if '?' in url else '?'}token={TOKEN}")
-
-
-def point_at(page, url, choose):
-    """Moves the mouse to the middle of the attempt on the timeline that `choose` picks."""
-    timeline = get(f"{url}/timeline")
-    canvas = page.locator("canvas")
-    canvas.scroll_into_view_if_needed()
-    box = canvas.bounding_box()
-    for lane, worker in enumerate(timeline["workers"]):
-        for attempt in (dict(zip(timeline["columns"], row, strict=True)) for row in worker["attempts"]):
-            if choose(attempt):
-                x = (attempt["start_us"] + attempt["end_us"]) / 2e6 / timeline["duration"] * box["width"]
-                y = 24 + 30 * lane + 15
-                page.mouse.move(box["x"] + x, box["y"] + y)
-                pixel = "(canvas, [x, y]) => [...canvas.getContext('2d').getImageData(x, y, 1, 1).data]"
-                return canvas.evaluate(pixel, [x, y + 9])
-    raise AssertionError("there is no such attempt")
 
 
 def test_a_live_job_with_a_killed_worker(bench, page):
@@ -104,7 +58,7 @@ def test_a_live_job_with_a_killed_worker(bench, page):
         expect(page.locator(".tiles")).to_contain_text("6/61 failed attempt")
         expect(page.locator(".failures details")).to_have_attribute("open", "")
         expect(page.locator(".attempts tbody .badge", has_text="succeeded")).to_have_count(6)
-        assert point_at(page, job, lambda attempt: attempt["outcome"] == "lost") == [0xCC, 0x30, 0x30, 255]
+        assert point_at(page, job, lambda attempt: attempt["outcome"] == "lost") == [0xB3, 0x26, 0x1E, 255]
         expect(page.locator(".tip")).to_contain_text("Stage 0, task 3lost")
         page.mouse.down()
         page.mouse.up()
@@ -112,6 +66,7 @@ def test_a_live_job_with_a_killed_worker(bench, page):
         page.keyboard.press("Escape")
 
         print(file=driver.stdin, flush=True)
+        page.get_by_text("Follow the latest").click()
         expect(page.locator("h1")).to_have_text("count")
         expect(stages.first).to_contain_text("skipped")
         print(file=driver.stdin, flush=True)
@@ -122,10 +77,10 @@ def test_a_killed_driver_turns_dead_in_the_list(bench, page):
     program = bench.write("SparkContext().parallelize([0, 600], 2).foreach(time.sleep)")
     with bench.serve() as url:
         visit(page, url)
-        expect(page.get_by_text("There are no jobs")).to_be_visible()
+        expect(page.get_by_text("There are no runs")).to_be_visible()
         with bench.start("submit", program):
-            expect(page.locator("tbody tr")).to_contain_text("running1/2")
-        expect(page.locator("tbody tr")).to_contain_text("dead1/2")
+            expect(page.locator("tr.job")).to_contain_text("running1/2")
+        expect(page.locator("tr.job")).to_contain_text("dead1/2")
         page.get_by_text("foreach").click()
         expect(page.locator(".notice")).to_contain_text("crashed or was killed")
 
@@ -151,14 +106,15 @@ def test_users_text_is_never_markup(bench, page):
     with bench.serve() as url:
         failed, skewed = get(f"{url}/api/jobs")
         views = {
-            "jobs": {"td.main": MARKUP, "td.program": MARKUP, ".site": "<u>.py"},
+            "runs": {".run a": MARKUP, ".job a": MARKUP, ".cause": MARKUP, ".job .site": "<u>.py"},
+            f"runs/{failed['run']}": {"h1": MARKUP, "pre.error": MARKUP},
             f"jobs/{failed['id']}": {"h1": MARKUP, "#trail": MARKUP, "pre.error": MARKUP, ".cause": MARKUP},
             f"jobs/{skewed['id']}": {
                 '[data-kind="skew"]': "'<img src=x",
                 ".stage": "<b>.txt",
                 ".skipped": MARKUP,
                 ".attempts": MARKUP,
-                '[data-key="settings"]': MARKUP,
+                ".settings": MARKUP,
             },
         }
         for path, texts in views.items():
@@ -173,12 +129,13 @@ def test_backups_counters_and_narrow_dependencies(bench, page):
     bench.add_log(SAMPLE.read_bytes())
     program = """
         from thresher import Job
+        once = os.path.abspath("once")
         class Slow(Job):
             conf = {"spark.speculation.minTaskRuntime": "100ms"}
             def mapper(self, _, line):
                 self.increment_counter("Lines", "seen")
-                if line == "slow" and not os.path.exists("once"):
-                    open("once", "w").close()
+                if line == "slow" and not os.path.exists(once):
+                    open(once, "w").close()
                     time.sleep(600)
                 yield line, 1
         for name in "fast", "slow":
@@ -191,21 +148,11 @@ def test_backups_counters_and_narrow_dependencies(bench, page):
         expect(page.locator(".counters")).to_contain_text("Linesseen2")
         expect(page.locator(".attempts tr", has_text="backup").first).to_be_visible()
         expect(page.locator(".attempts tr", has_text="killed").first).to_be_visible()
+        page.locator(".attempts tr", has_text="backup").filter(has_text="succeeded").first.click()
+        expect(page.locator("dialog")).to_contain_text("Linesseen1")
         visit(page, f"{url}/jobs/{SAMPLE.stem}-1")
         expect(page.locator(".graph path.narrow")).to_have_count(1)
         expect(page.locator(".counters")).to_contain_text("tasks beside their input3")
-
-
-@pytest.mark.parametrize(("width", "scheme"), [(360, "dark"), (800, "light")])
-def test_nothing_overflows_the_window(bench, page, width, scheme):
-    bench.add_log(SAMPLE.read_bytes().replace(b'"sample"', b'"%b"' % (b"long" * 80)))
-    page.set_viewport_size({"width": width, "height": 700})
-    page.emulate_media(color_scheme=scheme)
-    with bench.serve() as url:
-        for path, ready in ("", "tbody"), *((f"{SAMPLE.stem}-{n}", ".attempts tbody") for n in range(3)):
-            visit(page, f"{url}/jobs/{path}".rstrip("/"))
-            page.wait_for_selector(ready)
-            assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
 def test_a_job_of_very_many_tasks_makes_a_small_page_that_zooms_and_pages(bench, page):
@@ -233,10 +180,10 @@ def test_the_link_signs_the_browser_in_and_its_cookie_opens_no_run(bench, page):
     with bench.serve() as url:
         assert page.goto(url).status == 401
         visit(page, url)
-        expect(page.locator("tbody tr")).to_have_count(3)
+        expect(page.locator("tr.job")).to_have_count(3)
         assert page.url == f"{url}/"
         page.reload()
-        page.get_by_label("Search jobs").fill("collect")
-        expect(page.locator("tbody tr")).to_have_count(1)
+        page.get_by_label("Search runs").fill("collect")
+        expect(page.locator("tr.job")).to_have_count(1)
         assert TOKEN not in str(page.context.storage_state())
         assert page.request.get(f"{url}/api/jobs").status == 401

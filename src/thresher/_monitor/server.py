@@ -105,7 +105,8 @@ def _about(history: History, request: Request) -> object:
 
 
 def _runs(history: History, request: Request) -> object:
-    return _chosen(history.runs(request.query_params.get("search", "")), request, runs.STATES)
+    query = request.query_params
+    return _chosen(history.runs(query.get("search", ""), query.get("run")), request, runs.STATES)
 
 
 def _jobs(history: History, request: Request) -> object:

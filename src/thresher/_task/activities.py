@@ -105,4 +105,6 @@ def _is_ours(code: CodeType) -> bool:
 
 
 def _is_library(code: CodeType) -> bool:
+    if code.co_filename == "<string>":  # the methods that named tuples and dataclasses generate
+        return code.co_varnames[:1] == ("_cls",) or code.co_qualname.startswith("__create_fn__")
     return code.co_filename.startswith(STANDARD_LIBRARY) or "-packages/" in code.co_filename

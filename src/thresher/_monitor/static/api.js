@@ -1,4 +1,4 @@
-const INTERVAL = 700; // milliseconds
+// Reading /api/.
 
 // Opened with the token, the page is given a key for /api/. The token then leaves the address, which may be shared.
 const issued = document.querySelector("meta[name=session-key]").content;
@@ -9,39 +9,24 @@ if (issued) {
   localStorage.setItem("session-key", issued);
 }
 
-class Refusal extends Error {}
+export class Refusal extends Error {}
+
+// While it is lost, what was last seen running may have ended.
+export const connection = { lost: false };
 
 export async function get(path, query = {}) {
   const given = Object.entries(query).filter(([, value]) => value !== null && value !== "");
   const headers = { Authorization: `Bearer ${localStorage.getItem("session-key")}` };
-  const response = await fetch(`/api/${path}?${new URLSearchParams(given)}`, { headers });
-  if (response.ok) return response.json();
-  const isJson = response.headers.get("content-type") === "application/json";
-  throw new Refusal(isJson ? (await response.json()).error : await response.text());
-}
-
-// Runs `step`, and says at the top of the page if it fails. Gives what `step` did, or true if it failed.
-export async function attempt(step) {
-  const trouble = document.getElementById("trouble");
+  let response, body;
   try {
-    const result = await step();
-    trouble.hidden = true;
-    return result;
-  } catch (error) {
-    const gone = error instanceof TypeError && /fetch|load failed/i.test(error.message);
-    trouble.textContent = gone
-      ? "The monitor has stopped, so this page is no longer live. Run “thresher ui” to see running and past jobs."
-      : error.message;
-    trouble.hidden = false;
-    if (!gone && !(error instanceof Refusal)) reportError(error);
-    return true;
+    response = await fetch(`/api/${path}?${new URLSearchParams(given)}`, { headers });
+    body = await response.json();
+  } catch {
+    if (response && !response.ok) throw new Refusal(`The monitor answered with status ${response.status}.`);
+    connection.lost = true;
+    throw new Refusal("The monitor has stopped. Run “thresher ui” to see running and past runs.");
   }
-}
-
-// Repeats `step` for as long as it returns true, while the page is in view.
-export async function poll(step) {
-  while (await attempt(step)) {
-    do await new Promise((resolve) => setTimeout(resolve, INTERVAL));
-    while (document.hidden);
-  }
+  connection.lost = response.status === 401; // another monitor has taken the port
+  if (response.ok) return body;
+  throw Object.assign(new Refusal(body.error), { status: response.status });
 }

@@ -1,10 +1,36 @@
 // The list of a job's attempts, and the dialog that shows one of them with its log.
 
-import { attempt, get } from "./api.js";
-import { badge, fill, h, pairs, region, select, swatch, table } from "./dom.js";
-import { bytesIn, clock, count, counter, duration, orDash, recordsIn, size } from "./format.js";
+import { choose, chosen, chosenNumber } from "./address.js";
+import { get, Refusal } from "./api.js";
+import { badge, chosenPage, Component, createRef, h, output, pager, pairs, select, swatch, table } from "./dom.js";
+import {
+  bytesIn,
+  clock,
+  count,
+  duration,
+  engineCounters,
+  orDash,
+  plain,
+  recordsIn,
+  size,
+  userCounters,
+} from "./format.js";
 
 const PAGE = 10;
+const FILTERS = [
+  ["", "All attempts"],
+  ["failures", "Failures"],
+  ["running", "Running"],
+  ["logs", "With logs"],
+];
+const ORDERS = [
+  ["", "Slowest first"],
+  ["started", "In order"],
+];
+const SILENCES = {
+  running: "It has printed nothing so far.",
+  dead: "Nothing that it may have printed was saved before its driver died.",
+};
 
 export function attemptTitle({ stage, partition, number, backup }) {
   return `Stage ${stage}, task ${partition}${backup ? ", backup" : number ? `, retry ${number}` : ""}`;
@@ -15,36 +41,30 @@ export function skippedRecords(records) {
   const columns = [
     ["Record", (each) => h("code", each.record), "wraps"],
     ["From", where, "wraps"],
-    ["Error", (each) => each.error, "wraps"],
+    ["Error", (each) => h("code", plain(each.error)), "wraps"],
   ];
   return table(columns, records);
 }
 
-export function attemptList(open) {
-  let path;
-  let offset = 0;
-  let asked = 0;
-  const turnTo = (start) => ((offset = start), attempt(load));
-  const first = () => turnTo(0);
-  const stage = select("Stage", [["", "All stages"]], first);
-  const only = select(
-    "Show",
-    [
-      ["", "All attempts"],
-      ["failures", "Failures"],
-      ["running", "Running"],
-      ["logs", "With logs"],
-    ],
-    first,
-  );
-  const order = select(
-    "Order",
-    [
-      ["slowest", "Slowest first"],
-      ["started", "In order"],
-    ],
-    first,
-  );
+// The chosen page, or the last if the list has shrunk since, as that of running attempts does.
+export async function loadAttempts(path, page = chosenPage()) {
+  const choices = { stage: chosenNumber("stage"), only: chosen("only"), order: chosen("order") || "slowest" };
+  const { attempts, total } = await get(`${path}/attempts`, { ...choices, offset: (page - 1) * PAGE, limit: PAGE });
+  if (page > 1 && !attempts.length) return loadAttempts(path, Math.ceil(total / PAGE) || 1);
+  return { attempts, page, size: PAGE, shown: attempts.length, total, more: page * PAGE < total };
+}
+
+// The open attempt, or why it cannot be shown.
+export async function loadAttempt(path) {
+  const id = chosenNumber("attempt");
+  if (id === null) return null;
+  return get(`${path}/attempts/${id}`).catch((error) => {
+    if (error instanceof Refusal && error.status === 404) return { id, refusal: error.message };
+    throw error;
+  });
+}
+
+export function attemptList(found, stageChoice) {
   const columns = [
     ["Attempt", (each) => [swatch(each.stage), h("button.link", attemptTitle(each))]],
     ["Outcome", (each) => badge(each.outcome)],
@@ -53,69 +73,59 @@ export function attemptList(open) {
     ["Duration", (each) => duration(each.duration), "number"],
     ["Records in", (each) => orDash(recordsIn(each.counters), count), "number"],
     ["Read", (each) => orDash(bytesIn(each.counters), size), "number"],
-    ["Log or status", (each) => h("code", each.log.trimEnd().split("\n").pop() || each.status), "clipped"],
+    [
+      "Log or status",
+      (each) => h("code", plain(each.log).trimEnd().split("\n").pop() || plain(each.status)),
+      "clipped",
+    ],
   ];
-  const list = region("div", ({ attempts, total, start }) => {
-    if (!total) return h("p.empty", "None.");
-    const pager = h(
-      "div.pager",
-      `${count(start + 1)}–${count(start + attempts.length)} of ${count(total)}`,
-      h("button", { disabled: start === 0, onclick: () => turnTo(start - PAGE) }, "Previous"),
-      h("button", { disabled: start + PAGE >= total, onclick: () => turnTo(start + PAGE) }, "Next"),
-    );
-    return [
-      table(columns, attempts, (each) => ({ class: "opens", onclick: () => open(each.id) })),
-      total > PAGE && pager,
-    ];
-  });
-
-  async function load() {
-    const [turn, start] = [++asked, offset];
-    const query = { stage: stage.value, only: only.value, order: order.value, offset, limit: PAGE };
-    const page = await get(`${path}/attempts`, query);
-    if (turn === asked) list.show({ ...page, start });
-  }
-
-  const heading = h("div.heading", h("h2", "Attempts and logs"), h("div.controls", stage, only, order));
-  const element = h("section.attempts", { hidden: "" }, heading, list);
-  element.show = async (jobPath, stages) => {
-    path = jobPath;
-    const listed = new Set([...stage.options].map((option) => option.value));
-    for (const { id, name, attempts } of stages) {
-      if (attempts && !listed.has(String(id))) stage.append(h("option", { value: id }, `Stage ${id} ${name}`));
-    }
-    await load();
-    element.hidden = false;
-  };
-  return element;
+  const controls = h("div.controls", stageChoice, select("Show", "only", FILTERS), select("Order", "order", ORDERS));
+  const opens = (each) => ({ class: "opens", onClick: () => choose({ attempt: each.id }) });
+  return h(
+    "section.attempts",
+    h("div.heading", h("h2", "Attempts and logs"), controls),
+    found.total ? table(columns, found.attempts, opens) : h("p.empty", "None."),
+    pager(found),
+  );
 }
 
-export function openAttempt(path, id) {
-  attempt(async () => {
-    const found = await get(`${path}/attempts/${id}`);
-    const dialog = h("dialog", { onclose: () => dialog.remove(), closedby: "any" });
-    const close = h("button", { onclick: () => dialog.close() }, "Close");
-    const facts = [
-      ["worker", `${found.worker} on ${found.node}`],
-      ["locality", found.locality],
-      ["started", clock(found.started)],
-      ["duration", duration(found.duration)],
-      ...(found.status ? [["status", found.status]] : []),
-      ...Object.entries(found.counters)
-        .sort()
-        .map(([name, value]) => [name.replaceAll("_", " "), counter(name, value)]),
-    ];
-    const silence = found.outcome === "running" ? "It is shown when the attempt ends." : "It printed nothing.";
-    fill(
-      dialog,
-      h("div.heading", h("div.title", h("h2", attemptTitle(found)), badge(found.outcome)), close),
-      found.error && h("pre.error", found.error),
-      pairs(facts),
-      h("h3", "Log"),
-      found.log ? h("pre", found.log) : h("p.note", silence),
-      found.skipped_records.length > 0 && [h("h3", "Skipped records"), skippedRecords(found.skipped_records)],
-    );
-    document.body.append(dialog);
-    dialog.showModal();
-  });
+export function attemptDialog(found) {
+  if (!found || found.id !== chosenNumber("attempt")) return null;
+  const close = h("button", { onClick: (event) => event.target.closest("dialog").close() }, "Close");
+  if (found.refusal) return h(Dialog, {}, h("div.heading", h("p", found.refusal), close));
+  const facts = [
+    ["worker", `${found.worker} on ${found.node}`],
+    ["locality", found.locality],
+    ["started", clock(found.started)],
+    ["duration", duration(found.duration)],
+    ...(found.status ? [["status", plain(found.status)]] : []),
+    ...engineCounters(found.counters),
+  ];
+  return h(
+    Dialog,
+    {},
+    h("div.heading", h("div.title", h("h2", attemptTitle(found)), badge(found.outcome)), close),
+    output("pre.error", found.error),
+    pairs(facts),
+    userCounters(found.user_counters).map(([group, entries]) => h("div", h("h3", group), pairs(entries))),
+    h("h3", "Log"),
+    output("pre", found.log) || h("p.note", SILENCES[found.outcome] ?? "It printed nothing."),
+    found.log && found.outcome === "dead" && h("p.note", "What it printed just before its driver died may be missing."),
+    found.skipped_records.length > 0 && [h("h3", "Skipped records"), skippedRecords(found.skipped_records)],
+  );
+}
+
+class Dialog extends Component {
+  element = createRef();
+
+  componentDidMount() {
+    this.element.current.showModal();
+  }
+
+  render({ children }) {
+    // A click outside closes it, but not the second of the double click that opened it.
+    const onClick = (event) => event.target === this.element.current && event.detail === 1 && event.target.close();
+    const onClose = () => choose({ attempt: null });
+    return h("dialog", { ref: this.element, "aria-label": "Attempt", onClick, onClose }, h("div.sheet", children));
+  }
 }

@@ -1,103 +1,81 @@
-// Building elements. A string only ever becomes a text node or an attribute's value, never markup.
+// Describing elements, for Preact to make or update. A string only ever becomes text or an attribute's value.
 
-// h("td.number", { title: "…" }, child, …). Children may be nested in arrays; null, false and "" are left out.
+import { choose, chosen, chosenNumber } from "./address.js";
+import { connection } from "./api.js";
+import { count, plain } from "./format.js";
+import { createElement } from "./vendor/preact-11.3.0.mjs";
+
+export { Component, createRef, render } from "./vendor/preact-11.3.0.mjs";
+
+// h("td.number", { title: "…" }, child, …), or h(SomeComponent, { … }). Null and false children are left out.
 export function h(selector, ...children) {
+  const attributes = children[0]?.constructor === Object ? children.shift() : {};
+  if (typeof selector !== "string") return createElement(selector, attributes, ...children);
   const [tag, ...classes] = selector.split(".");
-  const element = document.createElement(tag);
-  element.classList.add(...classes);
-  if (children[0]?.constructor === Object) {
-    for (const [name, value] of Object.entries(children.shift())) {
-      if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
-      else if (value !== null && value !== false) element.setAttribute(name, value);
-    }
-  }
-  return fill(element, children);
+  return createElement(tag, { class: classes.join(" ") || null, ...attributes }, ...children);
 }
 
-export function fill(element, ...children) {
-  element.replaceChildren(...children.flat(Infinity).filter((child) => child || child === 0));
-  return element;
-}
-
-// A part of the page that is rebuilt only when its data changes, which keeps selections and open details as they are.
-export function region(selector, render) {
-  const element = h(selector, { hidden: "" });
-  let shown;
-  element.show = (data) => {
-    const text = JSON.stringify(data);
-    if (text === shown) return;
-    shown = text;
-    const toggled = new Map([...element.querySelectorAll("details")].map((each) => [each.dataset.key, each.open]));
-    const scrolled = [...element.querySelectorAll(".scroll")].map((each) => each.scrollLeft);
-    fill(element, render(data));
-    element.hidden = !element.hasChildNodes();
-    for (const each of element.querySelectorAll("details")) each.open = toggled.get(each.dataset.key) ?? each.open;
-    element
-      .querySelectorAll(".scroll")
-      .forEach((each, index) => scrolled[index] && (each.scrollLeft = scrolled[index]));
-  };
-  return element;
-}
-
-// `columns` are [heading, cell from row, class].
+// `columns` are [heading, cell from row, class]. Rows keep their elements from one refresh to the next by their `id`.
 export function table(columns, rows, attributes = () => ({})) {
   const cell = (tag, kind, content) => h(kind ? `${tag}.${kind}` : tag, content);
-  const head = h(
-    "tr",
-    columns.map(([heading, , kind]) => cell("th", kind, heading)),
-  );
-  const line = (row) =>
-    h(
-      "tr",
-      attributes(row),
-      columns.map(([, value, kind]) => cell("td", kind, value(row))),
-    );
-  return h("div.card.scroll", h("table", h("thead", head), h("tbody", rows.map(line))));
+  const headings = columns.map(([heading, , kind]) => cell("th", kind, heading));
+  const cells = (row) => columns.map(([, value, kind]) => cell("td", kind, value(row)));
+  const lines = rows.map((row) => h("tr", { key: row.id, ...attributes(row) }, cells(row)));
+  return h("div.card.scroll", h("table", h("thead", h("tr", headings)), h("tbody", lines)));
 }
 
 export function pairs(entries) {
-  return h(
-    "dl.pairs",
-    entries.map(([name, value]) => h("div", h("dt", name), h("dd", value))),
-  );
+  const items = entries.map(([name, value]) => h("div", h("dt", name), h("dd", value)));
+  return h("dl.pairs", items);
 }
 
-export function select(label, options, onchange) {
-  const choices = options.map(([value, text]) => h("option", { value }, text));
-  return h("select", { "aria-label": label, onchange }, choices);
+// The controls below keep their values in the address. Changing a filter goes back to the first page.
+
+export function select(label, name, options) {
+  const onChange = (event) => choose({ [name]: event.target.value, page: null });
+  const choices = options.map(([value, text]) => h("option", { key: value, value }, text));
+  return h("select", { "aria-label": label, value: chosen(name), onChange }, choices);
+}
+
+export function searchBox(label) {
+  const onInput = ({ target }) => choose({ search: target.value, page: null }, { replace: chosen("search") !== "" });
+  const placeholder = "Search names, files and errors";
+  return h("input", { type: "search", placeholder, "aria-label": label, value: chosen("search"), onInput });
+}
+
+export const chosenPage = () => chosenNumber("page") || 1;
+
+// `total` is null if it is only known whether there are `more`.
+export function pager({ page, size, shown, total = null, more }) {
+  const start = (page - 1) * size;
+  const turn = (text, to, enabled) => {
+    const onClick = () => enabled && choose({ page: to > 1 ? to : null });
+    return h("button", { "aria-disabled": String(!enabled), onClick }, text); // `disabled` would drop the focus
+  };
+  if (page === 1 && !more) return null;
+  const range = `${count(start + 1)}–${count(start + shown)}${total === null ? "" : ` of ${count(total)}`}`;
+  return h("div.pager", shown > 0 && range, turn("Previous", page - 1, page > 1), turn("Next", page + 1, more));
 }
 
 export function badge(state) {
-  return h("span.badge", { "data-state": state }, state.replace("_", " "));
+  const known = state === "running" && connection.lost ? "unknown" : state;
+  return h("span.badge", { "data-state": known }, known.replace("_", " "));
 }
 
 export function bar(fraction, state) {
-  const done = h("span");
-  done.style.width = `${100 * fraction}%`;
-  return h("span.bar", { role: "progressbar", "aria-valuenow": Math.floor(100 * fraction), "data-state": state }, done);
+  const attributes = { role: "progressbar", "aria-label": "done", "aria-valuenow": Math.floor(100 * fraction) };
+  return h("span.bar", { ...attributes, "data-state": state }, h("span", { style: { width: `${100 * fraction}%` } }));
 }
+
+// What a program printed or raised.
+export const output = (selector, text) => Boolean(text) && h(selector, plain(text));
 
 // `job.py:12`, with the whole path as its tooltip.
 export function site(path) {
-  return path && h("code.site", { title: path }, path.split("/").pop());
+  return Boolean(path) && h("code.site", { title: path }, path.split("/").pop());
 }
-
-export function setTrail(title, ...links) {
-  document.title = `${title} · Thresher`;
-  fill(
-    document.getElementById("trail"),
-    links.map(([text, href]) => h(href ? "a" : "span", { href: href ?? null }, text)),
-  );
-}
-
-export const jobLink = (id) => `/jobs/${encodeURIComponent(id)}`;
-export const runLink = (run) => `/runs/${encodeURIComponent(run)}`;
 
 // The custom property that holds a stage's colour.
 export const stageColour = (stage) => `--stage-${stage % 5}`;
 
-export function swatch(stage) {
-  const element = h("span.swatch");
-  element.style.background = `var(${stageColour(stage)})`;
-  return element;
-}
+export const swatch = (stage) => h("span.swatch", { style: { background: `var(${stageColour(stage)})` } });

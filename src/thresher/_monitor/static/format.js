@@ -28,10 +28,32 @@ export function clock(seconds) {
   return `${date.toLocaleDateString([], { day: "numeric", month: "short" })} ${time}`;
 }
 
-export const counter = (name, value) => (name.endsWith("_bytes") ? size(value) : count(value));
+// As [name, value].
+export const engineCounters = (counters) =>
+  Object.entries(counters)
+    .sort()
+    .map(([name, value]) => [name.replaceAll("_", " "), name.endsWith("_bytes") ? size(value) : count(value)]);
+
+// As [group, [[name, value], …]].
+export const userCounters = (counters) =>
+  [...Map.groupBy(counters, (each) => each.group)].map(([group, members]) => [
+    group,
+    members.map((each) => [each.name, count(each.value)]),
+  ]);
+
 export const orDash = (value, format) => (value ? format(value) : "–");
 
 export const recordsIn = (counters) => (counters.input_records ?? 0) + (counters.shuffle_read_records ?? 0);
 export const recordsOut = (counters) => (counters.output_records ?? 0) + (counters.shuffle_write_records ?? 0);
 export const bytesIn = (counters) =>
   (counters.input_bytes ?? 0) + (counters.shuffle_read_bytes ?? 0) + (counters.cache_read_bytes ?? 0);
+
+// As a terminal would leave it, but without colours: escape sequences are dropped, and a carriage return starts over.
+export function plain(text) {
+  const escapes = /\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][A-Z0-9])/g;
+  const lastDrawn = (line) => line.split("\r").findLast(Boolean) ?? "";
+  return text.replace(escapes, "").split("\n").map(lastDrawn).join("\n");
+}
+
+export const percent = (share) => (share < 0.005 ? "<1%" : `${Math.round(100 * share)}%`);
+export const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);

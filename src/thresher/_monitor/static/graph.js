@@ -1,90 +1,108 @@
-// The stage graph: a card for each stage, laid out by the browser, and arrows drawn between them afterwards.
+// The stage graph: a card for each stage or loop of stages, laid out by the browser, and arrows drawn between them afterwards.
 
-import { badge, bar, fill, h, region, site, swatch } from "./dom.js";
-import { count, duration } from "./format.js";
+import { choosing } from "./address.js";
+import { badge, bar, Component, createRef, h, site, swatch } from "./dom.js";
+import { count, counted, duration, sum } from "./format.js";
+import { selection } from "./stages.js";
+import { activityBar } from "./time.js";
 
 const SVG = "http://www.w3.org/2000/svg";
+// Seconds. The few samples of a briefer stage would mislead.
+const MEASURED = 0.2;
 
-export function stageGraph() {
-  const edges = document.createElementNS(SVG, "svg");
-  const canvas = h("div.graph");
-  const cards = new Map();
-  let stages = [];
-  let arranged;
+// Takes the `groups` of `folded`, and the id of the `selected` stage or null.
+export class StageGraph extends Component {
+  canvas = createRef();
+  resizes = new ResizeObserver(() => this.drawArrows());
+  followed = null;
 
-  const key = (kind, text) => h("span", h(`i.line.${kind}`), text);
-  const legend = h(
-    "div.legend",
-    key("wide", "wide: a shuffle"),
-    key("narrow", "narrow"),
-    h("span", mark(true), "lifted"),
-    h("span", mark(false), "Python"),
-  );
-  const total = h("small");
-  const element = h(
-    "section",
-    { hidden: "" },
-    h("div.heading", h("h2", "Stages", total), legend),
-    h("div.scroll", canvas),
-  );
-  const drawEdges = () =>
-    fill(
-      edges,
-      stages.flatMap((stage) => stage.parents.map((parent) => edge(parent, stage))),
+  componentDidMount() {
+    this.resizes.observe(this.canvas.current);
+    this.componentDidUpdate();
+    this.canvas.current.querySelector('[aria-current="true"]')?.scrollIntoView({ block: "nearest" });
+  }
+
+  componentDidUpdate() {
+    this.drawArrows();
+    this.follow();
+  }
+
+  componentWillUnmount() {
+    this.resizes.disconnect();
+  }
+
+  cardOf(id) {
+    return this.canvas.current.querySelector(`[data-stage="${id}"]`);
+  }
+
+  // Scrolls sideways to the selected or running stage, but only when that changes, so as not to fight the reader.
+  follow() {
+    const { groups, selected } = this.props;
+    const inState = (state) => groups.find((group) => group.state === state);
+    const target = groups.find((group) => group.shown.id === selected) ?? inState("running") ?? inState("failed");
+    if (!target || target.id === this.followed) return;
+    this.followed = target.id;
+    const [card, window] = [this.cardOf(target.id), this.canvas.current.parentElement];
+    const [left, right] = [card.offsetLeft, card.offsetLeft + card.offsetWidth];
+    if (left < window.scrollLeft || right > window.scrollLeft + window.clientWidth) {
+      window.scrollLeft = (left + right - window.clientWidth) / 2;
+    }
+  }
+
+  drawArrows() {
+    const down = getComputedStyle(this.canvas.current).flexDirection === "column";
+    const place = (card) => card.offsetTop * 1e6 + card.offsetLeft;
+    const arrows = this.props.groups.flatMap((group) => {
+      const to = this.cardOf(group.id);
+      // Arrows reach a card one under another, in the order of the cards that they come from.
+      const sources = group.parents.map((parent) => [this.cardOf(parent.stage), parent.dependency]);
+      sources.sort(([a], [b]) => place(a) - place(b));
+      return sources.map(([from, dependency], rank) => [
+        dependency,
+        down ? arrowDown(from, to) : arrowAcross(from, to, rank),
+      ]);
+    });
+    const paths = arrows.map(([dependency, outline]) => {
+      const path = document.createElementNS(SVG, "path");
+      path.setAttribute("class", dependency);
+      path.setAttribute("d", outline);
+      return path;
+    });
+    this.canvas.current.querySelector("svg").replaceChildren(...paths);
+  }
+
+  render({ groups, selected }) {
+    const key = (kind, text) => h("span", h(`i.line.${kind}`), text);
+    const legend = h(
+      "div.legend",
+      key("wide", "wide: a shuffle"),
+      key("narrow", "narrow"),
+      h("span", mark(true), "lifted"),
+      h("span", mark(false), "Python"),
     );
-  new ResizeObserver(drawEdges).observe(canvas);
-
-  function edge(parent, stage) {
-    const [from, to] = [cards.get(parent.stage), cards.get(stage.id)];
-    const down = getComputedStyle(canvas).flexDirection === "column";
-    const path = document.createElementNS(SVG, "path");
-    path.setAttribute("class", parent.dependency);
-    path.setAttribute("d", down ? arrowDown(from, to) : arrowAcross(from, to, rank(parent, stage)));
-    return path;
+    const total = sum(groups.map((group) => group.members.length));
+    const columns = layers(groups).map((layer) =>
+      h(
+        "div.layer",
+        layer.map((group) => card(group, selected)),
+      ),
+    );
+    return h(
+      "section",
+      h("div.heading", h("h2", "Stages", total > 3 && h("small", `${count(total)} in all`)), legend),
+      h("div.scroll", h("div.graph", { ref: this.canvas }, h("svg", { "aria-hidden": "true" }), columns)),
+    );
   }
-
-  // Arrows reach a card one under another, in the order of the cards that they come from.
-  function rank(parent, stage) {
-    const place = ({ stage }) => cards.get(stage).offsetTop * 1e6 + cards.get(stage).offsetLeft;
-    return stage.parents.filter((other) => place(other) < place(parent)).length;
-  }
-
-  element.show = (latest) => {
-    stages = latest;
-    total.textContent = stages.length > 3 ? `${count(stages.length)} in all` : "";
-    for (const { id } of stages) if (!cards.has(id)) cards.set(id, region("article.stage.card", card));
-    const columns = layers(stages);
-    if (arranged !== JSON.stringify(columns)) {
-      arranged = JSON.stringify(columns);
-      fill(
-        canvas,
-        edges,
-        columns.map((ids) =>
-          h(
-            "div.layer",
-            ids.map((id) => cards.get(id)),
-          ),
-        ),
-      );
-    }
-    for (const stage of stages) {
-      cards.get(stage.id).dataset.state = stage.state;
-      cards.get(stage.id).show(stage);
-    }
-    element.hidden = false;
-    drawEdges();
-  };
-  return element;
 }
 
-// The ids of the stages, in columns. Each stands just before the first that needs it, which keeps arrows short.
+// The stages, in columns. Each stands just before the first that needs it, which keeps arrows short.
 function layers(stages) {
   const height = new Map();
   const columns = [];
   for (const stage of stages.toReversed()) {
     const own = height.get(stage.id) ?? 0;
     for (const parent of stage.parents) height.set(parent.stage, Math.max(height.get(parent.stage) ?? 0, own + 1));
-    (columns[own] ??= []).unshift(stage.id);
+    (columns[own] ??= []).unshift(stage);
   }
   return columns.reverse();
 }
@@ -109,22 +127,32 @@ function arrowDown(from, to) {
   return `M${from.offsetLeft} ${y0 - 22}H3V${y}H${x}M${x - 6} ${y - 5}l6 5l-6 5`;
 }
 
-function card(stage) {
-  const title = h("header", swatch(stage.id), h("h3", `Stage ${stage.id}`), badge(stage.state));
-  const fate = stage.kind === "shuffle" ? `shuffle (${stage.name})` : stage.name;
-  const last = h("li.fate", h("div.operation", h("span", { title: stage.name }, fate), site(stage.site)));
-  if (stage.state === "skipped") return [title, h("ol", last), h("footer", "Its output was already there.")];
+function card(group, selected) {
+  const { shown, members } = group;
+  const isSelected = shown.id === selected;
+  const link = h("a", choosing(selection(isSelected ? null : shown.id)), group.title);
+  const fate = group.kind === "shuffle" ? `shuffle (${group.name})` : group.name;
+  const last = h("li.fate", h("div.operation", h("span", { title: group.name }, fate), site(group.site)));
+  const repeats = `Repeated ${counted(members.length, "time")}. This is number ${members.indexOf(shown) + 1}, stage ${shown.id}.`;
+  return h(
+    members.length > 1 ? "article.stage.card.loop" : "article.stage.card",
+    { key: group.id, "data-stage": group.id, "data-state": group.state, "aria-current": isSelected ? "true" : null },
+    h("header", swatch(shown.id), h("h3", link), badge(group.state)),
+    members.length > 1 && h("p.note", repeats),
+    h("ol", merged(shown.operations).map(operation), last),
+    group.state === "skipped" ? h("footer", "Its output was already there.") : footer(group),
+  );
+}
+
+function footer(group) {
+  const left = group.members.length > 1 ? null : group.seconds_left;
   const time =
-    stage.seconds_left !== null
-      ? `${duration(Math.max(stage.seconds_left, 1))} left`
-      : stage.duration !== null && duration(stage.duration);
-  const failures = stage.failed_attempts > 0 && h("span.bad", ` · ${count(stage.failed_attempts)} failed`);
-  const tasks = h("span", `${count(stage.tasks_done)}/${count(stage.tasks)} tasks`, failures);
-  return [
-    title,
-    h("ol", merged(stage.operations).map(operation), last),
-    h("footer", bar(stage.progress, stage.state), tasks, time),
-  ];
+    left !== null ? `${duration(Math.max(left, 1))} left` : group.duration !== null && duration(group.duration);
+  const failures = group.failed_attempts > 0 && h("span.bad", ` · ${count(group.failed_attempts)} failed`);
+  const tasks = h("span", `${count(group.tasks_done)}/${count(group.tasks)} tasks`, failures);
+  const spent =
+    group.state === "succeeded" && sum(Object.values(group.activities)) > MEASURED && activityBar(group.activities);
+  return h("footer", spent || bar(group.progress, group.state), tasks, time);
 }
 
 // One call in a program, such as `join`, may become several operations in a row.
@@ -143,18 +171,10 @@ function operation(each) {
   const name =
     each.reads === null ? shortened(each.name) : `read ${each.cached ? "cache" : "shuffle"} of stage ${each.reads}`;
   const title = each.dependency ? `${each.name}: a ${each.dependency} dependency, as ${each.why}` : each.name;
-  const functions = each.functions.map((one) =>
-    h(
-      "div.function",
-      {
-        "data-lifted": String(one.lifted),
-        title: [one.lifted ? "Lifted" : "Not lifted", one.reason].filter(Boolean).join(", "),
-      },
-      mark(one.lifted),
-      h("span", one.function),
-      site(one.site),
-    ),
-  );
+  const functions = each.functions.map((one) => [
+    h("div.function", { "data-lifted": String(one.lifted) }, mark(one.lifted), h("span", one.function), site(one.site)),
+    one.reason && h("p.reason", one.lifted ? `Lifted, ${one.reason}` : `Not lifted: ${one.reason}`),
+  ]);
   return h("li", h("div.operation", h("span", { title }, name), site(each.site)), functions);
 }
 

@@ -1,79 +1,117 @@
-// One job.
+// One job: that of an id, or whichever a run started last.
 
+import { choosing, chosenNumber, implied, runLink } from "./address.js";
 import { get } from "./api.js";
-import { attemptList, attemptTitle, openAttempt, skippedRecords } from "./attempts.js";
-import { badge, bar, fill, h, pairs, region, runLink, setTrail, site, swatch, table } from "./dom.js";
-import {
-  bytesIn,
-  clock,
-  count,
-  counted,
-  counter,
-  duration,
-  orDash,
-  recordsIn,
-  recordsOut,
-  rounded,
-  size,
-} from "./format.js";
-import { stageGraph } from "./graph.js";
-import { timeline } from "./timeline.js";
+import { attemptDialog, attemptList, attemptTitle, loadAttempt, loadAttempts, skippedRecords } from "./attempts.js";
+import { badge, bar, h, output, pairs, select, site } from "./dom.js";
+import { clock, count, counted, duration, engineCounters, orDash, rounded, size, sum, userCounters } from "./format.js";
+import { StageGraph } from "./graph.js";
+import { ending, findings, heading, settingList } from "./panels.js";
+import { folded, selection, stageTable } from "./stages.js";
+import { flameGraph, merged, timeSpent } from "./time.js";
+import { Timeline } from "./timeline.js";
 
 // Stages are described when the driver has time, which may be just after their job's end.
 const LOOKS_AFTER_THE_END = 2;
+const OF_ONE_JOB = { job: null, stage: null, focus: null, zoom: null, attempt: null, page: null };
 
-// Fills `main`, and gives a function that shows a job there and says whether to call it again.
-export function jobPage(main) {
-  let path;
-  let looks = 0;
-  const open = (id) => openAttempt(path, id);
-  const header = region("section", heading);
-  const tiles = region("section.tiles.card", figures);
-  const error = region("section", ending);
-  const advice = region("section.findings", findings);
-  const graph = stageGraph();
-  const lanes = timeline(open);
-  const stages = region("section.stages", stageTable);
-  const failed = region("section.failures", failures);
-  const skipped = region("section.skipped", skippedSection);
-  const attempts = attemptList(open);
-  const counters = region("section.counters", counterGroups);
-  const settings = region("section", settingList);
-  fill(main, header, tiles, error, advice, graph, lanes, stages, failed, skipped, attempts, counters, settings);
+export function jobPage({ id, run: followed }) {
+  let known = null; // the job's figures, which are not read again once they have settled
 
-  return async (id) => {
-    path = `jobs/${encodeURIComponent(id)}`;
+  async function loadFigures(id) {
+    if (known?.id === id && known.looks > LOOKS_AFTER_THE_END) return known;
+    const path = `jobs/${encodeURIComponent(id)}`;
     const job = await get(path);
-    // Asked for now, so that the server works on them while the rest is drawn.
-    const rest = Promise.all([get(`${path}/timeline`).then(lanes.show), attempts.show(path, job.stages)]);
-    const { name, site, state, started, master, slots, host } = job;
-    if (header.hidden) setTrail(name, ["Jobs", "/jobs"], [job.app_name, runLink(job.run)], [`Job ${job.number}`]);
-    header.show({ name, site, state, started, master, slots, host });
-    tiles.show(job);
-    error.show({ state, error: job.error, damaged: job.damaged_lines });
-    advice.show(job.findings);
-    graph.show(job.stages);
-    stages.show(job.stages);
-    failed.show({ attempts: job.failures, total: job.failed_attempts, incidents: job.incidents });
-    skipped.show({ records: job.skipped_records, total: job.counters.skipped_records });
-    counters.show({ engine: job.counters, user: job.user_counters, locality: job.locality });
-    settings.show(job.settings);
-    await rest;
+    const [timeline, flames] = await Promise.all([get(`${path}/timeline`), get(`${path}/flames`)]);
     const undescribed = job.stages.some((stage) => stage.attempts && !stage.operations.length);
-    return state === "running" || (undescribed && looks++ < LOOKS_AFTER_THE_END);
-  };
+    const earlier = known?.id === id ? known.looks : 0;
+    const looks = job.state === "running" ? 0 : undescribed ? earlier + 1 : Infinity;
+    return (known = { id, path, job, timeline, flames, looks });
+  }
+
+  async function load() {
+    const first = id && (await loadFigures(id));
+    const [run] = await get("runs", { run: followed ?? first.job.run });
+    const number = chosenNumber("job") ?? run?.latest_jobs[0]?.number;
+    if (followed && number === undefined) return { run, live: true };
+    const figures = first || (await loadFigures(`${followed}-${number}`));
+    const [attempts, opened] = await Promise.all([loadAttempts(figures.path), loadAttempt(figures.path)]);
+    const live = Boolean(followed) || run?.state === "running" || figures.looks <= LOOKS_AFTER_THE_END;
+    return { ...figures, run, attempts, opened, live };
+  }
+
+  function view(data) {
+    const { job, run } = data;
+    const trail = run ? [[run.name, runLink(run.id)]] : [];
+    if (!job) {
+      const waiting = !run || run.state === "running";
+      return { trail, content: waiting ? h("p.empty", "Waiting for the first job…") : runNotice(run) };
+    }
+    if (followed) implied.job = job.number;
+    const notices = [
+      run &&
+        run.state !== "running" &&
+        (followed || ![job.state, "succeeded"].includes(run.state)) &&
+        runNotice(run, job),
+      followed && run?.latest_jobs[0].id !== job.id && laterJob(),
+    ];
+    return { title: job.name, trail: [...trail, [`Job ${job.number}`]], content: sections(data, notices) };
+  }
+
+  return { load, view };
 }
 
-function heading(job) {
-  const facts = [site(job.site), `started ${clock(job.started)}`, `${job.master}, ${counted(job.slots, "core")}`];
+function runNotice(run, job) {
+  const cause = run.cause && run.cause !== job?.cause && ` ${run.cause}`;
+  return h("p.notice.ending", h("a", { href: runLink(run.id) }, "The run"), " has ended: ", badge(run.state), cause);
+}
+
+const laterJob = () => h("p.notice", "A later job has begun. ", h("a", choosing(OF_ONE_JOB), "Follow the latest"));
+
+function sections({ job, timeline, flames, attempts, opened }, notices) {
+  const selected = chosenNumber("stage");
+  const groups = folded(job.stages, selected);
+  const where = `${job.master} on ${job.host}, ${counted(job.slots, "core")}`;
+  const saved = job.output && ["to ", h("code", job.output)];
+  const reveal = () => document.querySelector('.stage[aria-current="true"]')?.scrollIntoView({ block: "center" });
   return [
-    h("div.title", h("h1", job.name), badge(job.state)),
-    h(
-      "p.facts",
-      { title: `The driver's machine is ${job.host}` },
-      facts.filter(Boolean).map((fact) => h("span", fact)),
-    ),
+    heading(job.name, job.state, [site(job.site), saved, `started ${clock(job.started)}`, where]),
+    figures(job),
+    notices,
+    ending(job),
+    findings(job.findings, (finding) => choosing(selection(finding.stage), reveal)),
+    h(StageGraph, { key: `graph ${job.id}`, groups, selected }),
+    flames.length > 0 && time(job, groups, flames, selected),
+    timeline.workers.length > 0 && h(Timeline, { data: timeline }),
+    stageTable(groups, selected),
+    failures(job),
+    skipped(job),
+    attemptList(attempts, stageChoice("Stage", job)),
+    counterGroups(job),
+    settingList(job.settings),
+    attemptDialog(opened),
   ];
+}
+
+function stageChoice(label, job) {
+  const begun = job.stages.filter((stage) => stage.attempts || stage.id === chosenNumber("stage"));
+  return select(label, "stage", [
+    ["", "All stages"],
+    ...begun.map(({ id, name }) => [String(id), `Stage ${id} ${name}`]),
+  ]);
+}
+
+function time(job, groups, flames, selected) {
+  const trees = new Map(flames.map(({ stage, children }) => [stage, children]));
+  const control = stageChoice("Flame graph of", job);
+  const stage = job.stages.find(({ id }) => id === selected);
+  if (stage) return timeSpent(stage, control, flameGraph(`Stage ${stage.id} ${stage.name}`, trees.get(stage.id) ?? []));
+  const nodes = groups.map((group) => {
+    const children = merged(group.members.flatMap(({ id }) => trees.get(id) ?? []));
+    const seconds = sum(children.map((child) => child.seconds));
+    return { kind: "stage", name: `${group.title} ${group.name}`, site: "", children, seconds };
+  });
+  return timeSpent(job, control, flameGraph("All stages", nodes));
 }
 
 function figures(job) {
@@ -83,106 +121,44 @@ function figures(job) {
     return tile(name, orDash(job.counters[`${kind}_bytes`], size), records > 0 && `${rounded(records)} records`);
   };
   const left = Math.max(...job.stages.map((stage) => stage.seconds_left ?? -1));
+  const estimate = left >= 0 && `${duration(Math.max(left, 1))} left in this stage`;
   const failures = job.failed_attempts > 0 && h("span.bad", counted(job.failed_attempts, "failed attempt"));
-  return [
-    tile("Duration", duration(job.duration), left >= 0 && `${duration(Math.max(left, 1))} left in this stage`),
+  return h(
+    "section.tiles.card",
+    tile("Duration", duration(job.duration), job.state === "dead" ? "until last heard from" : estimate),
     tile("Tasks", `${count(job.tasks_done)}/${count(job.tasks)}`, failures),
     data("Input", "input"),
     data("Shuffled", "shuffle_write"),
     data("Spilled", "spilled"),
     data("Output", "output"),
     job.state !== "succeeded" && bar(job.progress, job.state),
-  ];
+  );
 }
 
-function ending({ state, error, damaged }) {
-  return [
-    state === "dead" && h("p.notice", "This job’s driver crashed or was killed. Its log stops here."),
-    damaged > 0 && h("p.notice", `${counted(damaged, "line")} of this run’s log could not be read.`),
-    error && h("pre.error", error),
-  ];
-}
-
-function findings(found) {
-  const item = (finding) =>
-    h(
-      "li.finding",
-      { "data-kind": finding.kind },
-      h("h3", finding.title, site(finding.site)),
-      h("p", finding.text),
-      h("p.advice", finding.advice),
-    );
-  return found.length > 0 && [h("h2", "Why it is slow"), h("ul", found.map(item))];
-}
-
-function stageTable(stages) {
-  const bytes = (name) => (stage) => orDash(stage.counters[name], size);
-  const times = (seconds) => `${duration(seconds.median)} / ${duration(seconds.max)}`;
-  const rate = (stage) =>
-    orDash(stage.duration && bytesIn(stage.counters) / stage.duration, (each) => `${size(each)}/s`);
-  const columns = [
-    ["Stage", (stage) => [swatch(stage.id), `${stage.id} ${stage.name}`]],
-    [
-      "Tasks",
-      (stage) => (stage.state === "skipped" ? "skipped" : `${count(stage.tasks_done)}/${count(stage.tasks)}`),
-      "number",
-    ],
-    ["Duration", (stage) => orDash(stage.duration, duration), "number"],
-    ["Median / longest task", (stage) => orDash(stage.task_seconds, times), "number"],
-    ["Records in", (stage) => orDash(recordsIn(stage.counters), count), "number"],
-    ["Records out", (stage) => orDash(recordsOut(stage.counters), count), "number"],
-    ["Read", (stage) => orDash(bytesIn(stage.counters), size), "number"],
-    ["Rate", rate, "number"],
-    ["Shuffled", bytes("shuffle_write_bytes"), "number"],
-    ["Spilled", bytes("spilled_bytes"), "number"],
-  ];
-  return [h("h2", "Data by stage"), table(columns, stages)];
-}
-
-function failures({ attempts, total, incidents }) {
+function failures({ failures: attempts, failed_attempts: total, incidents }) {
   const failure = (each) => {
-    const cause = h("span.cause", exceptionLine(each.error ?? ""));
-    const summary = h("summary", badge(each.outcome), h("span", attemptTitle(each)), cause);
-    return h("details", { "data-key": each.id }, summary, h("pre", each.error), each.log && h("pre", each.log));
+    const summary = h("summary", badge(each.outcome), h("span", attemptTitle(each)), h("span.cause", each.cause));
+    return h("details", { key: each.id }, summary, output("pre", each.error), output("pre", each.log));
   };
   const incident = (each) => h("p.incident", h("time", clock(each.time)), each.text);
   const rest = total > attempts.length && h("p.incident", `The list of attempts below has all ${count(total)}.`);
   if (!attempts.length && !incidents.length) return null;
-  return [h("h2", "Failures and warnings"), h("div.card.rows", attempts.map(failure), rest, incidents.map(incident))];
+  const rows = h("div.card.rows", attempts.map(failure), rest, incidents.map(incident));
+  return h("section.failures", h("h2", "Failures and warnings"), rows);
 }
 
-// The line of a traceback that names the exception, or else the first line.
-function exceptionLine(error) {
-  const lines = error.split("\n");
-  return lines.findLast((line) => /^[A-Za-z_][\w.]*(: |$)/.test(line)) ?? lines[0];
-}
-
-function skippedSection({ records, total }) {
+function skipped({ skipped_records: records, counters: { skipped_records: total } }) {
   const note = total > records.length && h("small", `the first ${count(records.length)} of ${count(total)}`);
-  return records.length > 0 && [h("h2", "Skipped records", note), skippedRecords(records)];
+  return records.length > 0 && h("section.skipped", h("h2", "Skipped records", note), skippedRecords(records));
 }
 
-function counterGroups({ engine, user, locality }) {
+function counterGroups({ counters, user_counters: user, locality }) {
   const places = { local: "beside their input", remote: "away from their input", any: "with no preferred node" };
   const groups = [
-    [
-      "Engine",
-      Object.entries(engine)
-        .sort()
-        .map(([name, value]) => [name.replaceAll("_", " "), counter(name, value)]),
-    ],
+    ["Engine", engineCounters(counters)],
     ["Locality", Object.entries(locality).map(([place, tasks]) => [`tasks ${places[place] ?? place}`, count(tasks)])],
-    ...[...Map.groupBy(user, (each) => each.group)].map(([group, members]) => [
-      group,
-      members.map((each) => [each.name, count(each.value)]),
-    ]),
+    ...userCounters(user),
   ].filter(([, entries]) => entries.length);
   const rows = groups.map(([title, entries]) => h("div", h("h3", title), pairs(entries)));
-  return rows.length > 0 && [h("h2", "Counters"), h("div.card.rows", rows)];
-}
-
-function settingList(settings) {
-  const entries = Object.entries(settings).sort();
-  const summary = h("summary", "Settings");
-  return entries.length > 0 && h("div.card.rows", h("details", { "data-key": "settings" }, summary, pairs(entries)));
+  return rows.length > 0 && h("section.counters", h("h2", "Counters"), h("div.card.rows", rows));
 }

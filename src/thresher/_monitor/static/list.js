@@ -1,56 +1,103 @@
-// The list of jobs: all of them, or one run's.
+// The list of runs, each with its latest jobs, and the rows that a run's own page shares with it.
 
-import { attempt, get, poll } from "./api.js";
-import { badge, bar, fill, h, jobLink, region, runLink, select, setTrail, site, table } from "./dom.js";
-import { clock, count, duration } from "./format.js";
+import { chosen, jobLink, runLink } from "./address.js";
+import { get } from "./api.js";
+import { badge, bar, chosenPage, h, pager, searchBox, select, site } from "./dom.js";
+import { clock, count, counted, duration } from "./format.js";
 
-const PAGE = 100;
+const PAGE = 25;
 const STATES = ["running", "succeeded", "failed", "cancelled", "dead"];
 
-const COLUMNS = [
-  ["Job", (job) => [h("a.name", { href: jobLink(job.id) }, job.name), " ", site(job.site)], "main"],
-  ["Program", (job) => h("a.quiet", { href: runLink(job.run), title: job.run }, job.app_name), "wide-only.program"],
-  ["State", (job) => badge(job.state)],
-  ["Tasks", tasks, "wide-only"],
-  ["Started", (job) => clock(job.started), "number.wide-only"],
-  ["Duration", (job) => duration(job.duration), "number"],
-];
+export const filters = (what) =>
+  h(
+    "div.controls",
+    searchBox(`Search ${what}`),
+    select("State", "state", [["", "Any state"], ...STATES.map((each) => [each, each])]),
+  );
 
-function tasks(job) {
-  const failures = job.failed_attempts > 0 && h("span.bad", `${count(job.failed_attempts)} failed`);
-  return h("span.tasks", bar(job.progress, job.state), `${count(job.tasks_done)}/${count(job.tasks)}`, failures);
+export const isFiltered = () => Boolean(chosen("search") || chosen("state") || chosenPage() > 1);
+
+// The chosen page of a list in /api/, with what `pager` needs.
+export async function loadPage(path, query = {}) {
+  const page = chosenPage();
+  const choices = { search: chosen("search"), state: chosen("state"), offset: (page - 1) * PAGE, limit: PAGE + 1 };
+  const found = await get(path, { ...query, ...choices });
+  const items = found.slice(0, PAGE);
+  return { items, page, size: PAGE, shown: items.length, more: found.length > PAGE };
 }
 
-export function listPage(main, run) {
-  let limit = PAGE;
-  let asked = 0;
-  const refresh = () => attempt(load);
-  const search = h("input", { type: "search", placeholder: "Search", "aria-label": "Search jobs", oninput: refresh });
-  const state = select("State", [["", "Any state"], ...STATES.map((each) => [each, each])], refresh);
-  const more = h("button", { hidden: "", onclick: () => ((limit += PAGE), refresh()) }, "Show more");
-  const problems = region("div", (texts) => texts.map((text) => h("p.notice", text)));
-  const list = region("section", ({ jobs, folder }) => (jobs.length ? table(COLUMNS, jobs) : nothing(folder)));
-
-  function nothing(folder) {
-    if (search.value || state.value || run) return h("p.empty", "No job matches.");
-    const example = h("code", "thresher wordcount INPUT OUTPUT");
-    return h("p.empty", "There are no jobs in ", h("code", folder), " yet. Run one, such as ", example, ".");
-  }
-
+export function listPage() {
   async function load() {
-    const turn = ++asked;
-    const query = { run, search: search.value, state: state.value, limit: limit + 1 };
-    const [jobs, about] = await Promise.all([get("jobs", query), get("")]);
-    if (turn === asked) {
-      list.show({ jobs: jobs.slice(0, limit), folder: about.folder, query });
-      problems.show(about.unreadable_logs);
-      more.hidden = jobs.length <= limit;
-    }
-    return true;
+    const [runs, about] = await Promise.all([loadPage("runs"), get("")]);
+    return { runs, about, live: true };
   }
 
-  setTrail("Jobs", ...(run ? [["Jobs", "/jobs"], [run]] : [["Jobs"]]));
-  const heading = h("div.heading", h("h1", run ? "Jobs of one run" : "Jobs"), h("div.controls", search, state));
-  fill(main, heading, problems, list, more);
-  poll(load);
+  function view({ runs, about }) {
+    const content = [
+      h("div.heading", h("h1", "Runs"), filters("runs")),
+      about.unreadable_logs.map((text) => h("p.notice", text)),
+      h("section", runs.shown ? listing("Run or job", runs.items.map(runRows)) : nothing(about.folder), pager(runs)),
+    ];
+    return { title: "Runs", trail: [], content };
+  }
+
+  return { load, view };
+}
+
+function nothing(folder) {
+  if (isFiltered()) return h("p.empty", "No run matches.");
+  const example = h("code", "thresher wordcount INPUT OUTPUT");
+  return h("p.empty", "There are no runs in ", h("code", folder), " yet. Start one, such as ", example, ".");
+}
+
+export function listing(what, bodies) {
+  const headings = [h("th", what), h("th", "State"), h("th", "Tasks")];
+  const head = h("thead", h("tr", headings, h("th.number", "Started"), h("th.number", "Duration")));
+  return h("div.card", h("table.listing", head, bodies));
+}
+
+function row(kind, item, name, middle) {
+  return h(
+    `tr.${kind}`,
+    { key: item.id },
+    h("td.main", name),
+    h("td", badge(item.state)),
+    h("td.middle", middle),
+    h("td.number.started", clock(item.started)),
+    h("td.number", duration(item.duration)),
+  );
+}
+
+const cause = (text) => Boolean(text) && h("p.cause", text);
+
+function runRows(run) {
+  const files = run.skipped_files.length;
+  const name = [
+    h("a.name", { href: runLink(run.id) }, run.name),
+    " ",
+    h("code.site", run.id.split("-").pop()),
+    cause(run.cause),
+    files > 0 && h("p.note", `${counted(files, "file")} of skipped records`),
+  ];
+  const failures = run.failed_jobs > 0 && h("span.bad", `, ${count(run.failed_jobs)} failed`);
+  const jobs = run.jobs > run.latest_jobs.length ? h("a", { href: runLink(run.id) }, counted(run.jobs, "job")) : null;
+  return h(
+    "tbody",
+    { key: run.id },
+    row("run", run, name, [jobs ?? counted(run.jobs, "job"), failures]),
+    run.latest_jobs.map((job) => jobRow(job, run.cause)),
+  );
+}
+
+// `told` is an error that is shown already.
+export function jobRow(job, told) {
+  const name = [
+    h("a", { href: jobLink(job.id) }, job.name),
+    " ",
+    site(job.site),
+    job.cause !== told && cause(job.cause),
+  ];
+  const failures = job.failed_attempts > 0 && h("span.bad", `${count(job.failed_attempts)} failed`);
+  const tasks = h("span.tasks", bar(job.progress, job.state), `${count(job.tasks_done)}/${count(job.tasks)}`, failures);
+  return row("job", job, name, tasks);
 }

@@ -1,130 +1,146 @@
 // Attempts by worker, on a canvas: tens of thousands of them would be too many elements.
 
+import { choose, chosen } from "./address.js";
 import { attemptTitle } from "./attempts.js";
-import { fill, h, stageColour } from "./dom.js";
+import { Component, createRef, h, stageColour } from "./dom.js";
 import { duration } from "./format.js";
 
 const AXIS = 24; // pixels
 const FAILURES = new Set(["failed", "lost", "fetch_failed"]);
+const KEYS = { failed: "failed or lost", retry: "retry", backup: "backup", killed: "killed" };
+const DARK = matchMedia("(prefers-color-scheme: dark)");
 
-export function timeline(open) {
-  let workers = [];
-  let total = 0;
-  let zoom = null; // [from, to], in seconds
-  let dragged = null; // [from, to], in pixels
+// Takes the `data` of a job's /timeline. The zoom is in the address, as `from-to` in seconds.
+export class Timeline extends Component {
+  canvas = createRef();
+  dragged = null; // [from, to], in pixels
+  draw = () => this.paint();
+  resizes = new ResizeObserver(this.draw);
 
-  const canvas = h("canvas", { role: "img", "aria-label": "Timeline. The list of attempts below has the same." });
-  const names = h("div.workers");
-  const tip = h("div.tip", { hidden: "" });
-  const reset = h("button.link", { hidden: "", onclick: () => zoomTo(null) }, "Show all");
-  const key = (kind, text) => h("span", h(`i.block.${kind}`), text);
-  const keys = [
-    key("failed", "failed or lost"),
-    key("retry", "retry"),
-    key("backup", "backup"),
-    key("killed", "killed"),
-  ];
-  const heading = h(
-    "div.heading",
-    h("h2", "Timeline", h("small.wide-only", "drag to zoom")),
-    h("div.legend", reset, keys),
-  );
-  const element = h("section.timeline", { hidden: "" }, heading, h("div.card", names, h("div.plot", canvas, tip)));
-
-  const range = () => zoom ?? [0, total || 1];
-  const laneHeight = () => (workers.length > 16 ? 18 : 30);
-  const toSeconds = (x) => range()[0] + (x / canvas.clientWidth) * (range()[1] - range()[0]);
-
-  function zoomTo(span) {
-    [zoom, reset.hidden] = [span, !span];
-    draw();
+  componentDidMount() {
+    this.resizes.observe(this.canvas.current);
+    DARK.addEventListener("change", this.draw);
   }
 
-  function draw() {
-    const [width, lane] = [canvas.clientWidth, laneHeight()];
-    const height = AXIS + lane * workers.length;
+  componentDidUpdate(before) {
+    if (before !== this.props) this.paint();
+  }
+
+  componentWillUnmount() {
+    this.resizes.disconnect();
+    DARK.removeEventListener("change", this.draw);
+  }
+
+  get zoom() {
+    const [from, to] = chosen("zoom").split("-").map(Number);
+    return to - from >= 1e-6 && to < 1e9 ? [from, to] : null;
+  }
+
+  get range() {
+    return this.zoom ?? [0, this.props.data.duration || 1];
+  }
+
+  get laneHeight() {
+    return this.workers.length > 16 ? 18 : 30;
+  }
+
+  toSeconds(x) {
+    const [from, to] = this.range;
+    return from + (x / this.canvas.current.clientWidth) * (to - from);
+  }
+
+  paint() {
+    const canvas = this.canvas.current;
+    const [width, lane] = [canvas.clientWidth, this.laneHeight];
+    const height = AXIS + lane * this.workers.length;
     if (!width) return;
-    canvas.style.height = `${height}px`;
     [canvas.width, canvas.height] = [width * devicePixelRatio, height * devicePixelRatio];
     const pen = canvas.getContext("2d");
     pen.scale(devicePixelRatio, devicePixelRatio);
-    const colour = palette(element);
-    drawAxis(pen, colour, range(), width, height);
-    const [from, to] = range();
+    const colour = palette(canvas);
+    const [from, to] = this.range;
+    drawAxis(pen, colour, [from, to], width, height);
     const x = (seconds) => ((seconds - from) / (to - from)) * width;
-    workers.forEach((worker, index) => drawLane(pen, colour, worker, x, width, AXIS + index * lane + 3, lane - 6));
-    if (dragged) {
+    this.workers.forEach((worker, index) => drawLane(pen, colour, worker, x, width, AXIS + index * lane + 3, lane - 6));
+    if (this.dragged) {
       Object.assign(pen, { fillStyle: colour("--text"), globalAlpha: 0.15 });
-      pen.fillRect(dragged[0], 0, dragged[1] - dragged[0], height);
+      pen.fillRect(this.dragged[0], 0, this.dragged[1] - this.dragged[0], height);
     }
   }
 
-  function under({ offsetX, offsetY }) {
-    const attempts = workers[Math.floor((offsetY - AXIS) / laneHeight())]?.attempts ?? [];
-    const [early, exact, late] = [-2, 0, 2].map((slack) => toSeconds(offsetX + slack));
+  under({ offsetX, offsetY }) {
+    const attempts = this.workers[Math.floor((offsetY - AXIS) / this.laneHeight)]?.attempts ?? [];
+    const [early, exact, late] = [-2, 0, 2].map((slack) => this.toSeconds(offsetX + slack));
     const near = attempts.filter((each) => each.start <= late && each.end >= early);
     return near.find(standsOut) ?? near.find((each) => each.start <= exact && each.end >= exact) ?? near[0];
   }
 
-  canvas.onpointerdown = (event) => {
-    dragged = [event.offsetX, event.offsetX];
-    canvas.setPointerCapture(event.pointerId);
+  pointer = {
+    onPointerDown: (event) => {
+      this.dragged = [event.offsetX, event.offsetX];
+      event.target.setPointerCapture(event.pointerId);
+    },
+    onPointerMove: (event) => {
+      const attempt = !this.dragged && this.under(event);
+      this.setState({ tip: attempt && { attempt, x: event.offsetX / event.target.clientWidth, y: event.offsetY } });
+      if (!this.dragged) return;
+      this.dragged[1] = Math.max(0, Math.min(event.offsetX, event.target.clientWidth));
+      this.paint();
+    },
+    onPointerUp: (event) => {
+      const [from, to] = (this.dragged ?? [0, 0]).toSorted((a, b) => a - b);
+      this.dragged = null;
+      this.paint();
+      if (to - from > 5) choose({ zoom: [from, to].map((x) => this.toSeconds(x).toFixed(6)).join("-") });
+      else if (this.under(event)) choose({ attempt: this.under(event).id });
+    },
+    onPointerCancel: () => ((this.dragged = null), this.paint()),
+    onPointerLeave: () => this.setState({ tip: null }),
   };
-  canvas.onpointermove = (event) => {
-    const found = !dragged && under(event);
-    tip.hidden = !found;
-    if (dragged) {
-      dragged[1] = Math.max(0, Math.min(event.offsetX, canvas.clientWidth));
-      draw();
-    } else if (found) {
-      fill(
-        tip,
-        h("strong", attemptTitle(found)),
-        `${found.outcome.replace("_", " ")}, ${duration(found.end - found.start)}`,
-      );
-      tip.style.left = `${Math.max(0, Math.min(event.offsetX + 12, canvas.clientWidth - tip.offsetWidth))}px`;
-      tip.style.top = `${event.offsetY - tip.offsetHeight - 8}px`;
-    }
-  };
-  canvas.onpointerup = (event) => {
-    const [from, to] = (dragged ?? [0, 0]).toSorted((a, b) => a - b);
-    dragged = null;
-    if (to - from > 5) return zoomTo([toSeconds(from), toSeconds(to)]);
-    draw();
-    if (under(event)) open(under(event).id);
-  };
-  canvas.onpointercancel = () => ((dragged = null), draw());
-  canvas.onpointerleave = () => (tip.hidden = true);
-  new ResizeObserver(draw).observe(canvas);
-  matchMedia("(prefers-color-scheme: dark)").addEventListener("change", draw);
 
-  element.show = (data) => {
-    const named = ([id, stage, partition, number, backup, start, end, outcome]) => ({
-      id,
-      stage,
-      partition,
-      number,
-      backup,
-      start: start / 1e6,
-      end: end / 1e6,
-      outcome,
-    });
-    workers = data.workers.map((worker) => ({ ...worker, attempts: worker.attempts.map(named) }));
-    total = data.duration;
-    const several = new Set(workers.map((worker) => worker.node)).size > 1;
+  render({ data }, { tip }) {
+    if (data !== this.read) [this.read, this.workers] = [data, lanes(data)];
+    const several = new Set(this.workers.map((worker) => worker.node)).size > 1;
     const name = ({ id, node, pid, lost }) =>
       h(
         lost === null ? "div" : "div.bad",
         { title: `Process ${pid} on ${node}` },
-        several ? `${node} · ${id}` : `worker ${id}`,
+        several && h("span", node),
+        several ? ` · ${id}` : `worker ${id}`,
         lost !== null && " lost",
       );
-    fill(names, workers.map(name));
-    names.style.lineHeight = `${laneHeight()}px`;
-    element.hidden = !workers.length;
-    draw();
+    const reset = this.zoom && h("button.link", { onClick: () => choose({ zoom: null }) }, "Show all");
+    const keys = Object.entries(KEYS).map(([kind, text]) => h("span", h(`i.block.${kind}`), text));
+    const canvas = h("canvas", {
+      ref: this.canvas,
+      role: "img",
+      "aria-label": "Timeline. The list of attempts below has the same.",
+      style: { height: `${AXIS + this.laneHeight * this.workers.length}px` },
+      ...this.pointer,
+    });
+    const names = h("div.workers", { style: { lineHeight: `${this.laneHeight}px` } }, this.workers.map(name));
+    return h(
+      "section.timeline",
+      h("div.heading", h("h2", "Timeline", h("small.wide-only", "drag to zoom")), h("div.legend", reset, keys)),
+      h("div.card", names, h("div.plot", canvas, tip && tooltip(tip))),
+    );
+  }
+}
+
+// The workers, those of one node together.
+function lanes({ workers }) {
+  const named = ([id, stage, partition, number, backup, start, end, outcome]) => {
+    return { id, stage, partition, number, backup, start: start / 1e6, end: end / 1e6, outcome };
   };
-  return element;
+  const byNode = [...Map.groupBy(workers, (worker) => worker.node).values()].flat();
+  return byNode.map((worker) => ({ ...worker, attempts: worker.attempts.map(named) }));
+}
+
+// `x` is a share of the width. Moving the tip by as much of its own keeps it inside.
+function tooltip({ attempt, x, y }) {
+  const style = { left: `${100 * x}%`, top: `${y - 8}px`, transform: `translate(${-100 * x}%, -100%)` };
+  const outcome = `${attempt.outcome.replace("_", " ")}, ${duration(attempt.end - attempt.start)}`;
+  return h("div.tip", { style }, h("strong", attemptTitle(attempt)), outcome);
 }
 
 const standsOut = (attempt) => attempt.outcome !== "succeeded" || attempt.number > 0;
