@@ -63,6 +63,7 @@ struct RecordTypeHandle {
 RecordTypePtr make_record_type(Form form, const std::vector<std::string>& names = {});
 bool same_type(const RecordType& a, const RecordType& b);
 Column make_record(RecordTypePtr type, std::vector<Column> fields, size_t size);
+bool is_in_range(Form scalar, const Parts& parts);
 // Whether a Record column has the fields that its type needs, and its scalars are all in range.
 bool is_valid_record(const Column& column);
 

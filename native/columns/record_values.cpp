@@ -69,18 +69,6 @@ nb::object zone_at(int64_t offset) {
     return nb::borrow(last);
 }
 
-bool in_range(Form form, const Parts& parts) {
-    switch (form) {
-        case Form::Date: return is_day(parts[0]);
-        case Form::DateTime: return is_moment(parts[0]);
-        case Form::AwareDateTime:
-            return parts[1] > -kSecondsPerDay && parts[1] < kSecondsPerDay &&
-                   is_moment(int64_t(uint64_t(parts[0]) + uint64_t(parts[1] * kMicrosPerSecond)));
-        case Form::Decimal: return Decimal::of(parts).fits();
-        default: return true;
-    }
-}
-
 nb::object new_datetime(int64_t micros, nb::handle zone) {
     auto [year, month, day] = civil_of(floor_divide(micros, kMicrosPerDay));
     auto [hour, minute, second, microsecond] = time_of(micros);
@@ -92,6 +80,18 @@ nb::object new_datetime(int64_t micros, nb::handle zone) {
 
 bool has_time_zone(PyObject* datetime) { return PyDateTime_DATE_GET_TZINFO(datetime) != Py_None; }
 
+bool is_in_range(Form form, const Parts& parts) {
+    switch (form) {
+        case Form::Date: return is_day(parts[0]);
+        case Form::DateTime: return is_moment(parts[0]);
+        case Form::AwareDateTime:
+            return parts[1] > -kSecondsPerDay && parts[1] < kSecondsPerDay &&
+                   is_moment(int64_t(uint64_t(parts[0]) + uint64_t(parts[1] * kMicrosPerSecond)));
+        case Form::Decimal: return Decimal::of(parts).fits();
+        default: return true;
+    }
+}
+
 bool is_valid_record(const Column& column) {
     const RecordType& type = *column.record;
     auto fits = [&](const Column& field) {
@@ -100,7 +100,7 @@ bool is_valid_record(const Column& column) {
     if (!type.fields || column.children.size() != type.fields || !std::ranges::all_of(column.children, fits))
         return false;
     for (size_t row = 0; type.is_scalar() && row < column.size; ++row) {
-        if (!in_range(type.form, parts_at(column, row))) return false;
+        if (!is_in_range(type.form, parts_at(column, row))) return false;
     }
     return true;
 }
@@ -182,7 +182,7 @@ void set_field(const RecordType& type, nb::handle record, size_t at, nb::object 
 }
 
 nb::object new_scalar(const RecordType& type, const Parts& parts) {
-    if (!in_range(type.form, parts)) throw nb::value_error("a date or decimal is out of range");
+    if (!is_in_range(type.form, parts)) throw nb::value_error("a date or decimal is out of range");
     if (type.form == Form::Decimal) {
         DecimalText text(Decimal::of(parts));
         return checked(PyObject_CallOneArg(type.cls.ptr(), box_str(text.view(), true).ptr()));

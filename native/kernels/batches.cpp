@@ -4,6 +4,7 @@
 
 #include "columns/any.hpp"
 #include "columns/boxing.hpp"
+#include "columns/record.hpp"
 #include "kernels/kernel.hpp"
 
 namespace thresher::kernels {
@@ -25,7 +26,20 @@ bool is_plain(PyObject* value, size_t& bytes, bool nans, bool alone, int depth =
     if (PyTuple_CheckExact(value) || (alone && PyList_CheckExact(value))) {
         return std::ranges::all_of(items_of(value), is_plain_part);
     }
-    if (!alone || !PyDict_CheckExact(value)) return false;
+    if (!PyDict_CheckExact(value)) {
+        const RecordTypePtr type = type_for(value);
+        Parts parts;
+        if (!type || type->is_scalar()) return type && take_parts(*type, value, parts);
+        std::vector<nb::object> fields;
+        if (!(alone || type->is_tuple()) || !take_fields(*type, value, fields)) return false;
+        // The record keeps each field alive, and another reference would make it seem shared.
+        return std::ranges::all_of(fields, [&](nb::object& field) {
+            PyObject* part = field.ptr();
+            field.reset();
+            return is_plain_part(part);
+        });
+    }
+    if (!alone) return false;
     PyObject *key, *item;
     for (Py_ssize_t at = 0; PyDict_Next(value, &at, &key, &item);) {
         if (!is_plain_part(key) || !is_plain_part(item)) return false;
@@ -153,7 +167,7 @@ Column narrowest(Column column) {
     if (!column.size) return column;
     if (column.kind == Kind::Optional && !std::memchr(column.data, 0, column.size)) return narrowest(column.child());
     if (column.kind == Kind::List && column.flavor == Flavor::Tuple) column = as_fields(column).value_or(column);
-    if (column.kind == Kind::Tuple) {
+    if (column.kind == Kind::Tuple || column.kind == Kind::Record) {
         for (Column& field : column.children) field = narrowest(std::move(field));
     }
     return column;

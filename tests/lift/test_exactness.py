@@ -9,18 +9,20 @@ from support import cases
 from support.functions import PRELUDE, ROW, Writer, odd_value, value
 from support.lifting import compare, outcome, steps_of
 
+from thresher._core import Column
 from thresher._lift import interpret
 
 # Of all cases, the share in which kernels ran every step; and in those, the share of the records that they did.
 LIFTED_CASES = 0.7
 LIFTED_RECORDS = 0.85
 BLOCKS = 4
+RECORDS = ["table", "table", "table", "record", "dict"]
 
 
 def random_chain(rng):
     """The source of one to three functions, the kind of step that each is for, and the type of record they take."""
     writer = Writer(rng)
-    first = kind = rng.choice(["row", "row", "row", "str", "str", "pair", "int", "float", "strs", "json"])
+    first = kind = rng.choice(["row", "row", "row", "str", "str", "pair", "int", "float", "strs", "json", *RECORDS])
     source, kinds = "", []
     for left in reversed(range(rng.choice([1, 1, 2, 3]))):
         name = f"f{len(kinds)}"
@@ -35,7 +37,7 @@ def random_chain(rng):
         elif step == "mapValues":
             result, after = "int", "pair"
         else:
-            result = after = rng.choice([*ROW[:-1], "pair"]) if left else "any"
+            result = after = rng.choice([*ROW[:-1], "pair", "record", "dict"]) if left else "any"
         source += writer.function(name, "int" if step.endswith("Values") else kind, result)
         kinds.append(step)
         kind = after
@@ -49,9 +51,9 @@ def check(seed, tally):
     with warnings.catch_warnings(action="ignore"):
         exec(compile(PRELUDE + source, "generated.py", "exec"), namespace)
     steps = steps_of(*((step, namespace[f"f{at}"]) for at, step in enumerate(kinds)))
-    rows = [value(rng, kind) for _ in range(40)]
+    rows = [value(rng, kind, seed // BLOCKS) for _ in range(40)]
     # A run ends at its first exception, so each record that raises is tried last in a run of its own.
-    raises = [outcome(interpret(steps, [row]))[1] is not None for row in rows]
+    raises = [outcome(interpret(steps, Column([row])))[1] is not None for row in rows]
     good = [row for row, bad in zip(rows, raises, strict=True) if not bad]
     bad = [row for row, bad in zip(rows, raises, strict=True) if bad]
     try:

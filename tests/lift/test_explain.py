@@ -71,7 +71,7 @@ def test_reducers():
     assert (
         explain_reducer(operator.add, Column([("a", [1])])).reason == "it has no kernel for pairs of (str, list[int])"
     )
-    assert explain_reducer(lambda a, b: a.union(b), None).reason.endswith(": the attribute union")
+    assert explain_reducer(lambda a, b: a.union(b), None).reason.endswith(": a call to union")
     assert explain_reducer(operator.mul, None).reason == "it is not made of +, min and max alone"
 
 

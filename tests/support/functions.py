@@ -5,6 +5,11 @@ Expressions are built for a wanted type, so that most are worth lifting, with no
 
 import json
 import re
+from datetime import UTC, date, datetime, timedelta, timezone
+from decimal import Decimal
+
+from support.values import Box, Point, Span
+from thresher import Row
 
 # A field such as <int> is replaced by an expression of that type. In <int|str>, the new variable `@` is a str.
 _GRAMMAR = {
@@ -19,6 +24,10 @@ _GRAMMAR = {
         WEIGHTS.get(<str>, <int>); WEIGHTS[<str>]; (3, 4, 5)[<small>]; double(<int>); <str>.encode()[<small>]
         LIMIT; ord(<str>[:1] or "a"); round(<int>, -1); max(<ints>, key=abs); Entry(<str>, <int>).size
         {"n": <int>, "s": <str>}["n"]; total(<ints>); <str>.index(<text>); int(<digits>, 16)
+        <record>.y; <dict>["y"]; <dict>.get("z", <int>); len(<dict>); operator.attrgetter("y")(<record>); int(<decimal>)
+        <day>.year; <time>.month; <day>.day; <time>.hour; <time>.second; <time>.microsecond; <day>.weekday()
+        <time>.isoweekday(); <time>.toordinal(); <lapse>.days; <lapse>.seconds; <lapse> // <lapse>
+        Sale(<str>, <int>).twice; Sale(<str>).plus(<int>); Checked(<int>).half; named(**<dict>); PLACES[<str>[:1]].y
     """,
     "float": """
         <float> + <number>; <number> - <float>; <float> * <number>; <number> / <number>; <float> // <number>
@@ -26,6 +35,7 @@ _GRAMMAR = {
         math.sqrt(<number>); math.log(<number>); round(<float>, 2); round(<float>, <small>); sum(<floats>)
         max(<floats>); min(<float>, <float>); max(<number>, <number>); <floats>[<small>]; total(<floats>)
         sum(<floats>) / len(<floats>); sum(<floats>, 0.5); sum((<float>, <float>, <float>)); abs(<float>) ** 0.5
+        float(<decimal>); <lapse>.total_seconds(); <time>.timestamp(); <lapse> / timedelta(hours=1)
     """,
     "bool": """
         <number> < <number>; <number> <= <number>; <number> == <number>; <number> != <number>; <number> > <number>
@@ -37,7 +47,9 @@ _GRAMMAR = {
         <bool> ^ <bool>; <pair> < <pair>; <pair> == <pair>; <strs> == <strs>; <ints> <= <ints>; <strs> != []
         (<float>, 1) == (<float>, 1.0); isinstance(<any>, (int, str)); math.isnan(<float>); <str> in set(<strs>)
         bool(re.search("a+b", <str>)); <str> in WEIGHTS; <number> in (0, 1, 2, 3, 4.5); <float> in (<float>, 1)
-        any(@ in <str> for @ in STOP)
+        any(@ in <str> for @ in STOP); <day> < <day>; <time> >= <time>; <time> == <time>; <lapse> > <lapse>
+        <decimal> == <decimal>; <decimal> < <int>; <record> == <record>; <record> < <record>; "x" in <record>
+        <text> in <dict>; isinstance(<any>, (Row, date, Span)); <day> in (<day>, date(2024, 2, 29))
     """,
     "str": """
         <str> + <str>; <str>.lower(); <str>.upper(); <str>.strip(); <str>.lstrip(<text>); <str>.rstrip("é, ")
@@ -49,6 +61,9 @@ _GRAMMAR = {
         <str>.encode().decode(); <str>.encode()[1:].decode(); re.sub("[^a-z]+", "-", <str>); re.sub("(a)", "<>", <str>)
         <str>.translate(PUNCTUATION); <str> * <small>; operator.itemgetter(0)(<strs>); <str>.zfill(4)
         "{}{}".format(*<pair>); SECTION.match(<str>).group(1); <str>.encode().upper().strip().decode()
+        <record>.x; <dict>["x"]; Row(x=<str>, count=1)["x"]; getattr(<record>, "x"); "{x}={y}".format(**<dict>)
+        <time>.isoformat(); <day>.isoformat(); <time>.strftime(<pattern>); format(<day>, <pattern>)
+        format(<decimal>, ".1f"); "%s %s" % (<time>, <decimal>)
     """,
     "digits": """str(<int>); str(<float>); <str>[:2]; " 12 "; "1_0"; "٣"; "1e3"; "-" + str(abs(<int>))""",
     "strs": """
@@ -80,7 +95,41 @@ _GRAMMAR = {
         sorted(<pairs>, key=lambda item: (-item[1], item[0])); [(b, a) for a, b in enumerate(<strs>)]
     """,
     "maybe": """<int> if <bool> else None; None if <bool> else <str>; WEIGHTS.get(<str>); <pair> if <bool> else None""",
+    "record": """
+        Row(x=<str>, y=<int>); Point(<str>, y=<int>); Span(<str>, <int>); Box(y=<int>, x=<str>); Row(**<dict>)
+        Pair(<str>, <int>); Point(*<pair>); Point._make(<pair>); Point(<str>, 1)._replace(y=<int>); Span(**<dict>)
+        dataclasses.replace(Span(<str>, 0), y=<int>); Point(*<strs>)._replace(y=<int>); [<record>, <record>][<small>]
+    """,
+    "dict": """
+        {"x": <str>, "y": <int>}; dict(y=<int>, x=<str>); {**<dict>, "y": <int>}; <dict> | {"x": <str>}; <dict>.copy()
+        dict(<dict>, y=<int>); Pair(<str>, <int>).asDict(); Point(<str>, <int>)._asdict(); {**DEFAULTS, "x": <str>}
+        dataclasses.asdict(Box(<str>, <int>)); dict(zip(("x", "z"), <strs>), y=<int>); dict(zip("xy", <pair>))
+        {key: item for key, item in <dict>.items()}; raised(dict(<dict>), <int>)
+    """,
+    "day": """
+        <time>.date(); date(2024, <int> % 14, <int> % 33); <day> + <lapse>; <day> - <lapse>; <day>.replace(day=<small>)
+        date.fromisoformat(<stamp>[:10]); max(<day>, <day>); sorted([<day>, <day>])[0]
+    """,
+    "time": """
+        datetime(2023, 12, 31, <int> % 25, 59); <lapse> + <time>; <time> - <lapse>; datetime.fromisoformat(<stamp>)
+        datetime.strptime(<time>.strftime(<pattern>), <pattern>); <time>.replace(minute=0, second=<small>)
+        datetime.strptime(<stamp>[:16], "%Y-%m-%d %H:%M"); <time>.replace(tzinfo=UTC); <time>.replace(tzinfo=None)
+        datetime.fromtimestamp(<number>, UTC); datetime.fromtimestamp(<int>); datetime.utcfromtimestamp(<int>)
+        <time>.replace(tzinfo=timezone(timedelta(hours=-3))).astimezone(timezone.utc); min(<time>, <time>)
+    """,
+    "stamp": """str(<time>); <time>.isoformat(); str(<day>); str(<time>)[:<int>]; str(<time>) + "Z" """,
+    "lapse": """
+        timedelta(<int>); timedelta(hours=<number>, seconds=<int>); <time> - <time>; <day> - <day>; <lapse> * <small>
+        <lapse> + <lapse>; abs(<lapse>)
+    """,
+    "decimal": """
+        Decimal(<digits>); Decimal(<int>); <decimal> + <decimal>; <int> - <decimal>; <decimal> * <decimal>; -<decimal>
+        <decimal> * <int>; <decimal> / 4; abs(<decimal>); round(<decimal>, 1); <decimal>.quantize(Decimal("0.01"))
+        <decimal>.quantize(Decimal(1), rounding=decimal.ROUND_HALF_UP); <decimal>.quantize(Decimal(1), "ROUND_UP")
+        max(<decimal>, <decimal>); sum([<decimal>, <decimal>]); Decimal(<float>)
+    """,
     "other": """
+        <record>; <dict>; <day>; <time>; <lapse>; <decimal>; Row(a=<any>, b=<any>); Box(<any>, <any>); {"a": <any>}
         (<any>, <any>); [<any>, <any>]; tuple(<strs>); tuple(map(int, <strs>)); <any> and <any>; <any> or <any>; ()
         <any> if <bool> else <any>; list(itertools.combinations(<strs>, 2)); <str>.encode(); <str>.encode().split()
         <strs> if <bool> else []; [<any|str> for @ in <strs>]; SECTION.match(<str>).groups()
@@ -109,10 +158,18 @@ _LEAVES = {
     "other": "None",
     "iterable": '"ab"',
     "digits": '"12"',
+    "record": 'Point("a", 1); Row(x="", y=0)',
+    "dict": '{"x": "a", "y": 1}',
+    "day": "date(2024, 2, 29); date(1, 1, 1)",
+    "time": "datetime(2024, 2, 29, 23, 59, 59, 500); datetime(1969, 12, 31)",
+    "stamp": '"2024-01-31 12:30:00.25+01:00"',
+    "pattern": '"%Y-%m-%d %H:%M:%S"; "%d/%b/%Y:%H:%M:%S %z"; "%a, %d %B %y %I%p"; "%Y%m%d%H%M%S%f"; "%j of %Y"',
+    "lapse": "timedelta(days=1); timedelta(microseconds=-1)",
+    "decimal": 'Decimal("0.5"); Decimal("-2.50"); Decimal(0)',
 }
 _CHOICES = {
     "number": ["int", "float", "float", "bool"],
-    "any": ["int", "float", "bool", "str", "str", "strs", "ints", "pair", "maybe", "other"],
+    "any": ["int", "float", "bool", "str", "str", "strs", "ints", "pair", "maybe", "other", "other"],
 }
 # Each with the types of the variables that it sets. A block takes the place of the dots.
 _STATEMENTS = [
@@ -128,11 +185,20 @@ _STATEMENTS = [
     ("A = <int>\nfor @ in <strs>:\n    if <bool|str>:\n        continue\n    A += <int|str>", "A:int"),
     ("A = <str>\nfor B in <strs>:\n    for @ in B:\n        A = A + <str|str>", "A:str"),
     ("A = 0\nfor @ in (1, 2, 3):\n    if <bool|int>:\n        break\n    A = A * 2 + <int|int>", "A:int"),
+    ("A = dict(<dict>)\nA['y'] += <int>", "A:dict"),
+    ("A = {**<dict>}\nB = A\nif <bool>:\n    A['x'] = <str>\n    A['z'] = 1", "B:dict"),
+    ("A = <dict>\nB = [A, <dict>]\nA.update(y=<int>)\nA = B[0]", "A:dict"),
+    ("A = {'w': 0, **<dict>}\nB = A.pop('y')\ndel A['w']\nA.setdefault('y', <int>)", "A:dict B:int"),
+    ("A = box(<str>, <int>)\nB = A if <bool> else box('', 0)\nB.y = <int>", "A:record"),
 ]
-_VALUES = ("int", "float", "bool", "str", "strs", "ints", "floats", "pair", "pairs")
+_VALUES = ("int", "float", "bool", "str", "strs", "ints", "floats", "pair", "pairs", "record", "dict")
 
 PRELUDE = r"""
-import collections, itertools, json, math, operator, re
+import collections, dataclasses, decimal, itertools, json, math, operator, re
+from datetime import UTC, date, datetime, timedelta, timezone
+from decimal import Decimal
+from support.values import Box, Point, Span
+from thresher import Row
 from thresher._lift import SplitOn
 tokens = SplitOn(" ,")
 LIMIT = 3
@@ -142,6 +208,28 @@ PUNCTUATION = str.maketrans("", "", ",.")
 SECTION = re.compile(r"(\w*)(,)?")
 WORD = r"\w+"
 Entry = collections.namedtuple("Entry", "name size")
+Pair = Row("x", "y")
+box = Box
+DEFAULTS = {"x": "", "y": 5}
+PLACES = {"a": Point("first", 1), "b": Point("second", 2), "": Point("", 0)}
+class Sale(collections.namedtuple("Sale", "item cents", defaults=[7])):
+    __slots__ = ()
+    twice = property(lambda self: 2 * self.cents)
+    def plus(self, more):
+        return self.cents + more
+@dataclasses.dataclass
+class Checked:
+    whole: int
+    half: int = dataclasses.field(init=False)
+    def __post_init__(self):
+        if self.whole == 3:
+            raise ValueError(self.whole)
+        self.half = self.whole // 2
+def named(y, **others):
+    return y + len(others)
+def raised(record, by):
+    record["y"] = record["y"] + by
+    return record
 def double(number, times=2):
     return number * times
 def fields(a, b, c):
@@ -222,6 +310,8 @@ class Writer:
         variables = {"x": argument}
         if argument == "row":
             variables = {f"x[{at}]": kind for at, kind in enumerate(ROW)}
+        elif argument == "table":
+            variables = {f"x.{kind}": kind for kind in TABLE}
         elif argument == "json":
             variables = {f'json.loads(x)["{kind}"]': kind for kind in ROW} | {'json.loads(x).get("absent")': "maybe"}
         elif argument == "pair":
@@ -233,6 +323,7 @@ class Writer:
 
 
 ROW = ("str", "int", "float", "strs", "bool", "ints", "floats", "maybe")
+TABLE = ("str", "int", "record", "dict", "day", "time", "lapse", "decimal", "maybe")
 _INTS = [2**63 - 1, -(2**63), 2**53 + 1, -(2**53) - 1, 2**31, 10**18, 2**61 - 1]
 _FLOATS = [0.0, -0.0, float("nan"), float("inf"), -float("inf"), 1e308, 5e-324, 2.0**53, 0.5, 2.675, 1e16, 1e-5, 2.5]
 _PIECES = [*"aaabbAZ  ,,.1209-é語ßİΣς😀'\"\\\t\n\x1c\xa0\u2003\0²", "the", "12", "3.5", ", ", "x" * 70]
@@ -246,7 +337,8 @@ class Text(str):
 _ODD = [None, True, 2**64, -(10**30), "\ud800", b"a", (), ("a",), [], 1.5, "a", 3, Text("A b"), {"a": 1}]
 
 
-def value(rng, kind):
+def value(rng, kind, style=0):
+    """Records of one `style` are of one class, and times all have a zone or all have none."""
     if kind == "int":
         return rng.choice(_INTS) if rng.random() < 0.1 else rng.randint(-5, 20)
     if kind == "float":
@@ -261,6 +353,22 @@ def value(rng, kind):
         return value(rng, "str"), value(rng, "int")
     if kind == "row":
         return tuple(value(rng, field) for field in ROW)
+    if kind == "table":
+        return Row(**{field: value(rng, field, style) for field in TABLE})
+    if kind == "record":
+        return [Point, Span, Box, Row("x", "y")][style % 4](*value(rng, "pair"))
+    if kind == "dict":
+        return dict(zip("xy", value(rng, "pair"), strict=True))
+    if kind == "day":
+        return rng.choice([date.min, date.max]) if rng.random() < 0.05 else date(2024, 1, 1) + value(rng, "lapse") * 9
+    if kind == "time":
+        zone = rng.choice([UTC, timezone(timedelta(hours=5.5)), timezone(timedelta(-0.5))]) if style % 3 == 0 else None
+        return datetime.combine(value(rng, "day"), (datetime(2024, 1, 1) + value(rng, "lapse")).time(), zone)
+    if kind == "lapse":
+        return timedelta(rng.randint(-9, 9), rng.choice([0, rng.randrange(86_400)]), rng.choice([0, 0, 1, 250_000]))
+    if kind == "decimal":
+        whole = rng.choice([*_INTS, 10**27, 1 - 10**28]) if rng.random() < 0.1 else rng.randint(-5, 60) * 5
+        return Decimal(whole).scaleb(rng.choice([0, -1, -2, -2, -3, 2]))
     if kind == "json":
         text = json.dumps(dict(zip(ROW, value(rng, "row"), strict=True)), ensure_ascii=rng.random() < 0.5)
         at = rng.randrange(len(text))

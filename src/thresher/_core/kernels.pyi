@@ -7,7 +7,7 @@ that is too large for one batch raises OverflowError.
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Literal, TypeAlias, final
 
-from thresher._core import Column
+from thresher._core import Column, RecordType
 
 # The results, and the rows that were missed and hold placeholders.
 _Partial: TypeAlias = tuple[Column, Column | None]
@@ -185,6 +185,36 @@ has_member: _PartialBinary
 
 def set_order(lists: Column, /) -> Column:
     """`list(set(items))` of each list."""
+
+# records.cpp
+
+def records(type: RecordType, /, *fields: Column) -> Column: ...
+def scalars(type: RecordType, /, *parts: Column) -> _Partial:
+    """Dates or decimals from their int fields. It misses those that are out of range."""
+
+# dates.cpp: a date is its days since 1970, and a time its microseconds
+
+def civil(days: Column, /) -> Column:
+    """Tuples of year, month and day."""
+
+def days_from(years: Column, months: Column, days: Column, /) -> _Partial: ...
+def micros_from(hours: Column, minutes: Column, seconds: Column, micros: Column, /) -> _Partial: ...
+def format_times(micros: Column, offsets: Column, format: str, /) -> _Partial: ...
+def parse_times(texts: Column, format: str, /) -> _Partial:
+    """Tuples of the time on the clock and the seconds east of UTC."""
+
+def parse_iso_times(texts: Column, with_time: bool, with_zone: bool, /) -> _Partial: ...
+
+# decimals.cpp: an operand may also be a column of ints
+
+parse_decimals: _PartialUnary
+decimal_texts: _Unary
+compare_decimals: _Binary
+
+def add_decimals(a: Column, b: Column, digits: int, /) -> _Partial: ...
+def subtract_decimals(a: Column, b: Column, digits: int, /) -> _Partial: ...
+def multiply_decimals(a: Column, b: Column, digits: int, /) -> _Partial: ...
+def round_decimals(decimals: Column, exponent: int, to_even: bool, digits: int, /) -> _Partial: ...
 
 # split.cpp
 

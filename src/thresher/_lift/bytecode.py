@@ -60,7 +60,10 @@ _RENAMED = {
     "DELETE_DEREF": "store_cell_deleted",
     "DELETE_GLOBAL": "store_global",
     "STORE_ATTR": "store_attribute",
-    "DELETE_ATTR": "store_attribute",
+    "STORE_SUBSCR": "store_item",
+    "DELETE_SUBSCR": "delete_item",
+    "DICT_UPDATE": "update_dict",
+    "DICT_MERGE": "merge_dict",
     "COPY": "copy",
     "SWAP": "swap",
     "BUILD_TUPLE": "build_tuple",
@@ -88,9 +91,7 @@ _RENAMED = {
 }
 _JUMPS = {"jump", "jump_if_true", "jump_if_false", "loop", "yield_from"}
 _CONSTRUCTS = {
-    "STORE_SUBSCR": "an assignment to an item",
     "STORE_SLICE": "an assignment to a slice",
-    "DELETE_SUBSCR": "del",
     "DELETE_FAST": "del",
     "BEFORE_WITH": "a with statement",
     "LOAD_SPECIAL": "a with statement",
@@ -173,6 +174,8 @@ def _expand(name: str, number: int, raw: dis.Instruction, code: CodeType) -> lis
             return [("attribute", raw.argval)] + is_method * [null]
         case "IMPORT_FROM":
             return [("copy", 1), ("attribute", raw.argval)]
+        case "DELETE_ATTR":
+            return [("unsupported", "del"), ("store_attribute", raw.argval)]
         case "PUSH_NULL":
             return [null]
         case "GET_ITER":

@@ -9,10 +9,11 @@ from types import CellType, FunctionType, ModuleType
 from typing import Any
 
 from thresher._lift import libraries
-from thresher._lift.effects import Effects, Variable
+from thresher._lift.effects import ANY_ATTRIBUTE, Effects, Variable
 from thresher._lift.neighbours import Neighbours
 from thresher._lift.objects import MISSING, cell_contents, is_same, name_of, stored_attribute
 from thresher._lift.values import Const, Unsupported, Value
+from thresher._records.classes import member
 
 
 class Captures:
@@ -58,6 +59,21 @@ class Captures:
         if not is_passive or not effects.exposed.isdisjoint(map(id, [owner, *classes])):
             raise Unsupported(f"{what}, which a function may change")
         return self._guarded(what, lambda: stored_attribute(owner, name))
+
+    def member(self, cls: type, name: str) -> Any:
+        """A method or property of a record's class."""
+        what = f"{cls.__name__}.{name}"
+        if not self._effects(what).attributes.isdisjoint([name, ANY_ATTRIBUTE]):
+            raise Unsupported(f"{what}, which a function may assign to")
+        return self._guarded(what, lambda: member(cls, name)).value
+
+    def setting(self, what: str, look: Callable[[], Any]) -> Any:
+        """State that the standard library keeps for itself, such as the locale."""
+        if self._effects(what).settings:
+            raise Unsupported(f"{what}, which a function may change")
+        value = look()
+        self._guards.append(lambda: bool(look() == value))
+        return value
 
     def _is_users(self, thing: object) -> bool:
         return libraries.package_of_module(libraries.module_of(thing)) in self._pipeline.packages

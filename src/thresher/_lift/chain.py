@@ -16,7 +16,7 @@ from thresher._lift.steps import Step, interpret
 from thresher._lift.values import Unsupported
 from thresher._lift.verdicts import first_of_tail, refusal
 from thresher._records import Chunk, Chunks
-from thresher._records.chunks import BATCH_BYTES, BATCH_ROWS
+from thresher._records.chunks import BATCH_BYTES, BATCH_ROWS, LazyRecords
 from thresher._records.report import Report
 
 # Lifting stops at a step once most of at least this many rows have missed.
@@ -30,6 +30,8 @@ _TURNS_PER_TURN, _TURNS_PER_SEARCH, _TRIAL_TURNS = 4, 16, 20_000
 _RESULT_ROWS = 4 * BATCH_ROWS
 # Fewer of CPython's records than this are not worth a column.
 _SHORTEST_BATCH = 64
+# Dicts can have any number of shapes. Past the first few, only one is traced for each so many rows.
+_FREE_TRACES, _ROWS_PER_TRACE, _MOST_SEGMENTS = 16, 20_000, 256
 _LEAST_MEMORY = 4 << 20
 
 
@@ -51,22 +53,26 @@ class _Runner:
     def __init__(self, steps: Sequence[Step], report: Report, neighbours: Neighbours, memory: int) -> None:
         self._steps, self._report, self._neighbours, self._memory = steps, report, neighbours, memory
         self._limit = len(steps)
-        self._segments: dict[str, Segment] = {}
+        self._segments: dict[object, Segment] = {}
+        # For each form and names of lazy records, the fields that the latest trace took.
+        self._wanted: dict[object, Sequence[int]] = {}
+        self._traces = self._rows_given = 0
         self._tails: dict[int, _Tail] = {}
         self._rows = self._missed = 0
         self._batch_rows = BATCH_ROWS // 8
 
     def run(self, chunk: Chunk) -> Chunks:
-        if not isinstance(chunk, Column):
+        if not isinstance(chunk, Column | LazyRecords):
             yield from self._finish(0, chunk, first=0)
             return
+        self._rows_given += len(chunk)
         done = 0
         while done < len(chunk):
-            segment = self.segment_for(chunk)
-            if (program := segment.program) is None:
-                yield from self._finish(0, chunk.slice(done, len(chunk)), first=1)
+            segment, inputs = self.segment_for(chunk)
+            if segment is None or (program := segment.program) is None:
+                yield from self._finish(0, _whole(chunk).slice(done, len(chunk)), first=1)
                 return
-            batch = chunk.slice(done, done + self._batch_rows)
+            start, batch = done, inputs.slice(done, done + self._batch_rows)
             try:
                 outcome = program.run(batch, self._memory)
             except TooLarge:
@@ -74,7 +80,7 @@ class _Runner:
                 if len(batch) == 1:
                     done += 1
                     self._report.counters["replayed_records"] += 1
-                    yield from self._finish(0, batch, first=1)
+                    yield from self._finish(0, _whole(chunk).slice(start, done), first=1)
                     self._review(program, _ROWS_PER_OVERFLOW, _ROWS_PER_OVERFLOW)
                 continue
             done += len(batch)
@@ -83,20 +89,37 @@ class _Runner:
             self._report.counters["lifted_records"] += len(batch) - len(outcome.missed)
             lifted = len(segment.gaps)
             at_once = outcome.missed and self._neighbours.may_run_ahead(lifted)
-            replay = partial(self._replay, self._steps[:lifted], batch)
+            replay = partial(self._replay, self._steps[:lifted], chunk, start)
             for part in (rejoin_at_once if at_once else rejoin_lazily)(outcome, replay):
                 yield from self._finish(lifted, part, first=lifted + 1)
             self._review(program, len(batch), len(outcome.missed))
 
-    def segment_for(self, records: Column) -> Segment:
-        segment = self._segments.get(records.shape)
+    def _inputs(self, records: Column | LazyRecords) -> tuple[object, Column]:
+        """What tells one trace from another, and the column that its program takes."""
+        if isinstance(records, Column):
+            return records.shape, records
+        wanted = self._wanted.get(layout := (records.form, *records.names), ())
+        column = records.narrowed(wanted)
+        return (layout, *wanted, column.shape), column
+
+    def segment_for(self, records: Column | LazyRecords) -> tuple[Segment | None, Column]:
+        key, inputs = self._inputs(records)
+        segment = self._segments.get(key)
         if segment is None or not segment.captures.hold():
+            if segment is None and self._traces >= _FREE_TRACES + self._rows_given // _ROWS_PER_TRACE:
+                return None, inputs
+            self._traces += segment is None
+            if len(self._segments) == _MOST_SEGMENTS:
+                self._segments.clear()
             segment = lift(self._steps, records, self._neighbours, limit=self._limit, running=True)
-            self._segments[records.shape] = segment
+            if isinstance(records, LazyRecords):
+                self._wanted[records.form, *records.names] = segment.wanted
+                key, inputs = self._inputs(records)
+            self._segments[key] = segment
             self._batch_rows = 1 if segment.expands else self._batch_rows
             for step, reason in zip(self._steps[len(segment.gaps) :], segment.reasons, strict=False):
                 self._note(step, reason)
-        return segment
+        return segment, inputs
 
     def _note(self, step: Step, reason: Unsupported) -> None:
         function, site, _, text = refusal(step.func, reason)
@@ -120,11 +143,13 @@ class _Runner:
         self._segments.clear()
         self._rows = self._missed = 0
 
-    def _replay(self, steps: Sequence[Step], batch: Column, rows: Iterable[int]) -> Iterator[Any]:
+    def _replay(
+        self, steps: Sequence[Step], chunk: Column | LazyRecords, start: int, rows: Iterable[int]
+    ) -> Iterator[Any]:
         def counted() -> Iterator[Any]:
             for row in rows:
                 counters["replayed_records"] += 1
-                yield batch[row]
+                yield _whole(chunk)[start + row]
 
         counters = self._report.counters
         return interpret(steps, counted())
@@ -138,6 +163,10 @@ class _Runner:
             self._tails[first] = _Tail(self._steps, first, self._report, self._neighbours, self._memory)
         tail = self._tails[first]
         yield from tail.run(interpret(self._steps[done : tail.start], chunk))
+
+
+def _whole(chunk: Column | LazyRecords) -> Column:
+    return chunk if isinstance(chunk, Column) else chunk.column()
 
 
 class _Tail:
@@ -158,7 +187,8 @@ class _Tail:
             self._rows += len(taken)
             odd = [taken.pop()] if why == "odd" else []
             batch = Column(taken if len(taken) >= _SHORTEST_BATCH else ())
-            if batch and (segment := runner.segment_for(batch)).program and len(segment.gaps) == len(self._steps):
+            segment = runner.segment_for(batch)[0] if batch else None
+            if segment and segment.program and len(segment.gaps) == len(self._steps):
                 taken.clear()
                 yield from runner.run(batch)
             if taken or odd:

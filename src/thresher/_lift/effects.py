@@ -21,12 +21,14 @@ from weakref import WeakKeyDictionary
 
 from thresher._lift import libraries, uses
 from thresher._lift.bytecode import SUPPORTED, is_in
-from thresher._lift.objects import MISSING, cell_contents, is_bare_named_tuple, stored_attribute
+from thresher._lift.objects import MISSING, cell_contents, is_bare_record_class, own_members, stored_attribute
 from thresher._lift.steps import ReadOnly
 from thresher._lift.uses import Code, Path, Use
 
 # The id of a namespace and a name in it, or the id of a cell.
 Variable = tuple[int, str]
+
+ANY_ATTRIBUTE = "*"
 
 _MUTABLE = frozenset({list, set, dict})
 _CONTAINERS = _MUTABLE | {tuple, frozenset}
@@ -49,6 +51,10 @@ class Effects:
     exposed: set[int] = field(default_factory=set)
     # By id, the user's importable modules that are used, which any code can reach.
     modules: dict[int, ModuleType] = field(default_factory=dict)
+    # The names of the attributes that may be assigned, of any object.
+    attributes: set[str] = field(default_factory=set)
+    # Whether the decimal context, the locale or the time zone may be changed.
+    settings: bool = False
     # Whether a library is called that may have state of its own, or do input or output.
     impure: bool = False
     # Whether a module of the user's is imported within a function, so that its code has not been read.
@@ -182,16 +188,16 @@ class _Search:
             self._expose([held for name, held in vars(value).items() if not name.startswith("__")])
         elif cls is BuiltinFunctionType:
             effects.impure = True
-        elif is_bare_named_tuple(value):
-            self._expose(list(value._field_defaults.values()))
         else:
             effects.exposed.add(id(value))
             self._note_module(value.__module__)
-            self._expose([cls, *value.__bases__, *vars(value).values()])
+            self._expose([cls, *value.__bases__, *own_members(value)])
 
     def _use_library(self, thing: Any) -> None:
         effects, module = self._effects, libraries.module_of(thing)
         effects.impure |= not libraries.is_pure(module) or thing.__name__ in libraries.IMPURE_NAMES
+        effects.settings |= thing.__name__ in libraries.SETTING_NAMES
+        effects.attributes.update([ANY_ATTRIBUTE] * (thing is setattr or thing is delattr))
         effects.identity |= id(thing) in libraries.IDENTITY_FUNCTIONS or libraries.sees_identity(module)
         effects.reflective |= id(thing) in libraries.REFLECTIVE_FUNCTIONS or libraries.is_reflective(module)
         effects.identity |= effects.reflective
@@ -283,6 +289,8 @@ class _Search:
                 elif name in ("attribute", "store_attribute"):
                     effects.reflective |= arg in libraries.REFLECTIVE_ATTRIBUTES
                     effects.impure |= arg in libraries.IMPURE_NAMES
+                    effects.settings |= arg in libraries.SETTING_NAMES
+                    effects.attributes.update([arg] * (name == "store_attribute"))
                 elif name == "import":
                     self._import(func, code, at)
                 elif name == "apply" and arg[0] is operator.is_:
@@ -349,6 +357,10 @@ class _Search:
             callee = self._resolved(func, code.path_to(code.callees[use.at]))
         if name == "pop" or (name, arg) == ("apply", (operator.is_, 2)) or (callee is isinstance and place == 1):
             return
+        if (place == -1 or (name == "attribute" and arg in ("_make", "_fields"))) and all(
+            map(is_bare_record_class, values)
+        ):
+            return
         if name in ("store", "store_cell") and arg not in code.code.co_freevars:
             self._follow_variable(func, code, arg, values)
         elif type(callee) in _CALLABLES and place is not None:
@@ -381,7 +393,7 @@ class _Search:
             for call in code.uses(use.at):
                 self._follow(func, code, call.at, self._inside(values))
         elif (
-            name in ("loop", "unpack", "extend")
+            name in ("loop", "unpack", "extend", "update_dict", "merge_dict")
             or code.argument(use) == -1  # how a comprehension is given what it walks
             or (name == "attribute" and arg in libraries.LOOKUP_METHODS)
             or (operation and not (use.above and operation in _IN_PLACE))

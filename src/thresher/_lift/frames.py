@@ -11,7 +11,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
-from thresher._lift import bytecode, shapes
+from thresher._lift import bytecode, calls, mutation, shapes
+from thresher._lift.operations.dicts import fields_of
 from thresher._lift.operations.sequences import add_terms
 from thresher._lift.trace import foremost
 from thresher._lift.values import (
@@ -22,11 +23,13 @@ from thresher._lift.values import (
     Carried,
     Closure,
     Const,
+    Either,
     Entries,
     Items,
+    Mutable,
     Raises,
-    Record,
     Total,
+    Unknown,
     Unsupported,
     Value,
     View,
@@ -41,13 +44,12 @@ from thresher._lift.values import (
 if TYPE_CHECKING:
     from thresher._lift.tracer import Tracer
 
-_VARARGS, _VARKEYWORDS, _GENERATOR, _ASYNCHRONOUS = 0x4, 0x8, 0x20, 0x380
+_GENERATOR, _ASYNCHRONOUS = 0x20, 0x380
 # Importing these inside a function has no effect that matters.
-_IMPORTABLE = {"itertools", "json", "math", "operator", "re", "string"}
+_IMPORTABLE = {"datetime", "decimal", "itertools", "json", "math", "operator", "re", "string"}
 _REFUSED = {
     "store_global": "an assignment to the global variable {}",
     "store_cell_deleted": "del",
-    "store_attribute": "an assignment to the attribute {}",
     "unsupported": "{}",
 }
 
@@ -70,17 +72,20 @@ class _State:
 
 
 class Frame:
-    def __init__(self, t: Tracer, function: Closure) -> None:
+    def __init__(self, t: Tracer, function: Closure, giving: str | None = None) -> None:
+        """With `giving`, the result is what that variable holds at the end, rather than what is returned."""
         code = function.code
         if not bytecode.SUPPORTED:
             raise Unsupported("this version of Python")
-        if code.co_flags & (_ASYNCHRONOUS | _VARKEYWORDS):
-            raise Unsupported("an async function, or one with **keywords")
+        if code.co_flags & _ASYNCHRONOUS:
+            raise Unsupported("an async function")
         if not set(code.co_freevars).isdisjoint(code.co_varnames + code.co_cellvars):
             raise Unsupported("a comprehension variable that hides a captured one")
         self._t, self._function, self._code = t, function, code
         self._instructions = bytecode.decode(code)
-        self._scope = t.scope
+        self._scope, self._giving = t.scope, giving
+        # Where the path being followed has got to.
+        self._state, self._at = _State(t.mask, [], {}), 0
         self._yielded = Builder(t.scope, t.mask) if code.co_flags & _GENERATOR else None
         self._builders: list[Builder] = []
         self._captured: set[str] = set()
@@ -90,7 +95,7 @@ class Frame:
     def run(self, args: Sequence[Value], keywords: dict[str, Value]) -> Value:
         t = self._t
         with t.at(t.scope, t.mask):
-            self._follow(_State(t.mask, [], self._bind(args, keywords)), -1, len(self._instructions))
+            self._follow(_State(t.mask, [], calls.bind(t, self._function, args, keywords)), -1, len(self._instructions))
         results = [piece.item for piece in self._yielded.pieces] if self._yielded else [v for _, v in self._returns]
         # A function that is left with nothing but its early exits has not been lifted in any useful sense.
         stopped = not all(isinstance(reason, Raises) for reason in self._reasons)
@@ -105,27 +110,27 @@ class Frame:
             result = t.merge(mask, value, result)
         return result
 
-    def _bind(self, args: Sequence[Value], keywords: dict[str, Value]) -> dict[str, Value]:
-        code, defaults = self._code, self._function.defaults
-        names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-        positional = names[: code.co_argcount]
-        given = dict(zip(positional, args, strict=False))
-        fits = all(name in names[code.co_posonlyargcount :] and name not in given for name in keywords)
-        bound = dict(zip(reversed(positional), reversed(defaults), strict=False))
-        bound |= self._function.keyword_defaults | given | keywords
-        if not fits or bound.keys() != set(names) or (len(args) > len(positional) and not code.co_flags & _VARARGS):
-            raise Unsupported(f"arguments that do not fit {code.co_name}")
-        if code.co_flags & _VARARGS:
-            bound[code.co_varnames[len(names)]] = Items(tuple, args[len(positional) :])
-        return bound
+    def held(self) -> list[Value]:
+        """The values that the path being followed may still use."""
+        return [*self._state.stack, *self._state.variables.values()]
+
+    def change(self, old: Mutable, new: Mutable) -> None:
+        state = self._state
+        if self._t.mask is not state.mask:
+            raise mutation.refusal(old)
+        cells = [state.variables.get(name, UNSET) for name in self._captured]
+        cells += (cell for cell in self._function.cells if isinstance(cell, Value))
+        mutation.check_alone(old, new, self._t.scope, cells)
+        state.stack[:] = [mutation.replaced(value, old, new) for value in state.stack]
+        state.variables |= {name: mutation.replaced(value, old, new) for name, value in state.variables.items()}
 
     def _follow(self, first: _State, head: int, stop: int) -> _State | None:
         """Follows every path through the instructions between `head` and `stop`. Gives those that return to `head`."""
         t = self._t
         pending = {head + 1: first}
         while waiting := pending.keys() - {head}:
-            at = min(waiting)
-            state = pending.pop(at)
+            at = self._at = min(waiting)
+            state = self._state = pending.pop(at)
             t.mask = state.mask
             gaps = len(t.gaps)
             try:
@@ -183,7 +188,7 @@ class Frame:
             case "return":
                 if t.scope is not self._scope:
                     raise Unsupported("a return inside a loop")
-                self._returns.append((state.mask, stack.pop()))
+                self._returns.append((state.mask, state.variables[self._giving] if self._giving else stack.pop()))
                 return []
             case "raise":
                 raise Raises("raise")
@@ -243,19 +248,37 @@ class Frame:
                 callee, *own = (slot for slot in state.pop(2) if slot is not UNSET)
                 return t.call(callee, own + args, keywords)
             case "call_starred":
-                if (arg and stack.pop() is not UNSET) or (fixed := elements(shapes.sequence(t, stack.pop()))) is None:
-                    raise Unsupported("a call with ** or with * of varying length")
-                return t.call(next(slot for slot in state.pop(2) if slot is not UNSET), fixed)
+                mapping, iterable = stack.pop() if arg else UNSET, stack.pop()
+                callee = next(slot for slot in state.pop(2) if slot is not UNSET)
+                if isinstance(mapping, Unknown) or (fixed := calls.starred(t, iterable)) is None:
+                    return t.unknown(calls.starred, [callee, iterable, mapping])
+                keywords = {} if mapping is UNSET else dict(fields_of(t, mapping))
+                if not all(type(key) is str for key in keywords):
+                    raise Raises("a keyword that is not a string")
+                return t.call(callee, fixed, keywords)
+            case "store_attribute":
+                value, owner = state.pop(2)
+                self._assign(owner, "__setattr__", [Const(arg), value], f"an assignment to the attribute {arg}")
+            case "store_item":
+                value, owner, key = state.pop(3)
+                self._assign(owner, "__setitem__", [key, value], "an assignment to an item")
+            case "delete_item":
+                owner, key = state.pop(2)
+                self._assign(owner, "__delitem__", [key], "del")
+            case "update_dict" | "merge_dict":
+                added = stack.pop()
+                stack[-arg] = self._with_entries(stack[-arg], added, may_replace=name == "update_dict")
             case "append" | "extend":
                 item, target = stack.pop(), stack[-arg]
                 if isinstance(target, View):
                     target, item = target.of, _member(item)
                 t.call(t.attribute(target, name), [item])
             case "add_entry":
-                pair, target = entry(*state.pop(2)), stack[-arg]
-                if not isinstance(target, Entries):
-                    raise Unsupported("a dict whose keys vary")
-                t.call(t.attribute(target.pairs, "append"), [pair])
+                key, value = state.pop(2)
+                if isinstance(target := stack[-arg], Entries):
+                    t.call(t.attribute(target.pairs, "append"), [entry(key, value)])
+                else:  # a long literal, or a long list of keywords
+                    stack[-arg] = self._with_entries(target, self._dict([key], [value]), may_replace=True)
             case "yield":
                 self._yield_all(Items(tuple, [stack.pop()]))
                 return NONE
@@ -268,6 +291,31 @@ class Frame:
                 return self._build(name, arg, state)
         return None
 
+    def _assign(self, owner: Value, method: str, args: list[Value], construct: str) -> None:
+        sides = [owner.yes, owner.no] if isinstance(owner, Either) else [owner]
+        if not any(isinstance(side, Mutable | Unknown) for side in sides):
+            raise Unsupported(construct)
+        self._t.call(self._t.attribute(owner, method), args)
+
+    def _dict(self, keys: Sequence[Value], values: Sequence[Value]) -> Value:
+        if not all(isinstance(key, Const) and is_plain(key.value) for key in keys):
+            raise Unsupported("a dict whose keys vary")
+        return self._t.new_dict({key.value: value for key, value in zip(keys, values, strict=True)})  # type: ignore[attr-defined]
+
+    def _with_entries(self, literal: Value, added: Value, *, may_replace: bool) -> Value:
+        """A dict that is being written out, and so is nowhere but on the stack, with another's entries."""
+        t = self._t
+        if isinstance(literal, Unknown) or isinstance(added, Unknown):
+            return t.unknown(fields_of, [literal, added])
+        first, second = fields_of(t, literal), fields_of(t, added)
+        if not may_replace and not first.keys().isdisjoint(second):
+            raise Raises("a keyword that is given twice")
+        return t.new_dict({**first, **second} if first else second)
+
+    def _starts_comprehension(self) -> bool:
+        following = (each.name for each in self._instructions[self._at + 1 :])
+        return next(name for name in following if name not in ("load", "swap", "null")) == "loop"
+
     def _build(self, name: str, arg: Any, state: _State) -> Value:
         t = self._t
         match name:
@@ -277,7 +325,7 @@ class Frame:
                 self._builders.append(builder := Builder(t.scope, t.mask, self))
                 builder.pieces += (t.piece(item if name == "build_list" else _member(item)) for item in state.pop(arg))
                 return builder if name == "build_list" else View(set, builder, t.scope)
-            case "build_dict" if not arg and any(other.name == "add_entry" for other in self._instructions):
+            case "build_dict" if not arg and self._starts_comprehension():
                 return Entries(self._build("build_list", 0, state))
             case "build_dict" | "build_keyed_dict":
                 if name == "build_dict":
@@ -285,9 +333,7 @@ class Frame:
                     keys, values = both[::2], both[1::2]
                 else:
                     keys, values = list(elements(state.stack.pop()) or ()), state.pop(arg)
-                if not all(isinstance(key, Const) and is_plain(key.value) for key in keys):
-                    raise Unsupported("a dict whose keys vary")
-                return Record({key.value: value for key, value in zip(keys, values, strict=True)})  # type: ignore[attr-defined]
+                return self._dict(keys, values)
             case "function":
                 return Closure(constant(state.stack.pop(), type(self._code)), self._function.namespaces)
         attribute, function = state.pop(2)

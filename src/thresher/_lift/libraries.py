@@ -14,12 +14,14 @@ OURS = "thresher"
 _PURE_MODULES = frozenset(
     """
     abc array ast base64 binascii bisect blake2 builtins calendar cmath codecs collections copy csv dataclasses datetime
-    enum fractions functools hashlib heapq html ipaddress itertools json math md5 operator re reprlib sha1 sha2 sha256
-    statistics string struct textwrap thresher types typing unicodedata urllib.parse zlib
+    decimal enum fractions functools hashlib heapq html ipaddress itertools json math md5 operator re reprlib
+    sha1 sha2 sha256 statistics string struct textwrap thresher types typing unicodedata urllib.parse zlib
     """.split()  # noqa: SIM905
 )
+# With these, code can change what decimals and dates do.
+SETTING_NAMES = frozenset({"Context", "getcontext", "localcontext", "setcontext", "setlocale", "tzset"})
 # The exceptions, which see or change the world outside.
-IMPURE_NAMES = frozenset(
+IMPURE_NAMES = SETTING_NAMES | frozenset(
     {"print", "open", "input", "exit", "quit", "now", "today", "utcnow", "field_size_limit", "register_dialect"}
 )
 _CONSTANTS = {
@@ -50,7 +52,7 @@ LOOKUP_METHODS = READING_METHODS | frozenset(
 # Values that never change, and hold nothing that can.
 IMMUTABLE = frozenset(
     {type(None), bool, int, float, complex, str, bytes, range, re.Pattern, CodeType, operator.itemgetter}
-    | {MethodDescriptorType, WrapperDescriptorType}
+    | {operator.attrgetter, MethodDescriptorType, WrapperDescriptorType}
 )
 _IMMUTABLE_BY_NAME = {("datetime", name) for name in ("date", "datetime", "time", "timedelta", "timezone")} | {
     ("builtins", "object"),

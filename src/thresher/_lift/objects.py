@@ -1,5 +1,6 @@
 """Looking into users' objects without running any of their code."""
 
+import dataclasses
 from functools import lru_cache, partial
 from types import (
     BuiltinFunctionType,
@@ -12,17 +13,21 @@ from types import (
 )
 from typing import Any
 
-MISSING = object()
-_CACHED = type(lru_cache(print))
-_NAMED_TUPLE_METHODS = {
-    "__new__",
-    "__repr__",
-    "__getnewargs__",
-    "__replace__",
+from thresher._lift.values import is_plain
+from thresher._records.classes import MISSING as MISSING
+from thresher._records.classes import is_generated, member
+from thresher._records.pickling import record_types
+
+_DESCRIPTIONS = {
     "__annotate_func__",
-    "_replace",
-    "_asdict",
+    "__annotations__",
+    "__dataclass_fields__",
+    "__dataclass_params__",
+    "__orig_bases__",
+    "__replace__",
+    "__slotnames__",
 }
+_CACHED = type(lru_cache(print))
 
 
 def code_of(func: object) -> CodeType | None:
@@ -45,18 +50,14 @@ def cell_contents(cell: CellType) -> object:
         return MISSING
 
 
-def _inherited(cls: type, name: str) -> Any:
-    return next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), MISSING)
-
-
 def stored_attribute(owner: Any, name: str) -> Any:
     """An attribute that is stored in a module, class or object, or a plain method. MISSING if it is computed."""
     cls = type(owner)
     is_class = issubclass(cls, type)
-    shared = _inherited(owner if is_class else cls, name)
-    if type(_inherited(cls, "__getattribute__")) is FunctionType or _inherited(cls, "__dict__") is MISSING:
+    shared = member(owner if is_class else cls, name)
+    if type(member(cls, "__getattribute__")) is FunctionType or member(cls, "__dict__") is MISSING:
         return MISSING
-    if is_class and _inherited(cls, name) is not MISSING:
+    if is_class and member(cls, name) is not MISSING:
         return MISSING
     if hasattr(type(shared), "__get__") and type(shared) not in (FunctionType, staticmethod, classmethod):
         return MISSING
@@ -76,9 +77,31 @@ def is_same(a: object, b: object) -> bool:
     return a is b
 
 
-def is_bare_named_tuple(cls: type) -> bool:
-    """Whether a class has nothing but what `namedtuple` gives it."""
-    if cls.__bases__ != (tuple,) or "_field_defaults" not in vars(cls):
+def own_members(cls: type) -> list[Any]:
+    """What a class holds, less what `namedtuple` or `dataclass` gave it."""
+    if type(cls) is not type or not (record := record_types[cls]) or not record.names:
+        return list(vars(cls).values())
+    own = [
+        held
+        for name, held in vars(cls).items()
+        if name not in _DESCRIPTIONS and not is_generated(cls, name) and not _is_field(held)
+    ]
+    if record.form == "dataclass":
+        own += (field.default_factory for field in dataclasses.fields(cls) if callable(field.default_factory))
+    return own
+
+
+def _is_field(held: object) -> bool:
+    return type(held).__name__ in ("_tuplegetter", "member_descriptor", "getset_descriptor")
+
+
+def is_bare_record_class(cls: Any) -> bool:
+    """Whether it is a named tuple or dataclass with no code of the user's, and no default that could change."""
+    if type(cls) is not type or cls.__bases__ not in ((tuple,), (object,)) or not record_types[cls]:
         return False
-    own = vars(cls).keys() - _NAMED_TUPLE_METHODS - {*cls._fields, "_fields", "_field_defaults", "_make"}  # type: ignore[attr-defined]
-    return all(name.startswith("__") and not callable(vars(cls)[name]) for name in own)
+    held = [
+        each
+        for value in own_members(cls)
+        for each in (value.values() if value is vars(cls).get("_field_defaults", MISSING) else [value])
+    ]
+    return all(map(is_plain, held))

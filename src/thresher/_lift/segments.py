@@ -36,6 +36,7 @@ from thresher._lift.values import (
     View,
     is_none,
 )
+from thresher._records.chunks import LazyRecords
 
 # The types in JSON are taken from this many rows.
 _TRACED_ROWS, _TRACED_BYTES = 256, 64 << 10
@@ -54,6 +55,8 @@ class Segment(NamedTuple):
     captures: Captures
     # Whether even the first few rows gave more than a batch may hold.
     expands: bool = False
+    # For lazy records, the fields that the program takes.
+    wanted: Sequence[int] = ()
 
 
 class _Point(NamedTuple):
@@ -67,16 +70,22 @@ class _Point(NamedTuple):
 
 
 def lift(
-    steps: Sequence[Step], records: Column | None, neighbours: Neighbours, *, limit: int, running: bool
+    steps: Sequence[Step], records: Column | LazyRecords | None, neighbours: Neighbours, *, limit: int, running: bool
 ) -> Segment:
     """Lifts at most `limit` steps, for records of this shape. None is an unknown shape."""
-    if records:
-        try:
-            rows = min(_TRACED_ROWS, _core.fitting(records, _TRACED_BYTES))
-            return _lift(steps, records.slice(0, rows).compact(), neighbours, limit, running)
-        except SampleTooLarge:
-            return _lift(steps, records.slice(0, 0).compact(), neighbours, limit, running)._replace(expands=True)
-    return _lift(steps, records, neighbours, limit, running)
+    column, lazy = (records.narrowed([]), records) if isinstance(records, LazyRecords) else (records, None)
+
+    def trace(sample: Column | None) -> Segment:
+        t = Tracer(Column(()) if sample is None else sample.compact(), Captures(neighbours), running=running)
+        record = Unknown() if sample is None else t.opened(t.input) if lazy is None else t.opened_lazily(lazy)
+        return _lift(t, steps[:limit], record, neighbours)._replace(wanted=t.wanted)
+
+    if not column:
+        return trace(column)
+    try:
+        return trace(column.slice(0, min(_TRACED_ROWS, _core.fitting(column, _TRACED_BYTES))))
+    except SampleTooLarge:
+        return trace(column.slice(0, 0))._replace(expands=True)
 
 
 def lift_function(func: Callable[[Any], Any], values: Column, neighbours: Neighbours) -> Program | None:
@@ -89,12 +98,10 @@ def lift_function(func: Callable[[Any], Any], values: Column, neighbours: Neighb
     return Program(t.input, result, t.checks, t.searches) if isinstance(result, Var) and not t.guessed else None
 
 
-def _lift(steps: Sequence[Step], sample: Column | None, neighbours: Neighbours, limit: int, running: bool) -> Segment:
-    t = Tracer(Column(()) if sample is None else sample, Captures(neighbours), running=running)
-    value = Unknown() if sample is None else t.opened(t.input)
+def _lift(t: Tracer, steps: Sequence[Step], value: Value, neighbours: Neighbours) -> Segment:
     points: list[_Point] = []
     reasons: list[Unsupported] = []
-    for t.step, step in enumerate(steps[:limit]):
+    for t.step, step in enumerate(steps):
         t.filename = code.co_filename if (code := code_of(step.func)) else ""
         t.gaps.clear()
         try:
@@ -130,6 +137,7 @@ def _trace_step(t: Tracer, step: Step, record: Value) -> Value:
     def field(at: int) -> Value:
         return t.apply(operator.getitem, record, Const(at))
 
+    t.held = [record] if step.kind in (StepKind.FILTER, StepKind.KEY_BY) else []
     match step.kind:
         case StepKind.MAP:
             return call(record)
@@ -139,11 +147,13 @@ def _trace_step(t: Tracer, step: Step, record: Value) -> Value:
         case StepKind.KEY_BY:
             return Items(tuple, [call(record), record])
         case StepKind.MAP_VALUES:
-            return Items(tuple, [field(0), call(field(1))])
+            t.held = [field(0)]
+            return Items(tuple, [*t.held, call(field(1))])
         case StepKind.FLAT_MAP:
             return _flatten(t, call(record))
         case StepKind.FLAT_MAP_VALUES:
-            return Items(tuple, [field(0), _flatten(t, call(field(1)))])
+            t.held = [field(0)]
+            return Items(tuple, [*t.held, _flatten(t, call(field(1)))])
         case StepKind.MAPPER:
             return _flatten(t, t.call(Const(step.func), [field(0), field(1)]), none_is_empty=True)
 

@@ -4,17 +4,20 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 
 from thresher import _core
-from thresher._core import Column
+from thresher._core import Column, RecordType
 from thresher._core import kernels as k
+from thresher._lift import mutation
 from thresher._lift.trace import Trace
 from thresher._lift.values import (
     NONE,
+    PLAIN_KINDS,
     SCALARS,
     TRUE,
     Builder,
     Const,
     Either,
     Entries,
+    Instance,
     Items,
     Piece,
     Raises,
@@ -28,6 +31,7 @@ from thresher._lift.values import (
     describe,
     elements,
     entry,
+    is_frozen,
     is_none,
     is_plain,
     type_of,
@@ -44,6 +48,14 @@ def pack(t: Trace, value: Value, *, loose: bool = False) -> Value:
             return t.here(value)
         case Const() if is_plain(value.value):
             return t.emit(k.same, value)
+        case Items() if value.record:
+            return t.emit(k.records, value.record, *[pack(t, field, loose=loose) for field in value.values])
+        case Instance() if tuple(value.fields) == value.record.names:
+            return _pack_fields(t, value, value.record, loose)
+        case Record() if value.fields and all(type(key) is str and key.isprintable() for key in value.fields):
+            return _pack_fields(t, value, RecordType("dict", list(value.fields)), loose)
+        case Entries() if record := value.as_record():
+            return pack(t, record, loose=loose)
         case Items(values=[]) if value.cls in (tuple, list):
             return t.emit(k.same, Const(())) if value.cls is tuple else _no_lists(t)
         case Items() if value.cls is tuple:
@@ -67,6 +79,11 @@ def pack(t: Trace, value: Value, *, loose: bool = False) -> Value:
         case Either():
             return _pack_either(t, value, loose)
     raise Unsupported(f"{describe(value)}, which no column can hold")
+
+
+def _pack_fields(t: Trace, value: Record | Instance, record: RecordType, loose: bool) -> Value:
+    mutation.keep(value)
+    return t.emit(k.records, record, *[pack(t, field, loose=loose) for field in value.fields.values()])
 
 
 def _pack_either(t: Trace, value: Either, loose: bool) -> Value:
@@ -137,6 +154,8 @@ def join_pieces(t: Trace, pieces: Sequence[Piece], loose: bool = False) -> Value
 
 
 def settled(t: Trace, value: Value) -> Value:
+    if isinstance(value, Entries):
+        return value.as_record() or value
     return read(t, value) if isinstance(value, Builder) else value
 
 
@@ -170,6 +189,7 @@ def sequence(t: Trace, value: Value) -> Value:
         case Items() if cls is not slice:
             return Items(list, value.values)
         case Record():
+            mutation.keep(value)
             return Items(list, [Const(key) for key in value.fields])
         case View() if cls is set:
             return _in_set_order(t, as_lists(t, value.of))
@@ -183,7 +203,7 @@ def sequence(t: Trace, value: Value) -> Value:
 
 def table_of(t: Trace, items: tuple[object, ...]) -> Value:
     """A column with the same list in every row."""
-    if not is_plain(items) or _core.has_any(column := Column([list(items)])):
+    if not is_frozen(items) or _core.has_any(column := Column([list(items)])):
         raise Unsupported("a constant that holds values of several types")
     return t.emit(k.spread, column, t.scope.anchor)
 
@@ -191,6 +211,15 @@ def table_of(t: Trace, items: tuple[object, ...]) -> Value:
 def as_lists(t: Trace, value: Value) -> Value:
     """What iterating over the value gives, as a column of lists."""
     return pack(t, sequence(t, value))
+
+
+def leading(t: Trace, lists: Value, count: int) -> list[Value]:
+    """The first items of a column of lists. Rows that have fewer are left to CPython."""
+    t.miss(t.emit(k.less, t.emit(k.length, lists), Const(count)))
+    checks = len(t.checks)
+    items = [t.opened(t.emit(k.item_at, lists, Const(at))) for at in range(count)]
+    del t.checks[checks:]  # so that the items that nothing uses are not picked out
+    return items
 
 
 def item_type(lists: Value) -> object:
@@ -225,6 +254,8 @@ def mapped(t: Trace, iterable: Value, func: Callable[[Value], Value]) -> Builder
 
 
 def _in_set_order(t: Trace, lists: Value) -> Value:
+    if isinstance(lists, Var) and not lists.sample.children[0].kinds <= PLAIN_KINDS:
+        raise Unsupported("the order of a set of records, dates or decimals")
     if not _SETS_ARE_MODELLED:
         raise Unsupported("the order of a set on this version of Python")
     return t.emit(k.set_order, lists)

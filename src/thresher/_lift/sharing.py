@@ -1,10 +1,12 @@
 """Results that the code after a lifted step could tell from CPython's, because columns hold values and not objects."""
 
+from collections import Counter
+
 from thresher._core import Column
 from thresher._core import kernels as k
 from thresher._lift.neighbours import Neighbours
-from thresher._lift.trace import Trace
-from thresher._lift.values import Builder, Const, Either, Entries, Items, Scope, Unsupported, Value, Var
+from thresher._lift.trace import Trace, is_from_input
+from thresher._lift.values import Builder, Const, Either, Entries, Items, Mutable, Scope, Unsupported, Value, Var
 
 _MUTABLE = frozenset({"list", "group", "any", "dict", "dataclass"})
 # Each list that these give is a new one.
@@ -17,16 +19,17 @@ _MAKE_LISTS = {
 def check_results(t: Trace, value: Value, packed: Value, after: Neighbours) -> None:
     """Refuses the results, or leaves some rows to CPython, unless copies of them are as good for what comes `after`."""
     if not after.has_code_from(0):
+        # A cache or a shuffle keeps what the fields of one record share.
+        if isinstance(packed, Var) and _has_record_that_may_share(packed.sample) and not _is_unshared(value, None):
+            raise Unsupported("a record that could hold a list or dict twice")
         return
     if after.sees_identity_from(0):
         raise Unsupported("results that a later function may compare by identity")
     if not isinstance(packed, Var):
         return
     places = _mutable_places(packed.sample)
-    if places > 1 or (places == 1 and _has_loop(t.scope, None)):
-        made: list[Value] = []
-        if not _is_new(value, t.scope, made) or len(set(made)) < len(made):
-            raise Unsupported("a list or dict that the next function could be given twice")
+    if (places > 1 or (places == 1 and t.scope.loops_within(None))) and not _is_unshared(value, t.scope):
+        raise Unsupported("a list or dict that the next function could be given twice")
     if not packed.sample.kinds.isdisjoint({"float", "any"}):
         t.emit(k.without_nans, packed)  # a dict or a list finds a NaN only by identity
 
@@ -37,38 +40,54 @@ def _mutable_places(column: Column) -> int:
     return (kind in _MUTABLE) + sum(map(_mutable_places, column.children)) * (2 if column.kind == "list" else 1)
 
 
-def _has_loop(inner: Scope, outer: Scope | None) -> bool:
-    """Whether one row of `outer` may have several of `inner`."""
-    around = set(outer.lineage()) if outer else set()
-    return any(scope.layout for scope in inner.lineage() if scope not in around)
+def _has_record_that_may_share(column: Column) -> bool:
+    if column.names or column.kind == "list":
+        return sum(map(_mutable_places, column.children)) * (1 if column.names else 2) > 1 and _has_records(column)
+    return any(map(_has_record_that_may_share, column.children))
 
 
-def _is_new(value: Value, scope: Scope, made: list[Value]) -> bool:
+def _has_records(column: Column) -> bool:
+    return bool(column.names) or any(map(_has_records, column.children))
+
+
+def _repeats(scope: Scope | None, made_in: Scope) -> bool:
+    return scope is not None and scope.loops_within(made_in)
+
+
+def _is_unshared(value: Value, scope: Scope | None) -> bool:
+    """Whether no mutable object is in the value twice, nor, unless `scope` is None, in two of its rows."""
+    made: list[object] = []
+    return _is_new(value, scope, made) and len(set(made)) == len(made)
+
+
+def _is_new(value: Value, scope: Scope | None, made: list[object]) -> bool:
     """Whether each mutable object in the value is made afresh for each row of `scope`. Adds them to `made`."""
     match value:
         case Const():
             return True
         case Either():
-            return _is_new(value.yes, scope, made) and _is_new(value.no, scope, made)
+            # A row has only one side, so the two may hold the same objects.
+            sides: tuple[list[object], ...] = [], []
+            are_new = _is_new(value.yes, scope, sides[0]) and _is_new(value.no, scope, sides[1])
+            made += (Counter(sides[0]) | Counter(sides[1])).elements()
+            return are_new
         case Items() if issubclass(value.cls, tuple):
             return all(_is_new(field, scope, made) for field in value.values)
+        case Mutable():
+            made += value.origins
+            is_own = all(origin.scope and not _repeats(scope, origin.scope) for origin in value.origins)
+            return is_own and all(_is_new(field, scope, made) for field in value.fields.values())
         case Entries():
             made.append(value)
-            return isinstance(value.pairs, Builder) and not _has_loop(scope, value.pairs.scope)
+            return isinstance(value.pairs, Builder) and not _repeats(scope, value.pairs.scope)
         case Builder():
             made.append(value)
-            return not _has_loop(scope, value.scope) and all(_is_new(p.item, p.scope, made) for p in value.pieces)
+            return not _repeats(scope, value.scope) and all(_is_new(p.item, p.scope, made) for p in value.pieces)
         case Var():
             if not (places := _mutable_places(value.sample)):
                 return True
             made.append(value)
             # Two fields of a record that was read are two objects, but two that kernels picked may be one.
-            is_own = value.kernel in _MAKE_LISTS or _is_from_input(value)
-            return places == 1 and is_own and not _has_loop(scope, value.scope)
+            is_own = is_from_input(value) or (places == 1 and value.kernel in _MAKE_LISTS)
+            return is_own and not _repeats(scope, value.scope)
     return False
-
-
-def _is_from_input(var: Var) -> bool:
-    while var.kernel is k.field:
-        var = var.args[0]
-    return var.kernel is Column

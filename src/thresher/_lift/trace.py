@@ -5,13 +5,14 @@ that really take it, and a kernel's misses count only within the mask. A loop's 
 a row for every turn.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from thresher import _core
-from thresher._core import Column
+from thresher._core import Column, RecordType
 from thresher._core import kernels as k
+from thresher._lift import mutation
 from thresher._lift.captures import Captures
 from thresher._lift.values import (
     FALSE,
@@ -21,8 +22,13 @@ from thresher._lift.values import (
     Closure,
     Const,
     Either,
+    Fields,
+    Instance,
     Items,
     Mismatch,
+    Mutable,
+    Named,
+    Origin,
     Piece,
     Raises,
     Record,
@@ -35,8 +41,11 @@ from thresher._lift.values import (
     View,
     describe,
     is_plain,
+    made_so_far,
+    record_type_of,
     type_of,
 )
+from thresher._records.chunks import LazyRecords
 
 _MOST_OPERATIONS = 20_000
 # A trace keeps every column of its sample.
@@ -67,6 +76,8 @@ class Trace:
         self.input = self.scope.anchor = Var(Column, (), self.scope, sample, 0)
         self.mask: Value = TRUE
         self.step = 0
+        # If the input is lazy, the fields of it that have been asked for.
+        self.wanted: list[int] = []
         self.checks: list[Check] = []
         # The turns taken and needed by each loop that CPython would leave early, and its step.
         self.searches: list[tuple[Var, int]] = []
@@ -136,7 +147,7 @@ class Trace:
         return next(operands for recorded, operands in self._recorded.values() if recorded is var)
 
     def opened(self, value: Value) -> Value:
-        """A column of tuples as their fields, and an optional one as a value or None."""
+        """A column of tuples or records as their fields, and an optional one as a value or None."""
         if isinstance(value, Var):
             if value.sample.kind == "none":
                 return NONE
@@ -145,7 +156,36 @@ class Trace:
             if value.sample.kind == "tuple":
                 fields = range(len(value.sample.children))
                 return Items(tuple, [self.opened(self.emit(k.field, value, at)) for at in fields])
+            if (record := value.sample.record) and record.names:
+                made_in = value.scope if is_from_input(value) else None
+                return self._named(record, made_in, lambda at: self._record(k.field, [value, at], value.scope))
         return value
+
+    def opened_lazily(self, records: LazyRecords) -> Value:
+        """The input, which has to be `records.narrowed([])` or its first rows, and widens as fields are asked for."""
+        source, rows = self.input, len(self.input.sample)
+
+        def field(at: int) -> Var:
+            sample = records.narrowed([*self.wanted, at]).slice(0, rows).compact()
+            self.wanted.append(at)
+            source.sample = sample
+            return self._record(k.field, [source, len(self.wanted)], source.scope)
+
+        return self._named(RecordType(records.form, records.names), source.scope, field)
+
+    def _named(self, record: RecordType, made_in: Scope | None, field: Callable[[int], Var]) -> Value:
+        def opened(at: int) -> Value:
+            with self.at((column := field(at)).scope, TRUE):
+                return self.opened(column)
+
+        fields = Fields(len(record.names), opened)
+        if record.form in ("row", "namedtuple"):
+            return Items(record.cls, fields, record)
+        named, origins = Named(record.names, fields), {Origin(made_in)}
+        return Record(named, origins) if record.form == "dict" else Instance(named, origins, record)
+
+    def new_dict(self, fields: Mapping[Any, Value]) -> Record:
+        return Record(fields, {Origin(self.scope)})
 
     @contextmanager
     def at(self, scope: Scope, mask: Value) -> Iterator[None]:
@@ -159,6 +199,7 @@ class Trace:
     def piece(self, item: Value) -> Piece:
         if _is_late(item):
             raise Unsupported("a generator or function that is kept for later")
+        mutation.keep(item)
         return Piece(self.scope, self.mask, item)
 
     def keep(self, mask: Value) -> None:
@@ -258,10 +299,12 @@ class Trace:
         if yes is no or _identity(yes) == _identity(no):
             return yes
         match yes, no:
-            case Items(), Items() if yes.cls is no.cls and len(yes.values) == len(no.values):
-                return Items(yes.cls, [self.merge(mask, *pair) for pair in zip(yes.values, no.values, strict=True)])
-            case Record(), Record() if repr(list(yes.fields)) == repr(list(no.fields)):
-                return Record({key: self.merge(mask, field, no.fields[key]) for key, field in yes.fields.items()})
+            case Items(), Items() if _layout(yes) == _layout(no):
+                values = [self.merge(mask, *pair) for pair in zip(yes.values, no.values, strict=True)]
+                return Items(yes.cls, values, yes.record)
+            case Mutable(), Mutable() if _layout(yes) == _layout(no):
+                fields = {key: self.merge(mask, field, no.fields[key]) for key, field in yes.fields.items()}
+                return yes.holding(fields, no.origins)
             case Total(), Total() if yes.start is no.start:
                 return Total(yes.start, self._merge_terms(mask, yes.terms, no.terms))
             case Var(), Var() if yes.sample.shape == no.sample.shape:
@@ -289,6 +332,18 @@ def foremost(reasons: list[Unsupported]) -> Unsupported:
     return min(reasons, key=lambda reason: isinstance(reason, Raises))
 
 
+def is_from_input(var: Var) -> bool:
+    while var.kernel is k.field:
+        var = var.args[0]
+    return var.kernel is Column
+
+
+def _layout(value: Items | Mutable) -> tuple[object, ...]:
+    """Equal for values with the same class and fields. `repr` tells the key 1 from True."""
+    keys = len(value.values) if isinstance(value, Items) else repr(list(value.fields))
+    return type_of(value), keys, (record := record_type_of(value)) and record.names
+
+
 def _rows_in(column: Column) -> int:
     return len(column) + (len(column.children[0]) // 16 if column.kind == "list" else 0)
 
@@ -297,9 +352,9 @@ def _is_late(value: Value) -> bool:
     """Whether it holds code that has yet to run, and so would see variables as they are by then."""
     match value:
         case Items():
-            return any(map(_is_late, value.values))
-        case Record():
-            return any(map(_is_late, value.fields.values()))
+            return any(map(_is_late, made_so_far(value.values)))
+        case Mutable():
+            return any(map(_is_late, made_so_far(value.fields)))
         case Either():
             return _is_late(value.yes) or _is_late(value.no)
     return isinstance(value, Closure) or (isinstance(value, View) and value.cls is Iterator)

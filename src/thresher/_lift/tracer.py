@@ -1,5 +1,6 @@
 """Calls and attributes of traced values: to the table of operations, or into a Python function's own code."""
 
+import builtins
 import functools
 import operator
 from collections.abc import Sequence
@@ -7,35 +8,44 @@ from types import BuiltinFunctionType, FunctionType, MethodDescriptorType, Metho
 from typing import Any
 
 from thresher._core import Column
-from thresher._lift import operations, shapes
+from thresher._lift import calls, mutation, shapes
+from thresher._lift.bytecode import decode
 from thresher._lift.captures import Captures
 from thresher._lift.frames import Frame
 from thresher._lift.objects import name_of
-from thresher._lift.operations.table import FUNCTIONS, METHOD_NAMES, METHODS, Operation
+from thresher._lift.operations import dicts, records
+from thresher._lift.operations.table import ATTRIBUTES, CLASS_METHODS, FUNCTIONS, METHOD_NAMES, METHODS, Operation
 from thresher._lift.steps import ReadOnly
 from thresher._lift.tokens import SplitOn
 from thresher._lift.trace import Trace
 from thresher._lift.values import (
     NONE,
+    Bound,
     Builder,
     Closure,
     Const,
     Either,
+    Instance,
     Items,
     Method,
+    Mutable,
     Raises,
+    Record,
     Total,
     Unknown,
     Unsupported,
     Value,
     View,
+    Zipped,
     describe,
     elements,
     is_none,
+    made_so_far,
     type_of,
 )
 
 _DEEPEST_CALLS = 12
+_KNOWN_METHODS = {*METHOD_NAMES, *dicts.CHANGES, "__setattr__", "_asdict", "_replace"}
 
 
 class Tracer(Trace):
@@ -47,7 +57,10 @@ class Tracer(Trace):
         # The operations done on values of unknown type.
         self.unknowns: list[Unknown] = []
         self.running = running
+        # What the step being traced will use after its function has returned.
+        self.held: list[Value] = []
         self._frames: list[Frame] = []
+        self._operating = 0
 
     def apply(self, function: object, *args: Value) -> Value:
         return self.call(Const(function), args)
@@ -65,8 +78,16 @@ class Tracer(Trace):
                 return self._inline(callee, args, keywords)
             case Method(owner=Builder() as builder, name="append" | "extend") if len(args) == 1 and not keywords:
                 return self._extend(builder, Items(tuple, args) if callee.name == "append" else args[0])
-            case Method(owner=Unknown()):
-                return self._unknown(callee.name, [callee.owner, *args, *keywords.items()])
+            case Unknown(operation=builtins.getattr, args=[owner, str(name)]) if name in _KNOWN_METHODS:
+                self.unknowns[:] = [other for other in self.unknowns if other is not callee]
+                return self.unknown(name, [owner, *args, *keywords.items()])
+            case Unknown(operation=builtins.getattr, args=[_, name]):
+                raise Unsupported(f"a call to {name}")
+            case Bound():
+                try:
+                    return callee.trace(self, callee.owner, *args, **keywords)
+                except TypeError:
+                    raise Unsupported(f"these arguments to a method of {describe(callee.owner)}") from None
             case Method():
                 operation = METHODS[type_of(callee.owner), callee.name]
                 return self._operate(operation, [callee.owner, *args], keywords)
@@ -79,11 +100,12 @@ class Tracer(Trace):
         if id(func) in FUNCTIONS:
             return self._operate(FUNCTIONS[id(func)], args, keywords)
         if cls is FunctionType and self.captures.may_inline(func):
-            defaults = [Const(value) for value in func.__defaults__ or ()]
-            named = {name: Const(value) for name, value in (func.__kwdefaults__ or {}).items()}
-            namespaces = func.__globals__, func.__builtins__
-            closure = Closure(func.__code__, namespaces, func.__closure__ or (), defaults, dict(named))
-            return self._inline(closure, args, keywords)
+            return self._inline(calls.closure_of(func), args, keywords)
+        if cls in (BuiltinFunctionType, MethodType) and type(func.__self__) is type:
+            if operation := CLASS_METHODS.get((func.__self__, name_of(func))):
+                return self._operate(operation, args, keywords)
+            if (found := records.class_method(self, func.__self__, name_of(func))) and name_of(func) == "_make":
+                return self.call(found, args, keywords)
         if cls is MethodType:
             return self.call(Const(func.__func__), [Const(func.__self__), *args], keywords)
         if cls is functools.partial:
@@ -95,14 +117,43 @@ class Tracer(Trace):
             return self.call(Method(Const(func.__self__), func.__name__), args, keywords)
         if cls in (operator.itemgetter, SplitOn):
             return self._operate(METHODS[cls, "__call__"], [Const(func), *args], keywords)
-        if operations.records.is_named_tuple(func):
-            return operations.records.named_tuple(func, args, keywords)
+        if cls is operator.attrgetter and len(args) == 1 and not keywords:
+            return records.get_attributes(self, func, args[0])
+        if made := records.construct(self, func, args, keywords):
+            return made
         raise Unsupported(f"a call to {name_of(func)}")
 
-    def _inline(self, function: Closure, args: Sequence[Value], keywords: dict[str, Value]) -> Value:
+    def initialise(self, method: Any, made: Instance) -> Value:
+        """A new object as one of its methods leaves it."""
+        if type(method) is not FunctionType or not self.captures.may_inline(method) or not method.__code__.co_argcount:
+            raise Unsupported(f"a call to {name_of(method)}")
+        own = method.__code__.co_varnames[0]
+        if any(
+            each.name.startswith(("store", "yield")) and each.arg in (own, None) for each in decode(method.__code__)
+        ):
+            raise Unsupported(f"a call to {name_of(method)}")
+        # No operation can hold an object that is only now being made.
+        operating, self._operating = self._operating, 0
+        try:
+            return self._inline(calls.closure_of(method), [made], {}, own)
+        finally:
+            self._operating = operating
+
+    def change(self, old: Mutable, new: Mutable) -> None:
+        """Goes on as if the one had been changed into the other."""
+        # An operation that calls a function, as `max` does its key, holds values that cannot be seen from here.
+        if self._operating or not self._frames:
+            raise mutation.refusal(old)
+        callers = [value for frame in self._frames[:-1] for value in frame.held()]
+        mutation.check_alone(old, new, self.scope, [*self.held, *callers])
+        self._frames[-1].change(old, new)
+
+    def _inline(
+        self, function: Closure, args: Sequence[Value], keywords: dict[str, Value], giving: str | None = None
+    ) -> Value:
         if len(self._frames) == _DEEPEST_CALLS:
             raise Unsupported("recursion")
-        self._frames.append(Frame(self, function))
+        self._frames.append(Frame(self, function, giving))
         try:
             return self._frames[-1].run(args, keywords)
         finally:
@@ -132,14 +183,17 @@ class Tracer(Trace):
         everything = [*args, *keywords.values()]
         if any(map(_is_unknown, everything)) and not any(isinstance(arg, Total) for arg in args):
             self._try_callables(operation, everything)
-            return self._unknown(operation.function, [*args, *keywords.items()])
+            return self.unknown(operation.function, [*args, *keywords.items()])
+        self._operating += 1
         try:
             return operation.trace(self, args, keywords)
         except (TypeError, ValueError, OverflowError):
             kind = Raises if any(map(is_none, args[:2])) else Unsupported
             raise kind(f"{operation.name} of {' and '.join(map(describe, everything)) or 'nothing'}") from None
+        finally:
+            self._operating -= 1
 
-    def _unknown(self, operation: object, args: Sequence[Any]) -> Value:
+    def unknown(self, operation: object, args: Sequence[Any]) -> Value:
         self.guessed = True
         self.unknowns.append(result := Unknown(operation, args))
         return result
@@ -160,25 +214,32 @@ class Tracer(Trace):
             return self.branch(owner.mask, yes, no)
         if (cls, name) in METHODS or (isinstance(owner, Builder) and name in ("append", "extend")):
             return Method(owner, name)
-        if isinstance(owner, Unknown) and name in METHOD_NAMES:
-            return Method(owner, name)
-        if isinstance(owner, Items) and name in getattr(cls, "_fields", ()):
-            return dict(zip(cls._fields, owner.values, strict=True))[name]
+        if isinstance(owner, Unknown):
+            return self.unknown(getattr, [owner, name])
+        if (cls, name) in ATTRIBUTES:
+            return self._operate(ATTRIBUTES[cls, name], [owner], {})
+        if isinstance(owner, Record) and name in dicts.CHANGES:
+            return Bound(owner, dicts.CHANGES[name])
+        if isinstance(owner, Items | Instance) and owner.record:
+            return records.attribute(self, owner, owner.record, name)
         if isinstance(owner, Const) and not is_none(owner):
             if issubclass(cls, ReadOnly) and name == "value":
                 return Const(owner.value.value) if self.running else Unknown()
-            if owner.value is dict and name == "fromkeys":
-                return Const(operations.records.from_keys)
-            if cls is type and ((owner.value, name) in METHODS or (owner.value, name) == (str, "maketrans")):
+            if found := records.class_method(self, owner.value, name):
+                return found
+            if cls is type and (
+                (owner.value, name) in METHODS.keys() | CLASS_METHODS.keys()
+                or (owner.value, name) == (str, "maketrans")
+            ):
                 return Const(getattr(owner.value, name))
             return self.captures.attribute(owner.value, name)
         kind = Raises if is_none(owner) else Unsupported
-        raise kind(f"the attribute {name}" + ("" if isinstance(owner, Unknown) else f" of {describe(owner)}"))
+        raise kind(f"the attribute {name} of {describe(owner)}")
 
     def unpack(self, value: Value, before: int, after: int | None) -> Sequence[Value]:
         """The values for `before` targets, and unless `after` is None, for a starred one and that many more."""
         if isinstance(value, Unknown):
-            whole = self._unknown(Tracer.unpack, [value, before if after is None else None])
+            whole = self.unknown(Tracer.unpack, [value, before if after is None else None])
             return [
                 Unknown(operator.getitem, [whole, Const(at)])
                 for at in range(before + (0 if after is None else after + 1))
@@ -208,9 +269,9 @@ class Tracer(Trace):
 
 def _is_unknown(value: Value) -> bool:
     if isinstance(value, View):
-        return _is_unknown(value.of)
+        return not isinstance(value, Zipped) and _is_unknown(value.of)
     if isinstance(value, Builder):
         return any(_is_unknown(piece.item) or _is_unknown(piece.mask) for piece in value.pieces)
     if isinstance(value, Either):
         return any(map(_is_unknown, (value.mask, value.yes, value.no)))
-    return isinstance(value, Unknown) or (isinstance(value, Items) and any(map(_is_unknown, value.values)))
+    return isinstance(value, Unknown) or (isinstance(value, Items) and any(map(_is_unknown, made_so_far(value.values))))

@@ -16,6 +16,7 @@ _FIXED_EFFECTS = {
     **dict.fromkeys(("store", "store_cell", "append", "extend", "jump_if_true", "jump_if_false", "return"), (1, 0)),
     **dict.fromkeys(("attribute", "function", "yield"), (1, 1)),
     **dict.fromkeys(("set_function_attribute", "import"), (2, 1)),
+    **dict.fromkeys(("update_dict", "merge_dict"), (1, 0)),
     "add_entry": (2, 0),
     "jump": (0, 0),
 }

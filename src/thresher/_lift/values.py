@@ -2,19 +2,27 @@
 
 from __future__ import annotations
 
+import copy
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
+from datetime import date, datetime, timedelta, timezone
+from decimal import Decimal
+from functools import cached_property
 from types import CodeType
 from typing import Any, NamedTuple
 
-from thresher._core import Column
+from thresher._core import Column, RecordType
 from thresher._records import ResultIterable
+from thresher._records.pickling import record_types
+from thresher._records.row import Row
 
 SCALARS = (bool, int, float, str, bytes)
 NUMBERS = (bool, int, float)
 TEXTS = (str, bytes)
 PLAIN_KINDS = frozenset({"none", "bool", "int", "float", "str", "bytes", "tuple", "optional"})
+# The kinds of column whose values never change.
+FROZEN_KINDS = PLAIN_KINDS | {"row", "namedtuple", "date", "datetime", "aware", "timedelta", "decimal"}
 _TYPES = {cls.__name__: cls for cls in (*SCALARS, list, tuple)} | {"group": ResultIterable}
 
 
@@ -73,6 +81,11 @@ class Scope:
             yield scope
             scope = scope.parent
 
+    def loops_within(self, outer: Scope | None) -> bool:
+        """Whether one row of `outer`, or of the input, may have several of this scope."""
+        around = set(outer.lineage()) if outer else set()
+        return any(scope.layout for scope in self.lineage() if scope not in around)
+
 
 class Var(Value):
     """The column that `kernel(*args)` gives. `sample` is that column for the rows being traced, and shows its shape."""
@@ -83,25 +96,106 @@ class Var(Value):
         self.sample: Column = sample[0] if self.can_miss else sample
 
 
+class Fields(Sequence[Value]):
+    """The fields of a column of records. Each is traced when first asked for, which tells a reader what to read."""
+
+    def __init__(self, count: int, make: Callable[[int], Value]) -> None:
+        self._places, self._make = range(count), make
+        self.made: dict[int, Value] = {}
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(at := self._places[index], range):
+            return [self[each] for each in at]
+        return self.made.get(at) or self.made.setdefault(at, self._make(at))
+
+
+class Named(Mapping[Any, Value]):
+    """`dict(zip(names, fields))`, which asks for no field until it is itself asked."""
+
+    def __init__(self, names: Sequence[str], fields: Sequence[Value]) -> None:
+        self._places, self.fields = {name: at for at, name in enumerate(names)}, fields
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._places)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._places
+
+    def __getitem__(self, name: Any) -> Value:
+        return self.fields[self._places[name]]
+
+
+def made_so_far(fields: Sequence[Value] | Mapping[Any, Value]) -> Iterable[Value]:
+    if isinstance(fields, Named):
+        fields = fields.fields
+    if isinstance(fields, Fields):
+        return fields.made.values()
+    return fields.values() if isinstance(fields, Mapping) else fields
+
+
 class Items(Value):
-    """A tuple, list, named tuple or slice whose length is the same in every row."""
+    """A tuple, list or slice whose length is the same in every row. A Row or named tuple has a `record` type."""
 
-    def __init__(self, cls: type, values: Sequence[Value]) -> None:
-        self.cls, self.values = cls, values
+    def __init__(self, cls: type, values: Sequence[Value], record: RecordType | None = None) -> None:
+        self.cls, self.values, self.record = cls, values, record
 
 
-class Record(Value):
-    """A dict whose keys are the same in every row."""
+@dataclass(eq=False)
+class Origin:
+    """The making of a mutable object, once for each row of `scope`. None is for an object that may be any other."""
 
-    def __init__(self, fields: dict[Any, Value]) -> None:
-        self.fields = fields
+    scope: Scope | None
+    is_kept: bool = False  # whether there is a copy or a view of it
+
+
+class Mutable(Value):
+    """An object with the same fields in every row. In each it comes from one of its `origins`."""
+
+    def __init__(self, fields: Mapping[Any, Value], origins: Set[Origin]) -> None:
+        self.fields, self.origins = fields, origins
+
+    def holding(self, fields: Mapping[Any, Value], also: Set[Origin] = frozenset()) -> Mutable:
+        """The same object with other fields."""
+        changed = copy.copy(self)
+        changed.fields, changed.origins = fields, self.origins | also
+        return changed
+
+
+class Record(Mutable):
+    """A dict."""
+
+
+class Instance(Mutable):
+    """An object of a dataclass."""
+
+    def __init__(self, fields: Mapping[Any, Value], origins: Set[Origin], record: RecordType) -> None:
+        super().__init__(fields, origins)
+        self.record = record
 
 
 class Entries(Value):
-    """A dict whose keys vary, as the list of its (key, value) pairs. It can only be handed on as a result."""
+    """A dict as the list of its (key, value) pairs. If its keys vary, it can only be handed on as a result."""
 
     def __init__(self, pairs: Value) -> None:
         self.pairs = pairs
+
+    def as_record(self) -> Record | None:
+        if not isinstance(built := self.pairs, Builder):
+            return None
+        fields = {}
+        for scope, mask, pair in built.pieces:
+            if scope is not built.scope or mask is not built.mask or not isinstance(pair, Items):
+                return None
+            if not isinstance(key := pair.values[0], Const):
+                return None
+            fields[key.value] = pair.values[1]
+        return Record(fields, {Origin(None)})
 
 
 class Either(Value):
@@ -150,6 +244,18 @@ class View(Value):
         self.used = False
 
 
+class Zipped(View):
+    """`zip` of constant names and a column of lists. `dict` needs no pairs, so they are made only when walked."""
+
+    def __init__(self, names: Sequence[Any], lists: Value, scope: Scope, pairs: Callable[[], Value]) -> None:
+        self.cls, self.scope, self.used = Iterator, scope, False
+        self.names, self.lists, self._pairs = names, lists, pairs
+
+    @cached_property
+    def of(self) -> Value:  # type: ignore[override]
+        return self._pairs()
+
+
 class Match(Value):
     def __init__(self, pattern: re.Pattern[str], groups: Sequence[Value]) -> None:
         self.pattern, self.groups = pattern, groups
@@ -178,6 +284,13 @@ class Method(Value):
         self.owner, self.name = owner, name
 
 
+class Bound(Value):
+    """A method that is traced by `trace(tracer, owner, *arguments)`, with its arguments just as they are."""
+
+    def __init__(self, owner: Value, trace: Callable[..., Value]) -> None:
+        self.owner, self.trace = owner, trace
+
+
 class Unknown(Value):
     """A value whose type is not known, and how it was made. Reducers and `explain` trace with these."""
 
@@ -189,6 +302,8 @@ def type_of(value: Value) -> Any:
     """The value's exact type in every row, or `object` if there is none."""
     match value:
         case Var(sample=sample):
+            if record := sample.record:
+                return record.cls
             return _TYPES.get(sample.flavor if sample.kind == "list" else sample.kind, object)
         case Const():
             return type(value.value)
@@ -196,17 +311,24 @@ def type_of(value: Value) -> Any:
             return value.cls
         case Builder():
             return list
-        case Record() | Document():
+        case Record() | Entries() | Document():
             return dict
+        case Instance():
+            return value.record.cls
         case Match():
             return re.Match
     return object
 
 
+def record_type_of(value: Value) -> RecordType | None:
+    """Of a Row, named tuple or dataclass."""
+    return value.record if isinstance(value, Items | Instance) else None
+
+
 def describe(value: Value) -> str:
     if isinstance(value, Total):
         return "a variable that the loop changes"
-    cls = dict if isinstance(value, Entries) else type_of(value)
+    cls = type_of(value)
     if cls in (object, type(None)):
         return "a value of mixed or other type" if cls is object else "None"
     return f"{'an' if cls.__name__[0] in 'aeiouAEIOU' else 'a'} {cls.__name__}"
@@ -216,7 +338,20 @@ def is_plain(value: object) -> bool:
     """Whether a Python object can never change, and has no behaviour but that of the built-in types."""
     if type(value) is tuple:
         return all(map(is_plain, value))
+    if type(value) is datetime and type(value.tzinfo) not in (timezone, type(None)):
+        return False
+    if type(value) in (date, datetime, timedelta, Decimal):
+        return Column([value]).kind != "any"
     return value is None or type(value) in SCALARS
+
+
+def is_frozen(value: object) -> bool:
+    """The same, but it may be or hold a Row or a named tuple, which a column gives back as it is."""
+    if type(value) is tuple:
+        return all(map(is_frozen, value))
+    if issubclass(type(value), tuple) and (type(value) is Row or record_types[type(value)]):
+        return all(map(is_frozen, tuple.__iter__(value))) and Column([value]).kind != "any"  # type: ignore[arg-type]
+    return is_plain(value)
 
 
 def is_none(value: Value) -> bool:
@@ -243,11 +378,11 @@ def is_hashable(value: Value) -> bool:
     """Whether `hash` is sure to work, and to run none of the user's code."""
     match value:
         case Var():
-            return value.sample.kinds <= PLAIN_KINDS
+            return value.sample.kinds <= FROZEN_KINDS
         case Either():
             return is_hashable(value.yes) and is_hashable(value.no)
         case Items():
-            return value.cls is tuple and all(map(is_hashable, value.values))
+            return issubclass(value.cls, tuple) and all(map(is_hashable, value.values))
     return isinstance(value, Unknown) or (isinstance(value, Const) and is_plain(value.value))
 
 

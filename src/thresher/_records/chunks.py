@@ -42,7 +42,19 @@ class LazyRecords:
         done = self._decoded
         return [done[at] if at in done else done.setdefault(at, self.field(at)) for at in wanted]
 
+    def narrowed(self, wanted: Iterable[int]) -> Column:
+        """Tuples of None and these fields."""
+        return _core.tuples([self._nones, *self.fields(wanted)])
+
+    @cached_property
+    def _nones(self) -> Column:
+        return _core.repeat(None, len(self))
+
     def column(self) -> Column:
+        return self._whole
+
+    @cached_property
+    def _whole(self) -> Column:
         if not self.names:
             return _core.repeat({} if self.form == "dict" else Row(), len(self))
         return _core.records(RecordType(self.form, self.names), self.fields(range(len(self.names))))

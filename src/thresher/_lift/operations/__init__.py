@@ -1,5 +1,27 @@
 """The Python operations that can be lifted. Importing a module here enters its operations in the table."""
 
-from thresher._lift.operations import comparisons, formats, numbers, patterns, records, sequences, strings
+from thresher._lift.operations import (
+    comparisons,
+    dates,
+    decimals,
+    dicts,
+    formats,
+    numbers,
+    patterns,
+    records,
+    sequences,
+    strings,
+)
 
-__all__ = ["comparisons", "formats", "numbers", "patterns", "records", "sequences", "strings"]
+__all__ = [
+    "comparisons",
+    "dates",
+    "decimals",
+    "dicts",
+    "formats",
+    "numbers",
+    "patterns",
+    "records",
+    "sequences",
+    "strings",
+]

@@ -31,9 +31,11 @@ from thresher._lift.values import (
     elements,
     is_none,
     is_plain,
+    record_type_of,
     require,
     type_of,
 )
+from thresher._records.row import Row
 
 if TYPE_CHECKING:
     from thresher._lift.tracer import Tracer
@@ -87,7 +89,8 @@ def _is_not(t: Tracer, a: Value, b: Value, /) -> Value:
 @function(isinstance)
 def _is_instance(t: Tracer, value: Value, classes: Value, /) -> Value:
     wanted = tuple(constant(cls, type) for cls in elements(classes) or [classes])
-    return Const(issubclass(require(value, *_BUILT_IN), wanted))
+    is_known = record_type_of(value) or (isinstance(value, Var) and value.sample.record)
+    return Const(issubclass(type_of(value) if is_known else require(value, *_BUILT_IN), wanted))
 
 
 def _comparable(t: Tracer, a: Value, b: Value) -> tuple[Value, Value]:
@@ -169,6 +172,8 @@ def _unequal(t: Tracer, a: Value, b: Value, /) -> Value:
 @function(is_in)
 def _is_in(t: Tracer, item: Value, container: Value, /) -> Value:
     cls = type_of(container)
+    if cls is Row:
+        raise TypeError  # it looks among its names
     if cls in TEXTS:
         require(item, cls)
         return t.emit(k.contains, container, item)

@@ -10,9 +10,25 @@ from typing import TYPE_CHECKING
 from thresher._core import kernels as k
 from thresher._lift import shapes
 from thresher._lift.bytecode import build_string
+from thresher._lift.operations import decimals
 from thresher._lift.operations.numbers import as_float
 from thresher._lift.operations.table import borrow, function, method
-from thresher._lift.values import NUMBERS, PLAIN_KINDS, Const, Value, Var, constant, elements, require, type_of
+from thresher._lift.values import (
+    NUMBERS,
+    PLAIN_KINDS,
+    SCALARS,
+    Const,
+    Either,
+    Unsupported,
+    Value,
+    Var,
+    constant,
+    describe,
+    elements,
+    require,
+    type_of,
+)
+from thresher._records.classes import member
 
 if TYPE_CHECKING:
     from thresher._lift.tracer import Tracer
@@ -27,13 +43,22 @@ def _printable(t: Tracer, value: Value) -> Value:
     return column
 
 
+def _has_own(value: Value, name: str) -> bool:
+    """Whether it is a record or a date whose class defines this way of becoming text."""
+    return type_of(value) not in SCALARS and member(type_of(value), name) is not member(object, name)
+
+
 @function(repr)
 def _repr(t: Tracer, value: Value, /) -> Value:
-    return t.emit(k.repr, _printable(t, value))
+    if isinstance(column := shapes.pack(t, value), Var) and "decimal" in column.sample.kinds:
+        decimals.digits(t)
+    return t.emit(k.repr, column)
 
 
 @function(str)
 def _str(t: Tracer, value: Value, /) -> Value:
+    if _has_own(value, "__str__"):
+        raise TypeError
     return value if type_of(value) is str else _repr(t, value)
 
 
@@ -45,10 +70,12 @@ def _decimals(spec: str) -> int | None:
 @function(format)
 def _format(t: Tracer, value: Value, spec: Value = _EMPTY, /) -> Value:
     text = constant(spec, str)
+    if _has_own(value, "__format__"):
+        raise TypeError
     if not text or (text, type_of(value)) in (("d", int), ("s", str)):
         return _str(t, value)
-    if (decimals := _decimals(text)) is not None:
-        return t.emit(k.fixed_point, as_float(t, value), decimals)
+    if (places := _decimals(text)) is not None:
+        return t.emit(k.fixed_point, as_float(t, value), places)
     require(value, *NUMBERS, str)
     return borrow(t, format, [""], value, spec)
 
@@ -74,6 +101,14 @@ def _format_fields(t: Tracer, template: Value, /, *args: Value, **named: Value) 
     return t.apply(build_string, *parts)
 
 
+def _number(t: Tracer, value: Value) -> Value:
+    if isinstance(value, Either):
+        return t.branch(value.mask, lambda: _number(t, value.yes), lambda: _number(t, value.no))
+    if type_of(value) not in NUMBERS:
+        raise Unsupported(f"{describe(value)} formatted as a number")
+    return value
+
+
 @function(operator.mod, operator.imod)
 def _interpolate(t: Tracer, template: Value, values: Value, /) -> Value:
     require(template, str)
@@ -87,10 +122,12 @@ def _interpolate(t: Tracer, template: Value, values: Value, /) -> Value:
         return borrow(t, operator.mod, [""], template, _printable(t, values))
     parts: list[Value] = [Const(literals[0])]
     for spec, value, literal in zip(specs, fixed, literals[1:], strict=True):
+        if spec not in ("s", "r"):
+            value = _number(t, value)
         if spec == "d":
             value = t.apply(int, t.apply(operator.pos, value))
         parts += [
-            t.apply(repr, value) if spec == "r" else t.apply(format, value, Const(spec.strip("sd"))),
+            t.apply(format, value, Const(spec)) if "f" in spec else t.apply(repr if spec == "r" else str, value),
             Const(literal),
         ]
     return t.apply(build_string, *parts)

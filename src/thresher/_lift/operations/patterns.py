@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from thresher._core import kernels as k
 from thresher._lift.operations.regex import compile_for_kernels
 from thresher._lift.operations.table import borrow, function, method
-from thresher._lift.values import NONE, Const, Either, Items, Match, Raises, Record, Value, constant, elements, require
+from thresher._lift.values import NONE, Const, Either, Items, Match, Raises, Value, constant, elements, require
 
 if TYPE_CHECKING:
     from thresher._lift.tracer import Tracer
@@ -133,4 +133,4 @@ def _all_groups(t: Tracer, match: Value, /) -> Value:
 def _group_dict(t: Tracer, match: Value, /) -> Value:
     if not isinstance(match, Match):
         raise TypeError
-    return Record({name: match.groups[number] for name, number in match.pattern.groupindex.items()})
+    return t.new_dict({name: match.groups[number] for name, number in match.pattern.groupindex.items()})

@@ -1,200 +1,254 @@
-"""Looking things up: in dicts with fixed keys, named tuples, JSON objects and captured tables."""
+"""Making and reading Rows, named tuples and dataclasses."""
 
 from __future__ import annotations
 
-import json
+import dataclasses
 import operator
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
+from types import FunctionType
 from typing import TYPE_CHECKING, Any
 
-from thresher import _core
-from thresher._core import Column
-from thresher._core import kernels as k
-from thresher._lift import shapes
+from thresher._core import RecordType
+from thresher._lift import calls
 from thresher._lift.bytecode import is_in
-from thresher._lift.operations.table import borrow, function, method
+from thresher._lift.operations.dicts import fields_of
+from thresher._lift.operations.table import function, method
 from thresher._lift.values import (
     NONE,
+    TRUE,
+    Bound,
     Const,
-    Document,
-    Entries,
+    Either,
+    Instance,
     Items,
+    Named,
+    Origin,
     Raises,
-    Record,
-    Unknown,
     Unsupported,
     Value,
-    Var,
-    View,
     constant,
-    entry,
-    is_hashable,
+    describe,
     is_plain,
-    require,
+    record_type_of,
     type_of,
 )
+from thresher._records.classes import MISSING, is_generated, member
+from thresher._records.pickling import record_types
+from thresher._records.row import Row
 
 if TYPE_CHECKING:
     from thresher._lift.tracer import Tracer
 
-# Every task would copy a larger table before its first row, so CPython's own is used.
-_LARGEST_COPIED = 20_000
-_Found = tuple[Value, Callable[[], Value]]
+_NOT_RECURSIVE = Const(False)
 
 
-# Each lookup of a class method makes a new object, so the table knows it by this one.
-from_keys = dict.fromkeys
+def _row(names: Sequence[Any], values: Sequence[Value]) -> Value:
+    if len(names) != len(values) or not names or not all(type(name) is str and name.isprintable() for name in names):
+        raise Unsupported("a Row that does not have a name for each value")
+    return Items(Row, values, RecordType("row", names))
 
 
-def is_named_tuple(cls: Any) -> bool:
-    """Whether this is a class just as `namedtuple` makes it, with no behaviour of the user's."""
-    if type(cls) is not type or cls.__bases__ != (tuple,) or "_field_defaults" not in vars(cls):
-        return False
-    usual = {"__new__", "__repr__", "__getnewargs__", "__replace__", "__annotate_func__", "_replace", "_asdict"}
-    return all(name in usual or not callable(member) for name, member in vars(cls).items())
+def construct(t: Tracer, func: Any, args: Sequence[Value], keywords: dict[str, Value]) -> Value | None:
+    """What calling `func` gives, or None unless it is a class of records or a Row that stands for one."""
+    if func is Row:
+        if not keywords and all(isinstance(arg, Const) and type(arg.value) is str for arg in args):
+            return Const(Row(*[constant(arg, str) for arg in args]))
+        return _row(list(keywords), [*args, *keywords.values()])
+    if type(func) is Row and not keywords:
+        return _row(list(func), args)
+    if type(func) is not type or (record := record_types[func]) is None or not record.names:
+        return None
+    if record.form == "namedtuple":
+        bound = _arguments(t, func.__new__, args, keywords)
+        return Items(func, [bound[name] for name in record.names], record)
+    return _dataclass(t, record, args, keywords)
 
 
-def named_tuple(cls: Any, args: Sequence[Value], keywords: dict[str, Value]) -> Value:
-    rest = cls._fields[len(args) :]
-    if len(args) > len(cls._fields) or set(rest) != keywords.keys():
-        raise Unsupported(f"a call to {cls.__name__} that does not give each field")
-    return Items(cls, [*args, *(keywords[name] for name in rest)])
+def _arguments(t: Tracer, func: Any, args: Sequence[Value], keywords: dict[str, Value]) -> dict[str, Value]:
+    """The values of all the parameters but the first."""
+    closure = calls.closure_of(func)
+    bound = calls.bind(t, closure, [NONE, *args], keywords)
+    del bound[closure.code.co_varnames[0]]
+    defaults = {*closure.defaults, *closure.keyword_defaults.values()}
+    if not all(is_plain(value.value) for value in bound.values() if isinstance(value, Const) and value in defaults):
+        raise Unsupported("a field whose default is not a constant")
+    return bound
 
 
-@function(operator.itemgetter)
-def _item_getter(t: Tracer, first: Value, /, *rest: Value) -> Value:
-    return Const(operator.itemgetter(*[constant(key, int, str) for key in (first, *rest)]))
+def _dataclass(t: Tracer, record: RecordType, args: Sequence[Value], keywords: dict[str, Value]) -> Value:
+    cls = record.cls
+    if not is_generated(cls, "__init__"):
+        raise Unsupported(f"a call to {cls.__name__}, which has an __init__ of its own")
+    init = t.captures.member(cls, "__init__")
+    bound = _arguments(t, init, args, keywords)
+    later = [field for field in dataclasses.fields(cls) if not field.init]
+    if bound.keys() - record.names or any(field.default is not field.default_factory for field in later):
+        raise Unsupported(f"a call to {cls.__name__}, whose fields are not just its arguments")
+    made = Instance({name: bound[name] for name in record.names if name in bound}, {Origin(t.scope)}, record)
+    if "__post_init__" not in init.__code__.co_names:
+        return made
+    return t.initialise(t.captures.member(cls, "__post_init__"), made)
 
 
-@function(dict)
-def _dict(t: Tracer, /, **fields: Value) -> Value:
-    return Record(fields)
+def class_method(t: Tracer, cls: Any, name: str) -> Value | None:
+    """The attributes of a named tuple's class that are lifted."""
+    if type(cls) is type and (record := record_types[cls]) and record.form == "namedtuple":
+        if name == "_fields":
+            return Const(record.names)
+        if name == "_make" and is_generated(cls, name):
+            return Bound(Const(cls), _make)
+    return None
 
 
-@function(dict)
-def _dict_of(t: Tracer, pairs: Value, /) -> Value:
-    require(pairs, list, Iterator)
-    return Entries(shapes.mapped(t, pairs, lambda pair: entry(*t.unpack(pair, 2, None))))
+def _make(t: Tracer, cls: Value, iterable: Value) -> Value:
+    if (values := calls.starred(t, iterable)) is None:
+        return t.unknown(_make, [cls, iterable])
+    record = record_types[constant(cls, type)]
+    if record is None or len(values) != len(record.names):
+        raise Raises("the wrong number of fields")
+    return Items(record.cls, values, record)
 
 
-@function(from_keys)
-def _from_keys(t: Tracer, keys: Value, value: Value = NONE, /) -> Value:
-    return Entries(shapes.mapped(t, keys, lambda key: entry(key, value)))
+def attribute(t: Tracer, owner: Items | Instance, record: RecordType, name: str) -> Value:
+    cls = record.cls
+    shared = member(cls, name)
+    if isinstance(owner, Instance):
+        if name in owner.fields:
+            return owner.fields[name]
+        if name == "__setattr__" and shared is object.__setattr__:
+            return Bound(owner, _set_attribute)
+    elif name in record.names and (shared is MISSING if cls is Row else type(shared).__name__ == "_tuplegetter"):
+        return owner.values[record.names.index(name)]
+    elif cls is not Row and name in _TUPLE_METHODS and is_generated(cls, name):
+        return Bound(owner, _TUPLE_METHODS[name])
+    elif found := class_method(t, cls, name):
+        return found
+    if cls is not Row and type(shared) in (FunctionType, property):
+        shared = t.captures.member(cls, name)
+        return t.apply(shared.fget, owner) if type(shared) is property else Bound(owner, _calling(shared))
+    if shared is MISSING and not name.startswith("__"):
+        raise Raises(f"the attribute {name}, which {describe(owner)} does not have")
+    raise Unsupported(f"the attribute {name} of {describe(owner)}")
 
 
-def _find(t: Tracer, table: Value, key: Value) -> _Found:
-    """Whether a dict has the key, and a function that gives the value where it does."""
-    if isinstance(table, Document):
-        text = t.emit(k.json_member, table.members, constant(key, str).encode())
-        return t.emit(k.truth, text), partial(_decode, t, text)
-    if isinstance(table, Record):
-        if isinstance(key, Const) and is_plain(key.value):
-            return Const(key.value in table.fields), lambda: table.fields[key.value]
-        if not all(isinstance(field, Const) for field in table.fields.values()):
-            raise TypeError
-        return _find_in(t, {name: field.value for name, field in table.fields.items()}, key)  # type: ignore[attr-defined]
-    if not isinstance(table, Const) or type(table.value) is not dict:
+def _calling(func: FunctionType) -> Any:
+    return lambda t, /, *args, **keywords: t.call(Const(func), args, keywords)
+
+
+def _set_attribute(t: Tracer, owner: Instance, name: Value, value: Value) -> Value:
+    if constant(name, str) not in owner.record.names:
+        raise Unsupported("an assignment to an attribute that is not a field")
+    t.change(owner, owner.holding({**owner.fields, constant(name, str): value}))
+    return NONE
+
+
+def _as_dict(t: Tracer, owner: Items) -> Value:
+    assert owner.record
+    return t.new_dict(Named(owner.record.names, owner.values))
+
+
+def _replace(t: Tracer, owner: Items, /, **changes: Value) -> Value:
+    assert owner.record
+    if changes.keys() - owner.record.names or not is_generated(owner.cls, "_make"):
+        raise Unsupported("_replace of a field that is not there")
+    values = [changes.get(name) or owner.values[at] for at, name in enumerate(owner.record.names)]
+    return Items(owner.cls, values, owner.record)
+
+
+_TUPLE_METHODS: dict[str, Callable[..., Value]] = {"_asdict": _as_dict, "_replace": _replace}
+
+
+def _flat(value: Value) -> bool:
+    """Whether a deep copy of it is the value itself."""
+    if isinstance(value, Either):
+        return _flat(value.yes) and _flat(value.no)
+    return type_of(value) not in (object, list, dict) and not isinstance(value, Items | Instance)
+
+
+@method("asDict", Row)
+def _row_as_dict(t: Tracer, row: Value, /, recursive: Value = _NOT_RECURSIVE) -> Value:
+    if not isinstance(row, Items) or (constant(recursive, bool) and not all(map(_flat, row.values))):
         raise TypeError
-    return _find_in(t, t.captures.table(table), key)
+    return _as_dict(t, row)
 
 
-def _find_in(t: Tracer, table: Any, key: Value) -> _Found:
-    if not is_hashable(key) or not isinstance(column := shapes.pack(t, key), Var):
+def _fields(value: Value) -> Mapping[str, Value]:
+    if not isinstance(value, Instance) or tuple(value.fields) != value.record.names:
         raise TypeError
-    small = len(table) <= _LARGEST_COPIED
-    if (small or type(table) in (list, tuple)) and not is_plain(tuple(table)):
+    return value.fields
+
+
+@function(dataclasses.asdict)
+def _dataclass_as_dict(t: Tracer, value: Value, /) -> Value:
+    if not all(map(_flat, _fields(value).values())):
         raise TypeError
-    if isinstance(key, Const) and isinstance(table, dict):
-        return Const(key.value in table), lambda: _plain(table[key.value])
-    if small and type_of(key) in (int, str, bytes) and (keys := Column(table)).kind == column.sample.kind:
-        places = t.emit(k.Members.find, k.Members(keys), column)
-        present = t.emit(k.less_equal, Const(0), places)
-        return present, lambda: t.apply(operator.getitem, shapes.table_of(t, tuple(table.values())), places)
-    if "float" in column.sample.shape:  # a NaN is found only by identity
-        t.miss(t.apply(operator.ne, key, key))
-
-    def value() -> Value:
-        example = _plain(next(iter(table.values()), None)).value
-        if _core.has_any(Column([example])) or example is None:
-            raise TypeError
-        return borrow(t, table.__getitem__, [example], column)
-
-    return borrow(t, table.__contains__, [False], column), value
+    return t.new_dict(_fields(value))
 
 
-def _plain(value: object) -> Const:
-    if not is_plain(value):
-        raise Unsupported(f"a captured table that holds a {type(value).__name__}")
-    return Const(value)
+@function(dataclasses.astuple)
+def _dataclass_as_tuple(t: Tracer, value: Value, /) -> Value:
+    return Items(tuple, list(fields_of(t, _dataclass_as_dict(t, value)).values()))
 
 
-@function(is_in)
-def _is_in(t: Tracer, key: Value, table: Value, /) -> Value:
-    if isinstance(table, Const) and type(table.value) in (tuple, list, set, frozenset):
-        return _find_in(t, t.captures.table(table), key)[0]
-    return _find(t, table, key)[0]
+@function(dataclasses.replace)
+def _replace_in_dataclass(t: Tracer, value: Value, /, **changes: Value) -> Value:
+    return t.call(Const(type_of(value)), [], {**_fields(value), **changes})
 
 
 @function(operator.getitem)
-def _item(t: Tracer, table: Value, key: Value, /) -> Value:
-    if isinstance(table, Const) and type(table.value) is list and type_of(key) is int:
-        return t.apply(operator.getitem, _plain(tuple(t.captures.table(table))), key)
-    present, value = _find(t, table, key)
-    return t.branch(present, value, _absent)
+def _field_named(t: Tracer, row: Value, name: Value, /) -> Value:
+    if not isinstance(row, Items) or row.cls is not Row or row.record is None:
+        raise TypeError
+    if constant(name, str) not in row.record.names:
+        raise Raises("a field that the Row does not have")
+    return row.values[row.record.names.index(constant(name, str))]
 
 
-def _absent() -> Value:
-    raise Raises("a key that is not there")
+@function(is_in)
+def _has_field(t: Tracer, name: Value, row: Value, /) -> Value:
+    if type_of(row) is not Row or (record := record_type_of(row)) is None:
+        raise TypeError
+    return t.apply(is_in, name, Const(record.names))
 
 
-@method("get", dict)
-def _get(t: Tracer, table: Value, key: Value, default: Value = NONE, /) -> Value:
-    present, value = _find(t, table, key)
-    return t.branch(present, value, lambda: default)
+@function(getattr)
+def _get_attribute(t: Tracer, owner: Value, name: Value, /) -> Value:
+    if record_type_of(owner) is None:
+        raise TypeError
+    return t.attribute(owner, constant(name, str))
 
 
-def _listing(name: str) -> None:
-    @method(name, dict)
-    def listing(t: Tracer, record: Value, /) -> Value:
-        if not isinstance(record, Record):
+@function(operator.attrgetter)
+def _attribute_getter(t: Tracer, first: Value, /, *rest: Value) -> Value:
+    return Const(operator.attrgetter(*[constant(name, str) for name in (first, *rest)]))
+
+
+def get_attributes(t: Tracer, getter: operator.attrgetter[Any], owner: Value) -> Value:
+    found = []
+    for path in getter.__reduce__()[1]:
+        found.append(owner)
+        for name in path.split("."):
+            found[-1] = t.attribute(found[-1], name)
+    return found[0] if len(found) == 1 else Items(tuple, found)
+
+
+@function(bool, operator.truth)
+def _truth(t: Tracer, value: Value, /) -> Value:
+    if not isinstance(value, Instance) or any(
+        member(value.record.cls, n) is not MISSING for n in ("__bool__", "__len__")
+    ):
+        raise TypeError
+    return TRUE
+
+
+def _as_tuples(func: Any) -> None:
+    @function(func)
+    def entry(t: Tracer, a: Value, b: Value, /) -> Value:
+        plain = [Items(tuple, side.values) if isinstance(side, Items) and side.record else side for side in (a, b)]
+        if plain == [a, b]:
             raise TypeError
-        pairs = [Items(tuple, [Const(key), value]) for key, value in record.fields.items()]
-        items = pairs if name == "items" else [pair.values[name == "values"] for pair in pairs]
-        # Only walking it is lifted, and for that it is as good as an iterator.
-        return View(Iterator, Items(list, items), t.scope)
+        return t.apply(func, *plain)
 
 
-for _name in ("keys", "values", "items"):
-    _listing(_name)
-
-
-@function(json.loads)
-def _loads(t: Tracer, s: Value) -> Value:
-    require(s, str)
-    return Document(t.emit(k.json_members, s))
-
-
-def _decode(t: Tracer, text: Value) -> Value:
-    """The value of valid JSON text. Only the types that the traced rows have are lifted."""
-    kinds, mask = t.emit(k.json_kinds, text), shapes.pack(t, t.mask)
-    if not isinstance(kinds, Var) or not isinstance(mask, Var) or not t.running:
-        return Unknown()
-    readers: list[Callable[[], Value]] = [
-        lambda: t.emit(k.json_strings, text),
-        lambda: t.emit(k.parse_ints, text),
-        lambda: t.emit(k.parse_floats, text),
-        lambda: t.emit(k.equal, text, Const("true")),
-        lambda: NONE,
-        lambda: Document(t.emit(k.json_members, text)),
-        lambda: shapes.mapped(t, t.emit(k.json_items, text), partial(_decode, t)),
-    ]
-    seen = {kind for kind, counts in zip(kinds.sample, mask.sample, strict=True) if counts} or set(kinds.sample)
-
-    def read(options: list[int]) -> Value:
-        if not options:
-            raise Raises("JSON of another type than in the first rows")
-        is_first = t.emit(k.equal, kinds, Const(options[0]))
-        return t.branch(is_first, readers[options[0]], partial(read, options[1:]))
-
-    return read(sorted(seen - {-1}) or [0])
+for _func in operator.eq, operator.lt, operator.le, operator.gt, operator.ge, operator.add:
+    _as_tuples(_func)

@@ -6,12 +6,14 @@ import itertools
 import operator
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from functools import reduce
+from decimal import Decimal
+from functools import partial, reduce
 from typing import TYPE_CHECKING, Any
 
 from thresher._core import Column
 from thresher._core import kernels as k
 from thresher._lift import shapes
+from thresher._lift.operations import decimals
 from thresher._lift.operations.comparisons import ordered
 from thresher._lift.operations.numbers import as_float, as_int
 from thresher._lift.operations.table import evaluate_constant, function, method
@@ -34,6 +36,7 @@ from thresher._lift.values import (
     Value,
     Var,
     View,
+    Zipped,
     constant,
     elements,
     is_hashable,
@@ -187,8 +190,15 @@ def _side_by_side(t: Tracer, iterables: Sequence[Value], combine: Callable[[Valu
 
 
 @function(zip)
-def _zip(t: Tracer, first: Value, /, *rest: Value) -> Value:
-    return _side_by_side(t, [first, *rest], lambda _, items: Items(tuple, items))
+def _zip(t: Tracer, first: Value, /, *rest: Value, strict: Value = FALSE) -> Value:
+    walked = [shapes.sequence(t, iterable) for iterable in (first, *rest)]
+    for other in walked[1:] if constant(strict, bool) else ():
+        t.miss(t.apply(operator.ne, t.apply(len, walked[0]), t.apply(len, other)))
+    zipped = partial(_side_by_side, t, walked, lambda _, items: Items(tuple, items))
+    names = [item.value if isinstance(item, Const) else None for item in elements(walked[0]) or ()]
+    if len(walked) == 2 and isinstance(walked[1], Var) and set(map(type, names)) == {str}:
+        return Zipped(names, walked[1], t.scope, zipped)
+    return zipped()
 
 
 @function(enumerate)
@@ -267,13 +277,15 @@ _extreme(max, operator.gt)
 
 @function(sum)
 def _sum(t: Tracer, iterable: Value, /, start: Value = _ZERO) -> Value:
-    require(start, int, float)
+    require(start, int, float, Decimal)
     walked = shapes.sequence(t, iterable)
     fixed = elements(walked)
     if fixed is not None and all(type_of(item) in (bool, int) for item in (start, *fixed)):
         return reduce(lambda a, b: t.apply(operator.add, a, b), fixed, start)
     if isinstance(lists := shapes.pack(t, walked), Unknown):
         return Unknown()
+    if shapes.item_type(lists) is Decimal:
+        return decimals.total(t, lists, start)
     # CPython compensates only between floats, and an int start of zero makes no difference.
     if shapes.item_type(lists) is not float:
         require(start, int)

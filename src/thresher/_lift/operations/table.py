@@ -7,6 +7,7 @@ not for such arguments, and the next entry for the same function is tried.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from thresher import _core
@@ -41,6 +42,8 @@ class Operation:
 FUNCTIONS: dict[int, Operation] = {}
 METHODS: dict[tuple[type, str], Operation] = {}
 METHOD_NAMES: set[str] = set()
+CLASS_METHODS: dict[tuple[type, str], Operation] = {}
+ATTRIBUTES: dict[tuple[type, str], Operation] = {}
 
 
 def function(*functions: Any) -> Callable[[Entry], Entry]:
@@ -60,6 +63,19 @@ def method(name: str, *owners: type) -> Callable[[Entry], Entry]:
         return entry
 
     return enter
+
+
+def _enter_in(table: dict[tuple[type, str], Operation], name: str, *owners: type) -> Callable[[Entry], Entry]:
+    def enter(entry: Entry) -> Entry:
+        for owner in owners:
+            table.setdefault((owner, name), Operation(name, name)).entries.append(entry)
+        return entry
+
+    return enter
+
+
+class_method = partial(_enter_in, CLASS_METHODS)
+attribute = partial(_enter_in, ATTRIBUTES)
 
 
 def borrow(t: Tracer, func: Callable[..., Any], examples: list[Any], *args: Value) -> Value:

@@ -1,0 +1,257 @@
+"""Dicts with fixed keys, JSON objects and captured tables."""
+
+from __future__ import annotations
+
+import json
+import operator
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from thresher import _core
+from thresher._core import Column
+from thresher._core import kernels as k
+from thresher._lift import mutation, shapes
+from thresher._lift.bytecode import is_in
+from thresher._lift.operations.table import borrow, class_method, function, method
+from thresher._lift.values import (
+    NONE,
+    Const,
+    Document,
+    Either,
+    Entries,
+    Items,
+    Raises,
+    Record,
+    Unknown,
+    Unsupported,
+    Value,
+    Var,
+    View,
+    Zipped,
+    constant,
+    describe,
+    entry,
+    is_frozen,
+    is_hashable,
+    is_plain,
+    require,
+    type_of,
+)
+
+if TYPE_CHECKING:
+    from thresher._lift.tracer import Tracer
+
+# Every task would copy a larger table before its first row, so CPython's own is used.
+_LARGEST_COPIED = 20_000
+_Found = tuple[Value, Callable[[], Value]]
+
+
+@function(operator.itemgetter)
+def _item_getter(t: Tracer, first: Value, /, *rest: Value) -> Value:
+    return Const(operator.itemgetter(*[constant(key, int, str) for key in (first, *rest)]))
+
+
+def fields_of(t: Tracer, mapping: Value) -> Mapping[Any, Value]:
+    """What `**mapping` gives."""
+    mapping = shapes.settled(t, mapping)
+    if isinstance(mapping, Either):
+        mapping = t.branch(mapping.mask, *[partial(_copy, t, side) for side in (mapping.yes, mapping.no)])
+    if isinstance(mapping, Record):
+        return mapping.fields
+    if isinstance(mapping, Const) and type(mapping.value) is dict and len(mapping.value) <= shapes.MOST_UNROLLED:
+        return {_plain(key).value: _plain(value) for key, value in t.captures.table(mapping).items()}
+    raise (Raises if mapping is NONE else Unsupported)(f"the keys of {describe(mapping)}, which may vary")
+
+
+@method("copy", dict)
+def _copy(t: Tracer, mapping: Value, /) -> Value:
+    return t.new_dict(fields_of(t, mapping))
+
+
+@function(operator.or_)
+def _union(t: Tracer, a: Value, b: Value, /) -> Value:
+    require(a, require(b, dict))
+    return t.new_dict({**fields_of(t, a), **fields_of(t, b)})
+
+
+@function(dict)
+def _dict(t: Tracer, source: Value | None = None, /, **fields: Value) -> Value:
+    if source is None:
+        return t.new_dict(fields)
+    if isinstance(source, Zipped) and not source.used and source.scope is t.scope:
+        source.used = True
+        first: Mapping[Any, Value] = dict(
+            zip(source.names, shapes.leading(t, source.lists, len(source.names)), strict=True)
+        )
+    elif type_of(source) is dict:
+        first = fields_of(t, source)
+    elif isinstance(made := shapes.settled(t, _dict_of(t, source)), Record) or fields:
+        first = fields_of(t, made)
+    else:
+        return made
+    return t.new_dict({**first, **fields} if fields else first)
+
+
+def _dict_of(t: Tracer, pairs: Value, /) -> Value:
+    require(pairs, list, Iterator)
+    return Entries(shapes.mapped(t, pairs, lambda pair: entry(*t.unpack(pair, 2, None))))
+
+
+@class_method("fromkeys", dict)
+def _from_keys(t: Tracer, keys: Value, value: Value = NONE, /) -> Value:
+    return Entries(shapes.mapped(t, keys, lambda key: entry(key, value)))
+
+
+def _find(t: Tracer, table: Value, key: Value) -> _Found:
+    """Whether a dict has the key, and a function that gives the value where it does."""
+    if isinstance(table, Document):
+        text = t.emit(k.json_member, table.members, constant(key, str).encode())
+        return t.emit(k.truth, text), partial(_decode, t, text)
+    if isinstance(table, Record):
+        if isinstance(key, Const) and is_plain(key.value):
+            return Const(key.value in table.fields), lambda: table.fields[key.value]
+        if not all(isinstance(field, Const) for field in table.fields.values()):
+            raise TypeError
+        return _find_in(t, {name: field.value for name, field in table.fields.items()}, key)  # type: ignore[attr-defined]
+    if not isinstance(table, Const) or type(table.value) is not dict:
+        raise TypeError
+    return _find_in(t, t.captures.table(table), key)
+
+
+def _find_in(t: Tracer, table: Any, key: Value) -> _Found:
+    if not is_hashable(key) or not isinstance(column := shapes.pack(t, key), Var):
+        raise TypeError
+    small = len(table) <= _LARGEST_COPIED
+    if (small or type(table) in (list, tuple)) and not is_plain(tuple(table)):
+        raise TypeError
+    if isinstance(key, Const) and isinstance(table, dict):
+        return Const(key.value in table), lambda: _plain(table[key.value])
+    if small and type_of(key) in (int, str, bytes) and (keys := Column(table)).kind == column.sample.kind:
+        places = t.emit(k.Members.find, k.Members(keys), column)
+        present = t.emit(k.less_equal, Const(0), places)
+        return present, lambda: t.apply(operator.getitem, shapes.table_of(t, tuple(table.values())), places)
+    if "float" in column.sample.kinds:  # a NaN is found only by identity
+        t.miss(t.apply(operator.ne, key, key))
+
+    def value() -> Value:
+        example = _plain(next(iter(table.values()), None)).value
+        if _core.has_any(Column([example])) or example is None:
+            raise TypeError
+        return borrow(t, table.__getitem__, [example], column)
+
+    return borrow(t, table.__contains__, [False], column), value
+
+
+def _plain(value: object) -> Const:
+    if not is_frozen(value):
+        raise Unsupported(f"a captured table that holds a {type(value).__name__}")
+    return Const(value)
+
+
+@function(is_in)
+def _is_in(t: Tracer, key: Value, table: Value, /) -> Value:
+    if isinstance(table, Const) and type(table.value) in (tuple, list, set, frozenset):
+        return _find_in(t, t.captures.table(table), key)[0]
+    return _find(t, table, key)[0]
+
+
+@function(operator.getitem)
+def _item(t: Tracer, table: Value, key: Value, /) -> Value:
+    if isinstance(table, Const) and type(table.value) is list and type_of(key) is int:
+        return t.apply(operator.getitem, _plain(tuple(t.captures.table(table))), key)
+    present, value = _find(t, table, key)
+    return t.branch(present, value, _absent)
+
+
+def _absent() -> Value:
+    raise Raises("a key that is not there")
+
+
+@method("get", dict)
+def _get(t: Tracer, table: Value, key: Value, default: Value = NONE, /) -> Value:
+    present, value = _find(t, table, key)
+    return t.branch(present, value, lambda: default)
+
+
+def _listing(name: str) -> None:
+    @method(name, dict)
+    def listing(t: Tracer, record: Value, /) -> Value:
+        if not isinstance(record, Record):
+            raise TypeError
+        mutation.keep(record)
+        pairs = [Items(tuple, [Const(key), value]) for key, value in record.fields.items()]
+        items = pairs if name == "items" else [pair.values[name == "values"] for pair in pairs]
+        # Only walking it is lifted, and for that it is as good as an iterator.
+        return View(Iterator, Items(list, items), t.scope)
+
+
+for _name in ("keys", "values", "items"):
+    _listing(_name)
+
+
+def _key(key: Value) -> Any:
+    if not isinstance(key, Const) or not is_plain(key.value):
+        raise Unsupported("a change to a dict at a key that varies")
+    return key.value
+
+
+def _set(t: Tracer, record: Record, key: Value, value: Value) -> Value:
+    t.change(record, record.holding({**record.fields, _key(key): value}))
+    return NONE
+
+
+def _pop(t: Tracer, record: Record, key: Value, default: Value | None = None, /) -> Value:
+    if _key(key) not in record.fields:
+        return default or _absent()
+    rest = {name: record.fields[name] for name in record.fields if name != _key(key)}
+    t.change(record, record.holding(rest))
+    return record.fields[_key(key)]
+
+
+def _update(t: Tracer, record: Record, other: Value | None = None, /, **fields: Value) -> Value:
+    t.change(record, record.holding({**record.fields, **(fields_of(t, other) if other else {}), **fields}))
+    return NONE
+
+
+def _set_default(t: Tracer, record: Record, key: Value, default: Value = NONE, /) -> Value:
+    if _key(key) in record.fields:
+        return record.fields[_key(key)]
+    _set(t, record, key, default)
+    return default
+
+
+CHANGES: dict[str, Callable[..., Value]] = {
+    "__setitem__": _set, "__delitem__": _pop, "pop": _pop, "update": _update, "setdefault": _set_default,
+}  # fmt: skip
+
+
+@function(json.loads)
+def _loads(t: Tracer, s: Value) -> Value:
+    require(s, str)
+    return Document(t.emit(k.json_members, s))
+
+
+def _decode(t: Tracer, text: Value) -> Value:
+    """The value of valid JSON text. Only the types that the traced rows have are lifted."""
+    kinds, mask = t.emit(k.json_kinds, text), shapes.pack(t, t.mask)
+    if not isinstance(kinds, Var) or not isinstance(mask, Var) or not t.running:
+        return Unknown()
+    readers: list[Callable[[], Value]] = [
+        lambda: t.emit(k.json_strings, text),
+        lambda: t.emit(k.parse_ints, text),
+        lambda: t.emit(k.parse_floats, text),
+        lambda: t.emit(k.equal, text, Const("true")),
+        lambda: NONE,
+        lambda: Document(t.emit(k.json_members, text)),
+        lambda: shapes.mapped(t, t.emit(k.json_items, text), partial(_decode, t)),
+    ]
+    seen = {kind for kind, counts in zip(kinds.sample, mask.sample, strict=True) if counts} or set(kinds.sample)
+
+    def read(options: list[int]) -> Value:
+        if not options:
+            raise Raises("JSON of another type than in the first rows")
+        is_first = t.emit(k.equal, kinds, Const(options[0]))
+        return t.branch(is_first, readers[options[0]], partial(read, options[1:]))
+
+    return read(sorted(seen - {-1}) or [0])
