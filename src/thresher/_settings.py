@@ -142,6 +142,7 @@ class Settings:
     lift = _Setting("thresher.lift", parse_flag, True)
     reuse_workers = _Setting("spark.python.worker.reuse", parse_flag, True)
     event_log = _Setting("spark.eventLog.enabled", parse_flag, True)
+    profile = _Setting("thresher.profile", parse_flag, True)
     history_runs = _Setting("thresher.history.maxRuns", _parse_positive, 200)
     history_bytes = _Setting("thresher.history.maxSize", parse_size, 512 << 20)
     ui = _Setting("thresher.ui", parse_flag, False)
@@ -204,6 +205,10 @@ class Settings:
         """Where each run makes a folder of its own."""
         chosen = (self.local_dir or "").split(",")[0].strip() or os.environ.get("TMPDIR") or "/tmp"
         return os.path.abspath(os.path.expanduser(chosen))
+
+    @property
+    def keeps_log(self) -> bool:
+        return self.event_log or self.ui
 
     @property
     def history_folder(self) -> str:

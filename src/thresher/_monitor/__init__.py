@@ -22,7 +22,7 @@ def start_driver(settings: Settings, worker_setup: Callable[[], object] | None =
     """The driver that front doors use: it keeps an event log, shows progress and prints warnings."""
     listeners: list[Listener] = [_show_warning]
     program.watch(settings)
-    if log := EventLog(settings) if (settings.event_log or settings.ui) else None:
+    if log := EventLog(settings) if settings.keeps_log else None:
         listeners.append(log.hear)
     if settings.show_progress and (_in_notebook() or _on_terminal()):
         from thresher._monitor.progress import Progress

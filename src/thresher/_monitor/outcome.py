@@ -43,7 +43,7 @@ class _Program:
     def _log_ending(self) -> None:
         ending, settings = _exits.ending or _uncaught(), self._settings
         _exits.ending = None  # it holds the program's variables, which must not outlive the modules that they use
-        if not (ending and settings and (settings.event_log or settings.ui) and os.getpid() == self._pid):
+        if not (ending and settings and settings.keeps_log and os.getpid() == self._pid):
             return
         if self._log:
             Journal([self._log.hear]).program_ended(ending)

@@ -59,7 +59,7 @@ class Sampler:
         end = time.monotonic() + seconds
         while (left := end - time.monotonic()) > 0:
             self._task_began.clear()
-            if (running := runtime.current) and (running.settings.event_log or running.settings.ui):
+            if (running := runtime.current) and running.settings.profile and running.settings.keeps_log:
                 self._sample()
             else:
                 self._task_began.wait(left)

@@ -27,6 +27,7 @@ class _Numbers(Operator):
         if not all(bound in _INT64 for bound in (numbers.start, numbers.stop, numbers.step)):
             yield numbers
             return
+        part.runtime.report.progress.expect(len(numbers))
         while batch := numbers[:BATCH_ROWS]:
             yield _core.arange(batch.start, len(batch), batch.step)
             numbers = numbers[BATCH_ROWS:]
@@ -40,8 +41,12 @@ class _Slices(Operator):
         self._shape = shape
 
     def compute(self, part: Part) -> Chunks:
-        for piece in part.split:
-            yield from batches(pickling.unpack(piece if isinstance(piece, bytes) else piece.read()))
+        for number, piece in enumerate(part.split):
+            column = pickling.unpack(piece if isinstance(piece, bytes) else piece.read())
+            if not number:  # the others are about as long
+                part.runtime.report.progress.expect(len(column) * len(part.split))
+            yield from batches(column)
+            del column
 
     def explain(self, shapes: Sequence[Column | None]) -> tuple[list[Verdict], Column | None]:
         return [], None if self._shape is None else pickling.unpack(self._shape)
