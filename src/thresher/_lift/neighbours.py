@@ -9,9 +9,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from thresher._lift.effects import Effects, find_effects
+from thresher._lift.effects import Effects
 from thresher._lift.libraries import OURS, package_of
 from thresher._lift.objects import code_of
+from thresher._lift.scanning import find_effects
 from thresher._lift.steps import Step
 from thresher._records import pickling
 
