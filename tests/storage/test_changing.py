@@ -22,12 +22,11 @@ from support.storage import (
 )
 
 from thresher import _ownership
-from thresher._storage import MRJOB, journal, list_files, local_commit, open_input
+from thresher._storage import MRJOB, journal, list_files, local_commit, open_input, retries
 from thresher._storage.commit import Existing
 from thresher._storage.factory import store_of
 from thresher._storage.local import LocalStore
 from thresher._storage.local_files import LocalFiles
-from thresher._storage.remote import base
 from thresher.errors import InputError, OutputExistsError
 
 SUCCESS = {"_SUCCESS": b""}
@@ -40,7 +39,7 @@ AFTER = {
 
 @pytest.fixture
 def brisk(monkeypatch):
-    monkeypatch.setattr(base, "FIRST_PAUSE_SECONDS", 0.001)
+    monkeypatch.setattr(retries, "FIRST_PAUSE_SECONDS", 0.001)
     monkeypatch.setattr(_ownership, "LEASE_SECONDS", 1.0)
 
 

@@ -17,7 +17,7 @@ from thresher import SparkContext, TaskContext, _ownership, jobs
 from thresher._driver.saving import check_output
 from thresher._formats.text import text_source
 from thresher._settings import Settings
-from thresher._storage import MRJOB, list_files, open_input
+from thresher._storage import MRJOB, list_files, open_input, retries
 from thresher._storage.commit import Existing
 from thresher._storage.factory import store_of
 from thresher._storage.remote import base
@@ -40,7 +40,7 @@ def sc(s3):
 
 @pytest.fixture
 def brisk(monkeypatch):
-    monkeypatch.setattr(base, "FIRST_PAUSE_SECONDS", 0.01)
+    monkeypatch.setattr(retries, "FIRST_PAUSE_SECONDS", 0.01)
     monkeypatch.setattr(_ownership, "LEASE_SECONDS", 1.0)
 
 
@@ -307,3 +307,28 @@ def test_reads_and_writes_survive_the_death_of_a_datanode(hdfs):
             assert hdfs.read_folder(f"{url}-{number}") == WHOLE
     finally:
         hdfs.start_datanodes()
+
+
+@on("s3", "webhdfs", "hdfs")
+def test_a_file_that_is_replaced_between_two_reads_is_named(server, url, scheme):
+    server.write(f"{url}/f", TEXT)
+    sources = [text_source(path, DEFAULTS, min_partitions=2) for path in (url, f"{url}/f")]
+    assert [read(source) for source in sources] == [LINES] * 2
+    if scheme != "s3":
+        with server.client.append(server.path(f"{url}/f")) as file:
+            file.write(b"0\nappended")
+        assert read(sources[0]) == LINES
+    for data in TEXT.replace(b"\n777 ", b"\n888 "), TEXT[:9], b"new " + TEXT:
+        store_of(url, DEFAULTS).remove(f"{url}/f")
+        server.write(f"{url}/f", data)
+        for source in sources:
+            with pytest.raises(InputError, match=f"{url}/f: it has .* since the input was listed"):
+                read(source)
+
+
+@on("webhdfs", "hdfs")
+def test_hdfs_files_get_the_permissions_and_layout_that_are_set(server, url):
+    settings = Settings({"fs.permissions.umask-mode": "027", "dfs.replication": "1", "dfs.block.size": "2m"})
+    commit_files(f"{url}/out", {"part": b"x"}, settings)
+    folder, part = (server.client.get_file_info(server.path(f"{url}/{name}")) for name in ("out", "out/part"))
+    assert (folder.permission, part.permission, part.replication, part.blocksize) == (0o750, 0o640, 1, 2 << 20)

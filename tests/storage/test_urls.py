@@ -1,20 +1,16 @@
 """URLs that need none of the large servers."""
 
-import functools
-import gzip
-import http.server
 import importlib.util
-import threading
 
 import pytest
 from support.storage import DEFAULTS, make_files, read
 
 from thresher._formats.csv.reading import csv_source
 from thresher._formats.parquet.reading import parquet_source
-from thresher._formats.text import text_source
+from thresher._settings import Settings
 from thresher._storage import list_files
 from thresher._storage.remote.hdfs import web_addresses
-from thresher.errors import InputError, UsageError
+from thresher.errors import UsageError
 
 
 @pytest.mark.parametrize(
@@ -40,25 +36,6 @@ def test_an_unusable_url_says_why(url, message):
         list_files(url, DEFAULTS)
 
 
-@pytest.fixture
-def site(tmp_path):
-    """Python's own web server, which ignores ranges."""
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
-
-
-def test_files_on_a_web_server(site, tmp_path):
-    lines = [f"line {number}" for number in range(60_000)]
-    make_files(tmp_path, {"a.txt": "\n".join(lines), "b.csv.gz": gzip.compress(b"x,y\n1,2\n")})
-    assert read(text_source(f"{site}/a.txt", DEFAULTS, min_partitions=3)) == lines
-    assert read(csv_source(f"{site}/b.csv.gz?signature=secret", DEFAULTS)) == [{"x": "1", "y": "2"}]
-    with pytest.raises(InputError, match=r"missing\?\*\*\* does not exist"):
-        list_files(f"{site}/missing?signature=secret", DEFAULTS)
-
-
 def test_a_remote_table_is_split_between_rows(tmp_path):
     make_files(tmp_path, {"f": "a,b\n" + '1,"x\ny"\n' * 100})
     source = csv_source(f"local://{tmp_path}/f", DEFAULTS, min_partitions=4)
@@ -75,4 +52,4 @@ def test_the_web_ports_of_namenodes_come_from_hadoops_files(tmp_path, monkeypatc
     entries = "".join(f"<property><name>{k}</name><value>{v}</value></property>" for k, v in values.items())
     make_files(tmp_path, {"hdfs-site.xml": f"<configuration>{entries}</configuration>"})
     monkeypatch.setenv("HADOOP_CONF_DIR", str(tmp_path))
-    assert web_addresses(root, {}) == addresses
+    assert web_addresses(root, Settings.for_program().hadoop) == addresses

@@ -15,8 +15,8 @@ from thresher._plan.dataset import Dataset, Source, parents_first
 from thresher._plan.stages import Stage
 from thresher._storage.commit import Commit, Upload
 from thresher._storage.failures import unreadable
+from thresher._storage.locations import is_local
 from thresher._storage.splits import FileSplit, SplitGroup
-from thresher._storage.stores import is_local
 from thresher._task import nodes
 from thresher.errors import InputError, UsageError
 
@@ -75,7 +75,8 @@ class Remote:
 
     def _check_input(self, source: Source) -> None:
         paths = list(dict.fromkeys(path for path in _paths(source) if is_local(path) and not in_scratch(path)))
-        sizes = {path: _settled_size(path) for path in paths[:: len(paths) // _FILES_CHECKED + 1]}
+        sample = filter(os.path.exists, paths[:: len(paths) // _FILES_CHECKED + 1])  # a task reports one that has gone
+        sizes = {path: _settled_size(path) for path in sample}
         if sizes and (unseen := self._backend.unseen(sizes)):
             node, path = unseen
             raise InputError(f"node {node} cannot see the input {path}, or has another file there; use {_REMEDY}")
@@ -107,7 +108,7 @@ class _SentSplit(FileSplit):
 
 def _split_of_copy(split: FileSplit) -> FileSplit:
     assert nodes.current
-    return split._replace(path=os.path.join(nodes.files_folder(nodes.current.folder), _INPUTS + split.path))
+    return split._replace(path=os.path.join(nodes.files_folder(nodes.current.folder), _INPUTS + split.path), pin=None)
 
 
 class _Relayed(Commit):

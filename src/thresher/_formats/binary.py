@@ -81,7 +81,7 @@ class _FixedLengthReader(FileReader):
     def read(self, split: FileSplit, runtime: Runtime) -> Chunks:
         stop = split.start + split.length
         batch_bytes = max(1, BATCH_BYTES // self._length) * self._length
-        stored = StoredBytes(split.path, runtime.settings, split.start, stop, runtime.report)
+        stored = StoredBytes(split, runtime.settings, split.start, stop, runtime.report)
         with io.BufferedReader(stored) as stream:
             for start in range(split.start, stop, batch_bytes):
                 batch = fixed_records(stream.read(min(batch_bytes, stop - start)), self._length)

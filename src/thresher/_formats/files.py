@@ -26,17 +26,20 @@ class FileReader(Operator):
 
     # Records in the shape of those it gives, where that is always the same.
     sample: Sequence[Any] = ()
+    # In the place of the job's `ignored_failures`, as a source may have settings of its own.
+    ignored: tuple[type[InputError], ...] | None = None
 
     def read(self, split: FileSplit, runtime: Runtime) -> Chunks:
         """Adds to the counters `input_records` and `input_bytes`."""
         raise NotImplementedError
 
     def compute(self, part: Part) -> Chunks:
+        ignored = ignored_failures(part.runtime.settings) if self.ignored is None else self.ignored
         for split in part.split.splits if isinstance(part.split, SplitGroup) else [part.split]:
             part.runtime.split, part.runtime.position = split, None
             try:
                 yield from self.read(split, part.runtime)
-            except ignored_failures(part.runtime.settings) as error:
+            except ignored as error:
                 part.runtime.report.note(
                     "warning", topic=f"ignored {split}", text=f"ignoring the rest of a file: {error}"
                 )
@@ -56,6 +59,7 @@ def file_source(paths: Paths, settings: Settings, reader: FileReader, cut: Cut, 
     locations = locate_all(paths, dialect)
     listing = dialect._replace(comma_lists=False)
     shown = ",".join(map(redact, locations[:3])) + (",..." if len(locations) > 3 else "")
+    reader.ignored = ignored_failures(settings)
     return Source(f"{name} {shown}", reader, lambda: list(cut(list_files(locations, settings, listing))))
 
 

@@ -26,8 +26,9 @@ from thresher._records import Chunks, columns
 from thresher._records.chunks import batches
 from thresher._settings import Settings
 from thresher._storage import SPARK, FileSplit, is_local, splits
+from thresher._storage.failures import DamagedInput
 from thresher._storage.listing import Paths
-from thresher._storage.streams import StoredBytes
+from thresher._storage.streams import StoredBytes, open_listed
 from thresher.errors import InputError
 
 if TYPE_CHECKING:
@@ -80,10 +81,10 @@ class PickleReader(FileReader):
 
 
 def _blocks(split: FileSplit, runtime: Runtime) -> Iterator[list[Any]]:
-    if (at := _first_block(split) if split.start else 0) is None:
+    if (at := _first_block(split, runtime.settings) if split.start else 0) is None:
         return
     stop = split.start + split.length
-    with io.BufferedReader(StoredBytes(split.path, runtime.settings, at, stop, runtime.report)) as file:
+    with io.BufferedReader(StoredBytes(split, runtime.settings, at, stop, runtime.report)) as file:
         if (at := at or _read_header(file, split)) is None:
             yield from _spark_blocks(file, split)
             return
@@ -91,7 +92,7 @@ def _blocks(split: FileSplit, runtime: Runtime) -> Iterator[list[Any]]:
         while (head := _read_head(file, split))[0] and at < stop:
             length, digest = head
             if xxh3_64_intdigest(payload := _read(file, length, split)) != digest:
-                raise InputError(f"{split} is damaged: a block does not match its checksum")
+                raise DamagedInput(f"{split} is damaged: a block does not match its checksum")
             at += _HEAD.size + length
             yield _Unpickler(io.BytesIO(payload)).load()
         if not head[0] and file.read(1):
@@ -102,12 +103,14 @@ def _spark_blocks(file: io.BufferedReader[Any], split: FileSplit) -> Iterator[li
     try:
         yield from spark_pickles.read_batches(file, partial(_read, file, split=split))
     except spark_pickles.NotPickles:
-        raise InputError(f"{split} is a SequenceFile that is damaged, or was not written by saveAsPickleFile") from None
+        raise DamagedInput(
+            f"{split} is a SequenceFile that is damaged, or was not written by saveAsPickleFile"
+        ) from None
 
 
-def _first_block(split: FileSplit) -> int | None:
+def _first_block(split: FileSplit, settings: Settings) -> int | None:
     """It takes a seek for each earlier block, which is why only local files are split."""
-    with open(split.path, "rb", buffering=0) as file:
+    with open_listed(split, settings) as file:
         at = _read_header(file, split)
         while at and at < split.start and (length := _read_head(file, split)[0]):
             at = file.seek(length, io.SEEK_CUR)
@@ -120,7 +123,7 @@ def _read_header(file: IO[bytes], split: FileSplit) -> int | None:
         return None
     header += file.read(len(_MAGIC) + 1 - len(header))
     if header[:-1] != _MAGIC:
-        raise InputError(f"{split} was not written by saveAsPickleFile")
+        raise DamagedInput(f"{split} was not written by saveAsPickleFile")
     if header[-1] != VERSION:
         raise InputError(f"{split} is a pickle file of version {header[-1]}, and this Thresher reads version {VERSION}")
     return len(header)
@@ -129,13 +132,13 @@ def _read_header(file: IO[bytes], split: FileSplit) -> int | None:
 def _read_head(file: IO[bytes], split: FileSplit) -> tuple[int, int]:
     length, digest, _ = _HEAD.unpack(head := _read(file, _HEAD.size, split))
     if head != _head(length, digest):
-        raise InputError(f"{split} is damaged: the head of a block does not match its checksum")
+        raise DamagedInput(f"{split} is damaged: the head of a block does not match its checksum")
     return length, digest
 
 
 def _read(file: IO[bytes], size: int, split: FileSplit) -> bytes:
     if len(data := file.read(size)) < size:
-        raise InputError(f"{split} is cut short")
+        raise DamagedInput(f"{split} is cut short")
     return data
 
 

@@ -62,6 +62,20 @@ class Properties(dict[str, str]):
             raise UsageError(f"bad value {text!r} for {name}: expected true or false")
         return text.lower() == "true"
 
+    def umask(self) -> int | None:
+        """From `077`, or from what is allowed, as in `u=rwx,g=rx,o=`. None if it is not set."""
+        text = self.text(name := "fs.permissions.umask-mode")
+        if re.fullmatch(r"0?[0-7]{1,3}|", text):
+            return int(text, 8) if text else None
+        allowed = 0
+        for clause in text.split(","):
+            if not (match := re.fullmatch(r"\s*([ugoa]*)[=+-]([rwx]*)\s*", clause)):
+                raise UsageError(f"bad value {text!r} for {name}: expected a mask such as 077 or u=rwx,g=rx,o=")
+            bits = sum(4 >> "rwx".index(letter) for letter in set(match[2])) if "-" not in clause else 0
+            for who in (match[1] or "a").replace("a", "ugo"):
+                allowed |= bits << 3 * "ogu".index(who)
+        return 0o777 & ~allowed
+
     def separator(self, name: str, *, may_be_empty: bool = False) -> bytes:
         text = self.get(name, "\t")
         if not text and not may_be_empty:

@@ -4,9 +4,9 @@ from thresher._redaction import redact, redact_settings
 from thresher._storage.compression import Codec, output_codec
 from thresher._storage.dialects import HADOOP, MRJOB, SPARK, Dialect
 from thresher._storage.listing import InputFile, list_files
+from thresher._storage.locations import is_local, locate
 from thresher._storage.reading import cut_lines
 from thresher._storage.splits import FileSplit, SplitGroup
-from thresher._storage.stores import is_local, locate
 from thresher._storage.streams import open_input
 
 __all__ = [

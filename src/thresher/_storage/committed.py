@@ -6,6 +6,7 @@ from contextlib import suppress
 from thresher._redaction import redact
 from thresher._settings import Settings
 from thresher._storage.commit import FILE_LIST, OWNER_MARKER, PENDING, SUCCESS_MARKER, is_internal
+from thresher._storage.locations import is_web
 from thresher._storage.stores import Entry, Store
 from thresher.errors import InputError
 
@@ -32,7 +33,7 @@ class CommittedView:
 
     def whole(self, location: str, find: Callable[[], Iterable[Entry]]) -> list[Entry]:
         """What `find` gives while no commit changes the output at `location`, or the table that it lies in."""
-        if location.lower().startswith(("http://", "https://")):
+        if is_web(location):
             return list(find())
         segments = location.split("/")
         tables = ["/".join(segments[:end]) for end in range(2, len(segments)) if "=" in segments[end]]

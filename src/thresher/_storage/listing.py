@@ -2,10 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import cache, partial
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from thresher._redaction import redact
 from thresher._settings import Settings
@@ -14,15 +14,15 @@ from thresher._storage.committed import CommittedView
 from thresher._storage.dialects import SPARK, Dialect
 from thresher._storage.factory import store_of
 from thresher._storage.failures import MissingInput, unreadable
-from thresher._storage.stores import Entry, Store, is_local, locate
+from thresher._storage.locations import Paths as Paths
+from thresher._storage.locations import is_local, is_web
+from thresher._storage.locations import locate_all as locate_all
+from thresher._storage.pins import pin_files
+from thresher._storage.stores import Entry, Pin, Store
 from thresher.errors import InputError
-
-Paths: TypeAlias = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 
 # Far deeper than real folders go, and reached at once by a link that leads back to its own folder.
 _MAX_DEPTH = 32
-# Here `?` starts a query, and is no wildcard.
-_QUERY = r"(?i)https?://[^?]*\?"
 
 
 class InputFile(NamedTuple):
@@ -30,31 +30,23 @@ class InputFile(NamedTuple):
     uri: str  # as the dialect's own tool spells it, without credentials
     size: int
     block_size: int
-
-
-def locate_all(paths: Paths, dialect: Dialect = SPARK) -> list[str]:
-    """Absolute paths and patterns, one per item of any comma list."""
-    located = []
-    for each in [paths] if isinstance(paths, str | os.PathLike) else paths:
-        path = os.fspath(each)
-        is_list = dialect.comma_lists and "," in path and not os.path.exists(path)
-        for item in patterns.split_commas(path) if is_list else [path]:
-            located.append(locate(item.strip() if is_list else item))
-    return located
+    pin: Pin | None = None
 
 
 def list_files(paths: Paths, settings: Settings, dialect: Dialect = SPARK) -> list[InputFile]:
-    """In the order given, and by name within a folder or glob. A file that is named twice is listed twice."""
+    """In the order given, and by name within a folder or glob. A file that is named twice is listed twice.
+
+    Each is pinned: it is read as it is now, or not at all.
+    """
     dialect = dialect.obeying(settings.hadoop)
-    files: list[InputFile] = []
+    files: list[tuple[Store, Entry]] = []
     missing = None
     view_of = cache(partial(CommittedView, settings=settings))
     for location in locate_all(paths, dialect):
         try:
             view = view_of(store := store_of(location, settings))
-            for file in view.whole(location, partial(_Lister(store, view, dialect).files, location)):
-                uri = dialect.file_scheme + file.path if is_local(file.path) else redact(file.path)
-                files.append(InputFile(file.path, uri, file.size, file.block_size))
+            found = view.whole(location, partial(_Lister(store, view, dialect).files, location))
+            files += ((store, file) for file in found)
         except OSError as error:
             raise unreadable(error.filename if is_local(location) and error.filename else location, error) from None
         except MissingInput as error:
@@ -62,7 +54,13 @@ def list_files(paths: Paths, settings: Settings, dialect: Dialect = SPARK) -> li
     # Where only some of the paths are missing, Spark would drop the others too.
     if missing and (files or not settings.ignore_missing_files):
         raise missing
-    return files
+    local_block = settings.hadoop.size("fs.local.block.size", 0)
+    return [
+        InputFile(file.path, dialect.file_scheme + file.path, file.size, local_block or file.block_size, pin)
+        if is_local(file.path)
+        else InputFile(file.path, redact(file.path), file.size, file.block_size, pin)
+        for (_, file), pin in zip(files, pin_files(files), strict=True)
+    ]
 
 
 class _Lister:
@@ -71,7 +69,7 @@ class _Lister:
 
     def files(self, location: str) -> Iterator[Entry]:
         # A name that exists as it stands is not a pattern, and is read even if it is a hidden one.
-        is_pattern = patterns.is_pattern(location) and not re.match(_QUERY, location)
+        is_pattern = patterns.is_pattern(location) and not is_web(location)
         matches = [exact] if (exact := self._store.entry(location)) else []
         if is_pattern and not exact:
             found = {match.path: match for each in patterns.expand_braces(location) for match in self._glob(each)}

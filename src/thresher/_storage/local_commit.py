@@ -14,8 +14,9 @@ _WRITE_BACK_BYTES = 4 << 20
 
 
 class LocalCommit(RenameCommit):
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, umask: int | None = None) -> None:
         super().__init__(path, os.path.realpath(path))
+        self._umask = umask
         self._owned: OwnedFolder | None = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -23,7 +24,7 @@ class LocalCommit(RenameCommit):
 
     @property
     def _files(self) -> LocalFiles:
-        return LocalFiles()
+        return LocalFiles(self._umask)
 
     def check(self, existing: Existing) -> None:
         if os.path.islink(self.path) and not os.path.exists(self.path):
@@ -56,7 +57,7 @@ class LocalCommit(RenameCommit):
 
     @retried
     def upload(self, name: str) -> Upload:
-        return _LocalUpload(os.path.join(self._staging, "attempts", os.urandom(16).hex()))
+        return _LocalUpload(os.path.join(self._staging, "attempts", os.urandom(16).hex()), self._umask)
 
     def _exchange(self) -> bool:
         """The new folder must look just as the old one did. The old one goes with the staging folder."""
@@ -84,9 +85,11 @@ def _copy_permissions(source: str, target: str) -> None:
 
 
 class _LocalUpload(Upload):
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, umask: int | None) -> None:
         self._path = path
         self._file = open(path, "xb", buffering=0)  # noqa: SIM115
+        if umask is not None:
+            os.fchmod(self._file.fileno(), 0o666 & ~umask)
         self._size = self._written_back = 0
 
     def write(self, data: bytes | memoryview) -> None:

@@ -12,8 +12,8 @@ from typing import ParamSpec, TypeVar
 from thresher._ownership import delete_folder
 from thresher._storage.commit import staging_prefix
 from thresher._storage.journal import STAGED
-from thresher._storage.remote import base
 from thresher._storage.rename_commit import RenamingFiles
+from thresher._storage.retries import Transient, retrying
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -32,17 +32,20 @@ def noting_passing_errors() -> Iterator[None]:
         yield
     except OSError as error:
         if error.errno in _PASSING:
-            raise base.Transient(error.errno, error.strerror) from None
+            raise Transient(error.errno, error.strerror) from None
         raise
 
 
 def retried(step: Callable[P, T]) -> Callable[P, T]:
     once = noting_passing_errors()(step)
-    return wraps(step)(lambda *args, **kwargs: base.retrying(partial(once, *args, **kwargs)))
+    return wraps(step)(lambda *args, **kwargs: retrying(partial(once, *args, **kwargs)))
 
 
 class LocalFiles(RenamingFiles):
     """A link counts as a file, wherever it leads."""
+
+    def __init__(self, umask: int | None = None) -> None:
+        self._umask = umask  # in the place of the process's own
 
     @retried
     def names(self, folder: str) -> dict[str, bool]:
@@ -64,13 +67,20 @@ class LocalFiles(RenamingFiles):
     @retried
     def put(self, path: str, data: bytes) -> None:
         with open(path, "wb") as file:
+            if self._umask is not None:
+                os.fchmod(file.fileno(), 0o666 & ~self._umask)
             if file.write(data):
                 file.flush()
                 os.fsync(file.fileno())
 
     @retried
     def make_folder(self, path: str) -> None:
+        is_new = self._umask is not None and not os.path.isdir(path)
+        if is_new:
+            self.make_folder(os.path.dirname(path))
         os.makedirs(path, exist_ok=True)
+        if is_new:
+            os.chmod(path, 0o777 & ~(self._umask or 0) | os.stat(path).st_mode & stat.S_ISGID)
 
     @retried
     def try_rename(self, source: str, target: str) -> bool:
@@ -86,7 +96,7 @@ class LocalFiles(RenamingFiles):
     @retried
     def replace(self, source: str, target: str) -> None:
         if os.path.lexists(source) or not os.path.lexists(target):
-            os.makedirs(os.path.dirname(target), exist_ok=True)
+            self.make_folder(os.path.dirname(target))
             os.replace(source, target)
 
     @retried

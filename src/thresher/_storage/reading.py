@@ -51,7 +51,7 @@ def read_lines(
         first = split.start + bool(split.start and not split.aligned)
         last = None if to_end else stop - split.aligned
         origin = _scan_start(split, settings, dialect.delimiter)
-        stream = StoredBytes(split.path, settings, origin, stop, report)
+        stream = StoredBytes(split, settings, origin, stop, report)
         report.counters["input_bytes"] -= split.start - origin
     elif split.start:
         return  # whatever cut the file, its first split reads it all
@@ -107,7 +107,9 @@ def line_starts(file: InputFile, settings: Settings, dialect: Dialect) -> Iterat
 def line_number(split: FileSplit, offset: int, settings: Settings) -> int:
     """Which line of the split's file starts at `offset`, counting from 1. It reads the file, so keep it for errors."""
     number = 0
-    for starts in line_starts(InputFile(split.path, split.uri, split.start + split.length, 0), settings, SPARK):
+    for starts in line_starts(
+        InputFile(split.path, split.uri, split.start + split.length, 0, split.pin), settings, SPARK
+    ):
         number += bisect_right(starts, offset)
         if starts[len(starts) - 1] >= offset:
             break
@@ -125,7 +127,7 @@ def _scan_start(split: FileSplit, settings: Settings, delimiter: bytes | None) -
     offset, window = split.start, 1024 + reach
     while offset:
         base = max(0, offset - window)
-        with io.BufferedReader(StoredBytes(split.path, settings, base, offset)) as stream:
+        with io.BufferedReader(StoredBytes(split, settings, base, offset)) as stream:
             data = stream.read(offset + reach - base)
         while offset and (not base or offset - base >= reach):
             straddling = data.find(delimiter, max(0, offset - base - reach), offset - base + reach)

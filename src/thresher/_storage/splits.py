@@ -14,7 +14,7 @@ from thresher._storage.dialects import Dialect
 from thresher._storage.factory import store_of
 from thresher._storage.failures import unreadable
 from thresher._storage.listing import InputFile
-from thresher._storage.stores import Block, Entry
+from thresher._storage.stores import Block, Entry, Pin
 
 # A file's last split may be this much larger than the others.
 _SLOP = 1.1
@@ -32,11 +32,12 @@ class FileSplit(NamedTuple):
     length: int
     hosts: tuple[str, ...] = ()
     aligned: bool = False
+    pin: Pin | None = None
 
     @classmethod
     def all_of(cls, file: InputFile) -> FileSplit:
         """Without its hosts, for the driver to read."""
-        return cls(file.path, file.uri, 0, file.size)
+        return cls(file.path, file.uri, 0, file.size, pin=file.pin)
 
     def __str__(self) -> str:
         return redact(self.path)
@@ -71,7 +72,7 @@ def cut_file(file: InputFile, starts: Sequence[int], settings: Settings, *, alig
     except OSError as error:
         raise unreadable(file.path, error) from None
     return [
-        FileSplit(file.path, file.uri, start, stop - start, _hosts(blocks, start, stop), aligned)
+        FileSplit(file.path, file.uri, start, stop - start, _hosts(blocks, start, stop), aligned, file.pin)
         for start, stop in zip(starts, [*starts[1:], file.size], strict=True)
     ]
 

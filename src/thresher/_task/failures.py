@@ -12,7 +12,7 @@ import cloudpickle
 from thresher._callers import PACKAGE, STANDARD_LIBRARY
 from thresher._shuffle.fetch import FetchFailed
 from thresher._storage.commit import WriteFailed
-from thresher._storage.remote.base import Transient
+from thresher._storage.retries import Transient
 from thresher._task.messages import Failure
 from thresher.errors import ThresherError
 

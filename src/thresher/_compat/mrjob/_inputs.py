@@ -11,8 +11,10 @@ from thresher._formats.text import text_source
 from thresher._plan.dataset import Source
 from thresher._plan.runtime import Runtime
 from thresher._records import Chunks
+from thresher._records.report import Report
 from thresher._settings import Settings
-from thresher._storage import MRJOB, FileSplit, InputFile, is_local, open_input, splits
+from thresher._storage import MRJOB, FileSplit, InputFile, is_local, splits
+from thresher._storage.streams import open_listed, open_split
 
 _LARGEST_SPLIT = 64 << 20
 _PIECE_BYTES = 1 << 20
@@ -32,15 +34,15 @@ def _cut(settings: Settings, tasks: int, files: list[InputFile]) -> Iterator[Fil
         if is_whole or file.size <= share:
             yield from splits.cut_file(file, [0], settings)
         elif is_local(file.path):
-            yield from splits.cut_file(file, _line_starts(file, share), settings, aligned=True)
+            yield from splits.cut_file(file, _line_starts(file, share, settings), settings, aligned=True)
         else:
             yield from splits.cut_file(file, splits.even_starts(file.size, share), settings)
 
 
-def _line_starts(file: InputFile, share: int) -> list[int]:
+def _line_starts(file: InputFile, share: int, settings: Settings) -> list[int]:
     """A split ends with the line that brings it to `share` bytes."""
     starts = [0]
-    with open(file.path, "rb") as stream:
+    with open_listed(file, settings) as stream:
         while True:
             stream.seek(starts[-1] + share - 1)
             while (piece := stream.readline(_PIECE_BYTES)) and not piece.endswith(b"\n"):
@@ -64,10 +66,19 @@ class _PathReader(FileReader):
         name = os.path.basename(split.path)
         unpack = self._unpack and name.endswith(MRJOB.unpacks or ())
         if is_local(split.path) and not unpack:
+            _check_unchanged(split, runtime.settings)
             yield [(split.path, split.path)]
+            _check_unchanged(split, runtime.settings)
             return
         with tempfile.TemporaryDirectory(dir=runtime.workspace.folder) as folder:
             path = os.path.join(folder, os.path.splitext(name)[0] if unpack else name)
-            with open_input(split.path, runtime.settings, MRJOB, unpack=unpack) as source, open(path, "wb") as copy:
+            dialect = MRJOB if unpack else MRJOB._replace(unpacks=())
+            with open_split(split, runtime.settings, dialect, Report()) as source, open(path, "wb") as copy:
                 shutil.copyfileobj(source, copy)
             yield [(path, str(split))]
+
+
+def _check_unchanged(split: FileSplit, settings: Settings) -> None:
+    """For a file that the job opens for itself. Any read checks the pin."""
+    with open_listed(split, settings) as stream:
+        stream.read(1)

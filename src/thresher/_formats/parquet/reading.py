@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -21,11 +20,10 @@ from thresher._plan.runtime import Runtime
 from thresher._records import Chunks
 from thresher._records.chunks import LazyRecords
 from thresher._settings import Settings
-from thresher._storage import FileSplit, InputFile, is_local, splits
-from thresher._storage.factory import store_of
-from thresher._storage.failures import DamagedInput, unreadable
+from thresher._storage import FileSplit, InputFile, splits
+from thresher._storage.failures import DamagedInput
 from thresher._storage.listing import Paths
-from thresher._storage.streams import StoredBytes
+from thresher._storage.streams import open_listed
 from thresher.errors import InputError
 
 PARQUET = TABLES._replace(unpacks=(), min_split=16 << 20)
@@ -42,45 +40,14 @@ def _reading(split: FileSplit) -> Iterator[None]:
     try:
         yield
     except (pyarrow.ArrowException, OSError) as error:
-        if getattr(error, "errno", None) and isinstance(error, OSError):
-            raise unreadable(split.path, error) from None
         raise DamagedInput(f"cannot read {split} as Parquet: {error}") from None
-
-
-class _Seekable(io.RawIOBase):
-    """A remote file of which each read is one ranged request."""
-
-    def __init__(self, path: str, settings: Settings) -> None:
-        entry = store_of(path, settings).entry(path)
-        self._path, self._settings, self._size, self._position = path, settings, entry.size if entry else 0, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = offset + (0, self._position, self._size)[whence]
-        return self._position
-
-    def readinto(self, buffer: Any) -> int:
-        view = memoryview(buffer)[: max(0, self._size - self._position)]
-        with StoredBytes(self._path, self._settings, self._position, self._position + len(view)) as stream:
-            done = 0
-            while done < len(view):
-                done += stream.readinto(view[done:])
-        self._position += done
-        return done
 
 
 @contextmanager
 def open_parquet(split: FileSplit, settings: Settings) -> Iterator[Any]:
     import pyarrow.parquet
 
-    with _reading(split):
-        source = pyarrow.OSFile(split.path) if is_local(split.path) else _Seekable(split.path, settings)
-    with source:
+    with open_listed(split, settings) as source:
         with _reading(split):
             # In nanoseconds, Spark's INT96 would wrap round outside the years 1677 to 2262.
             file = pyarrow.parquet.ParquetFile(

@@ -10,10 +10,13 @@ import fsspec
 
 from thresher._redaction import redact
 from thresher._storage.commit import Upload
-from thresher._storage.remote import base
 from thresher._storage.remote.object_commit import ATTEMPTS, ObjectStore
+from thresher._storage.retries import Transient
 from thresher._storage.stores import Entry
 from thresher.errors import UsageError
+
+# What the file systems call something that changes with a file's bytes.
+_VERSIONS = ("generation", "etag", "ETag", "mtime", "last_modified", "LastModified", "modificationTime", "modify")
 
 
 @contextmanager
@@ -21,7 +24,7 @@ def _as_os_errors() -> Iterator[None]:
     try:
         yield
     except (ConnectionError, TimeoutError) as error:
-        raise base.Transient(str(error)) from None
+        raise Transient(str(error)) from None
     except OSError:
         raise
     except Exception as error:  # each file system raises the errors of its own client
@@ -31,7 +34,6 @@ def _as_os_errors() -> Iterator[None]:
 class FsspecStore(ObjectStore):
     def __init__(self, root: str, options: Mapping[str, str]) -> None:
         super().__init__(root, options)
-        self._ignores_ranges = False  # as some web servers do
         try:
             self._system = fsspec.url_to_fs(root + "/", use_listings_cache=False)[0]
         except (ImportError, ValueError) as error:
@@ -44,14 +46,16 @@ class FsspecStore(ObjectStore):
             with _as_os_errors():
                 return getattr(self._system, method)(*map(self._system._strip_protocol, urls), **options)
 
-        return base.retrying(once)
+        return self.retrying(once)
 
     def _entry(self, url: str, info: Mapping[str, Any]) -> Entry:
         if info["type"] == "directory":
             return Entry(url, True)
         if info.get("size") is None:
             raise OSError(f"the size of {url} cannot be found")
-        return Entry(url, False, info["size"])
+        version = next((str(info[key]).strip('"') for key in _VERSIONS if info.get(key)), "")
+        modified = time if isinstance(time := info.get("mtime"), int | float) else 0
+        return Entry(url, False, info["size"], modified=modified, version=version, identity=str(info.get("ino", "")))
 
     def entry(self, path: str) -> Entry | None:
         with suppress(FileNotFoundError):
@@ -65,19 +69,14 @@ class FsspecStore(ObjectStore):
 
     def fetch(self, file: Entry, start: int, stop: int) -> Generator[bytes, None, None]:
         block = min(stop - start, 8 << 20)
-        with self._call("open", file.path, mode="rb", block_size=0 if self._ignores_ranges else block) as stream:
+        with self._call("open", file.path, mode="rb", block_size=block) as stream:
             try:
-                if not self._ignores_ranges:
-                    stream.seek(start)
-                skipped = 0 if self._ignores_ranges else start
-                while skipped < start and (chunk := stream.read(min(base.CHUNK_BYTES, start - skipped))):
-                    skipped += len(chunk)
+                stream.seek(start)
                 while start < stop and (chunk := stream.read(min(block, stop - start))):
                     start += len(chunk)
                     yield chunk
             except Exception as error:
-                self._ignores_ranges |= isinstance(error, ValueError) and "range requests" in str(error)
-                raise base.Transient(f"{type(error).__name__}: {error}") from None
+                raise Transient(f"{type(error).__name__}: {error}") from None
 
     def _make_parent(self, url: str) -> None:
         self._call("makedirs", url.rpartition("/")[0], exist_ok=True)

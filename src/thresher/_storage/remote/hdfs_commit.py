@@ -3,18 +3,30 @@
 import io
 import os
 import tempfile
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import IO, Any
 
 from thresher import _ownership
+from thresher._properties import Properties
+from thresher._properties.outcomes import refuse_unsupported
 from thresher._settings import Settings
 from thresher._storage.commit import Commit, Existing, Upload, is_staging, staging_prefix
-from thresher._storage.remote import base
 from thresher._storage.remote.files import RemoteFiles
 from thresher._storage.rename_commit import RenameCommit, RenamingFiles
 
 
 class HdfsStore(RemoteFiles, RenamingFiles):
+    def __init__(self, root: str, options: Mapping[str, str]) -> None:
+        super().__init__(root, options)
+        hadoop = Properties(options)
+        refuse_unsupported(hadoop, "hdfs")
+        umask = 0o022 if (given := hadoop.umask()) is None else given
+        self.file_mode, self.folder_mode = 0o666 & ~umask, 0o777 & ~umask
+        # None leaves it to the NameNode.
+        self.replication = hadoop.number("dfs.replication", 0) or None
+        self.block_size = hadoop.size("dfs.blocksize", 0) or None
+
     def store_file(self, url: str, content: IO[bytes]) -> None:
         """Writes all of `content`, over whatever an earlier try left. It may raise Transient."""
         raise NotImplementedError
@@ -27,7 +39,7 @@ class HdfsStore(RemoteFiles, RenamingFiles):
         return entry.is_folder if (entry := self.entry(path)) else None
 
     def put(self, path: str, data: bytes) -> None:
-        base.retrying(lambda: self.store_file(path, io.BytesIO(data)))
+        self.retrying(lambda: self.store_file(path, io.BytesIO(data)))
 
     def replace(self, source: str, target: str) -> None:
         if self.entry(source):
@@ -111,7 +123,7 @@ class _SpooledUpload(Upload):
 
     def finish(self) -> str:
         with self._spool:
-            base.retrying(lambda: self._store.store_file(self._url, self._spool))
+            self._store.retrying(lambda: self._store.store_file(self._url, self._spool))
         return self._url
 
     def close(self) -> None:

@@ -13,8 +13,8 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from thresher._storage.commit import Upload
-from thresher._storage.remote import base
 from thresher._storage.remote.object_commit import ATTEMPTS, ObjectStore
+from thresher._storage.retries import Transient
 
 # Some stores, such as R2, want all the parts of an upload but the last to be of one size.
 PART_BYTES = 16 << 20
@@ -86,7 +86,7 @@ class S3Writer(ObjectStore):
         """Listing uploads takes a permission of its own, s3:ListBucketMultipartUploads, which many users lack."""
         try:
             pages = list(self._pages("list_multipart_uploads", folder))
-        except base.Transient:
+        except Transient:
             raise
         except OSError:
             self.for_each(lambda note: self._abort_noted(folder, note), self.names(f"{folder}/{ATTEMPTS}"))

@@ -3,7 +3,6 @@
 fsspec's client has no timeouts, retries or block hosts, and takes a DataNode's error page for the file's bytes.
 """
 
-import getpass
 import os
 from collections.abc import Generator, Mapping
 from contextlib import suppress
@@ -12,8 +11,10 @@ from urllib.parse import quote, urlsplit
 
 import requests
 
+from thresher._storage.locations import hadoop_user
 from thresher._storage.remote import base
 from thresher._storage.remote.hdfs_commit import HdfsStore
+from thresher._storage.retries import Transient
 from thresher._storage.stores import Block, Entry
 
 # How often the NameNode is asked again when it names a DataNode that has already failed us.
@@ -28,7 +29,7 @@ class WebHdfsStore(HdfsStore):
         scheme, port = ("https", 9871) if parts.scheme == "swebhdfs" else ("http", 9870)
         address = parts.netloc.rpartition("@")[2]
         self._api = f"{scheme}://{address}{'' if address.rpartition(':')[2].isdigit() else f':{port}'}/webhdfs/v1"
-        self._user = parts.username or os.environ.get("HADOOP_USER_NAME") or getpass.getuser()
+        self._user = parts.username or hadoop_user()
         self._session = requests.Session()
         self._suspects: set[str] = set()  # DataNodes whose latest request failed
 
@@ -39,7 +40,7 @@ class WebHdfsStore(HdfsStore):
             if answer.status_code >= 400:
                 raise _failure(answer)
         except requests.RequestException as error:
-            raise base.Transient(f"no answer from {urlsplit(address).netloc} ({type(error).__name__})") from None
+            raise Transient(f"no answer from {urlsplit(address).netloc} ({type(error).__name__})") from None
         return answer
 
     def _request(self, method: str, url: str, operation: str, stream: bool = False, **query: Any) -> requests.Response:
@@ -47,7 +48,7 @@ class WebHdfsStore(HdfsStore):
         return self._send(method, self._api + quote(self.inner(url)), params=query, stream=stream)
 
     def _ask(self, method: str, url: str, operation: str, **query: Any) -> Any:
-        answer = base.retrying(lambda: self._request(method, url, operation, **query))
+        answer = self.retrying(lambda: self._request(method, url, operation, **query))
         try:
             return answer.json()
         except ValueError:
@@ -103,12 +104,13 @@ class WebHdfsStore(HdfsStore):
                     raise OSError(f"unexpected status {answer.status_code}")
                 self._suspects.discard(node)
                 yield from answer.iter_content(base.CHUNK_BYTES)
-        except (base.Transient, requests.RequestException) as error:
+        except (Transient, requests.RequestException) as error:
             self._suspects.update([node] if node else [])
-            raise base.Transient(str(error)) from None
+            raise Transient(str(error)) from None
 
     def store_file(self, url: str, content: IO[bytes]) -> None:
-        with self._redirect("PUT", url, "CREATE", overwrite="true") as answer:
+        how = {"permission": f"{self.file_mode:o}", "replication": self.replication, "blocksize": self.block_size}
+        with self._redirect("PUT", url, "CREATE", overwrite="true", **how) as answer:
             address = answer.headers.get("Location")
         if not address:
             raise OSError("the NameNode named no DataNode to write to")
@@ -118,14 +120,14 @@ class WebHdfsStore(HdfsStore):
             self._send(
                 "PUT", address, data=content if size else b"", headers={"Content-Type": "application/octet-stream"}
             )
-        except base.Transient:
+        except Transient:
             self._suspects.add(urlsplit(address).netloc)
             raise
         if not (stored := self.entry(url)) or stored.size != size:
-            raise base.Transient("a DataNode did not store the whole file")
+            raise Transient("a DataNode did not store the whole file")
 
     def make_folder(self, path: str) -> None:
-        self._ask("PUT", path, "MKDIRS")
+        self._ask("PUT", path, "MKDIRS", permission=f"{self.folder_mode:o}")
 
     def try_rename(self, source: str, target: str) -> bool:
         """Given a folder that exists, the server moves the source into it. So if the name stays, we give the parent."""
@@ -139,7 +141,8 @@ class WebHdfsStore(HdfsStore):
 
 def _entry(url: str, status: Mapping[str, Any]) -> Entry:
     is_folder = status["type"] == "DIRECTORY"
-    return Entry(url, is_folder, status["length"], status["blockSize"], status["modificationTime"] / 1000)
+    time, identity = status["modificationTime"], str(status.get("fileId", ""))
+    return Entry(url, is_folder, status["length"], status["blockSize"], time / 1000, str(time), identity)
 
 
 def _failure(answer: requests.Response) -> OSError:
@@ -152,4 +155,4 @@ def _failure(answer: requests.Response) -> OSError:
         name, message = "", f"the server answered {answer.status_code} {answer.reason}"
     if name == "FileNotFoundException":
         return FileNotFoundError(message)
-    return base.Transient(message) if name in _PASSING or answer.status_code >= 500 else OSError(message)
+    return Transient(message) if name in _PASSING or answer.status_code >= 500 else OSError(message)
