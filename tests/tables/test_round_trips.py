@@ -21,7 +21,7 @@ def duck():
 
 
 def from_duckdb(duck, query, *parameters):
-    found = duck.execute(query, parameters).to_arrow_table()
+    found = duck.sql(query, params=parameters).to_arrow_table()
     return found.to_pylist(maps_as_pydicts="strict")
 
 

@@ -242,6 +242,11 @@ def test_typed_csv(sc, out):
     assert exactly(found) == exactly([first, {"n": 1, "day": None, "ok": False, "note": None, "x": 1000.0}])
 
 
+def test_dates_that_can_be_read_in_one_way_only(sc, out):
+    out.write_text("n;at\n1;2024/1/2 12:00\n2;2 Jan 2024 12:00\n3;January 2, 2024 12:00:00\n4;2024-01-02T12\n")
+    assert sc.csvFile(out, schema="at timestamp").collect() == [{"at": NOON}] * 4
+
+
 @pytest.mark.parametrize(
     ("kind", "cell"),
     [

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import json
 import math
-import re
 from collections.abc import Iterable, Mapping
 from datetime import date, datetime, timedelta
 from decimal import Decimal
@@ -186,33 +184,3 @@ def holds(kind: Type, column: Column) -> bool:
     if column.kind in ("datetime", "aware") and kind.name == "timestamp":
         return True
     return TYPE_OF_KIND.get(column.kind) == kind.name and kind.scale == 6
-
-
-def parse(text: str, kind: Type) -> Any:
-    """The value of a CSV cell or of a folder's name, in which dates are ISO 8601 and nested values JSON."""
-    try:
-        return _from_json(json.loads(text) if kind.parts else text, kind)
-    except (ArithmeticError, ValueError, RecursionError):
-        raise Misfit(text, f"its type is {kind!s:.200}") from None
-
-
-def _from_json(value: Any, kind: Type) -> Any:
-    name = kind.name
-    if isinstance(value, str) and name != "string":
-        if not (text := value.strip()):
-            value = None
-        elif name in INTEGER_BITS or name == "decimal":
-            value = Decimal(text) if re.fullmatch(r"[-+.0-9eE]+", text) else text
-        elif name in ("double", "float") and "_" not in text:
-            value = float(text)
-        elif name == "boolean":
-            value = {"true": True, "false": False}.get(text.lower(), text)
-        elif name == "date" or name in TIMESTAMPS:
-            value = (date if name == "date" else datetime).fromisoformat(text)
-    elif name == "array" and isinstance(value, list):
-        return [_from_json(item, kind.parts[0]) for item in value]
-    elif name == "map" and isinstance(value, dict):
-        return {_from_json(key, kind.parts[0]): _from_json(item, kind.parts[1]) for key, item in value.items()}
-    elif name == "struct" and isinstance(value, dict) and value.keys() <= set(kind.names):
-        return {key: _from_json(value.get(key), part) for key, part in kind.fields.items()}
-    return fit(value, kind)

@@ -208,11 +208,12 @@ def _has_numbers(row: list[str]) -> bool:
 
 
 def _heads_numbers(row: list[str], below: list[list[str]]) -> bool:
-    """Whether a row has words, and only words, above the columns that hold nothing but numbers."""
+    """Whether a row has words, and no other values, above the columns that hold nothing but numbers."""
     heads = [
         cell
         for at, cell in enumerate(row)
-        if any(at < len(other) and _NUMBER(other[at]) for other in below[:10])
+        if cell.strip()
+        and any(at < len(other) and _NUMBER(other[at]) for other in below[:10])
         and all(at >= len(other) or _NUMBER(other[at]) or _NO_VALUE(other[at]) for other in below)
     ]
     return bool(heads) and not _has_numbers(row) and not any(_NO_VALUE(cell) or _NUMBER(cell) for cell in heads)

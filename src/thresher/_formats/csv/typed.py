@@ -6,8 +6,9 @@ from typing import Any
 from thresher import _core
 from thresher._core import Column
 from thresher._core import kernels as k
+from thresher._formats.parsing import parse
 from thresher._formats.schema import INTEGER_BITS, Type
-from thresher._formats.values import Misfit, fit, holds, parse
+from thresher._formats.values import Misfit, fit, holds
 
 _KERNELS: dict[str, Callable[[Column], tuple[Column, Column | None]]] = {
     **dict.fromkeys(INTEGER_BITS, k.parse_ints),

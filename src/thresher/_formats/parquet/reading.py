@@ -13,8 +13,9 @@ from thresher._core import Column
 from thresher._formats.files import FileReader, file_source, ignored_failures
 from thresher._formats.hive import TABLES, Folders
 from thresher._formats.parquet import require_pyarrow
+from thresher._formats.parsing import parse
 from thresher._formats.schema import Type
-from thresher._formats.values import Misfit, parse
+from thresher._formats.values import Misfit
 from thresher._plan.dataset import Source
 from thresher._plan.runtime import Runtime
 from thresher._records import Chunks
