@@ -2,6 +2,7 @@
 
 TYPE_CHECKING = False  # `typing` takes longer to import than this whole package should
 if TYPE_CHECKING:
+    from thresher._compat import install
     from thresher._mapreduce.job import Job
     from thresher._mapreduce.steps import Step
     from thresher._rdd.api.context import SparkContext
@@ -35,6 +36,7 @@ __all__ = [
     "Step",
     "StorageLevel",
     "TaskContext",
+    "install",
 ]
 
 # Each name is imported when it is first used, so that a command or a worker loads only what it needs.
@@ -55,6 +57,7 @@ _HOMES = {
     "Step": "_mapreduce.steps",
     "StorageLevel": "_rdd.values.storage_level",
     "TaskContext": "_rdd.values.task_context",
+    "install": "_compat",
 }
 
 if not TYPE_CHECKING:  # a type checker would take any name at all for valid

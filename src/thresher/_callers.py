@@ -8,6 +8,16 @@ PACKAGE = os.path.dirname(__file__) + os.sep
 STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep, "<frozen "
 
 
+REAL_PYSPARK = (
+    "this program uses both Thresher and the real pyspark, whose TaskContext, SparkFiles and Row know nothing of "
+    "Thresher's; call thresher.install() before pyspark is imported, or start under `thresher submit`"
+)
+
+
+def has_real_pyspark() -> bool:
+    return hasattr(sys.modules.get("pyspark"), "__file__")
+
+
 def call_site() -> str:
     """The innermost `file:line` on the stack that is outside Thresher, if a script is being run."""
     frame = sys._getframe(1)

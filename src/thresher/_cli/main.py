@@ -12,6 +12,7 @@ from thresher.errors import UsageError
 # Each command's module has `main(name, arguments) -> int`, and is imported only when it runs.
 _COMMANDS = {
     "submit": ("submit", "run a PySpark, mrjob or Thresher script"),
+    "shell": ("shell", "start an interactive Python with sc and spark ready"),
     "streaming": ("streaming", "run any executables as mapper, combiner and reducer, as Hadoop Streaming does"),
     "wordcount": ("jobs", "count each word"),
     "letters": ("jobs", "count the letters"),

@@ -13,12 +13,13 @@ import cloudpickle
 
 from thresher._backends.factory import open_backend
 from thresher._backends.machine import Scratch
-from thresher._callers import call_site
+from thresher._callers import REAL_PYSPARK, call_site, has_real_pyspark
 from thresher._driver import interrupts
 from thresher._driver.job_tracker import JobTracker
 from thresher._driver.jobs import ActiveJob, JobHandle, JobResult
 from thresher._driver.journal import Journal, new_app_id
 from thresher._driver.loop import Loop
+from thresher._driver.module_versions import ModuleVersions
 from thresher._events import Listener
 from thresher._plan.dataset import Dataset
 from thresher._plan.stages import Scope, Sink, Stage, plan_job
@@ -26,11 +27,8 @@ from thresher._settings import Settings
 from thresher._sigpipe import sigpipe_blocked
 from thresher._standard_streams import reserve_descriptors
 from thresher._task.messages import Context
-from thresher._task.nodes import Shared, files_folder, working_folder
+from thresher._task.nodes import Shared, files_folder, worker_setups, working_folder
 from thresher.errors import JobCancelled, UsageError
-
-# Picklable callables that every worker of every driver calls once, before it unpickles a task.
-worker_setups: list[Callable[[], object]] = []
 
 # Planning writes to datasets, which threads and drivers may share.
 _planning = threading.RLock()
@@ -63,6 +61,7 @@ class Driver:
         self._tracker = JobTracker(self._journal, settings.history_folder, self.app_id)
         self._loop = Loop(settings, self._scratch.path, self._backend, self._journal, self._tracker)
         self._distributor = self._loop.distributor
+        self._modules = ModuleVersions(self._distributor.share)
         self.remote = None
         if not self._backend.local:
             from thresher._driver.remote import Remote
@@ -75,6 +74,8 @@ class Driver:
         with sigpipe_blocked():  # it writes to workers, which may die at any moment
             self._thread.start()
         interrupts.watch(self)
+        if "spark.master" not in settings.values and "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ:
+            self.warn("ray job", "this Ray job has no master, so it runs on one node; --master ray uses the cluster")
 
     def __enter__(self) -> Self:
         return self
@@ -148,6 +149,8 @@ class Driver:
             raise UsageError(f"there is no partition {bad[0]}: the dataset has {count}")
         with _planning:
             stage = plan_job(dataset, sink, name)
+        if has_real_pyspark():
+            self.warn("pyspark", REAL_PYSPARK)
         if self.remote:
             self.remote.prepare(stage)
         job = JobHandle(next(self._job_ids), name, dict(properties or {}), self._abort)
@@ -200,7 +203,7 @@ class Driver:
         context = Context(
             self.settings.values,
             dict(self.settings.hadoop),
-            [cloudpickle.dumps(setup) for setup in (*worker_setups, *self._setups)],
+            [cloudpickle.dumps(setup) for setup in (*worker_setups, *self._setups)] + self._modules.setups(),
             [cloudpickle.dumps(scope) for scope in scopes],
             self._distributor.files,
             list(sys.path) if local else (),

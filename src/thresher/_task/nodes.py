@@ -39,6 +39,9 @@ def local_node(node: str, folder: str, memory: int) -> WorkerNode:
 # Stands for a node in the location of shared bytes.
 DRIVER = "the driver"
 
+# Picklable callables that every worker of every driver calls once, before it unpickles a task.
+worker_setups: list[Callable[[], object]] = []
+
 # The node of this process, if it is a worker.
 current: WorkerNode | None = None
 

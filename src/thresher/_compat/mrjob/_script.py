@@ -8,6 +8,7 @@ import pickle
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from importlib.machinery import ModuleSpec
 from types import FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
 
@@ -40,7 +41,12 @@ class _Source:
 
     def __init__(self, statements: list[ast.stmt], path: str) -> None:
         script = vars(sys.modules["__main__"])
-        self._names = {"__file__": path, "__package__": script.get("__package__")}
+        spec = script.get("__spec__")  # there is one under `-m`
+        self._names = {
+            "__file__": path,
+            "__package__": script.get("__package__"),
+            "__spec__": spec and ModuleSpec(spec.name, None),
+        }
         self._code = marshal.dumps(compile(ast.Module(statements, []), path, "exec", dont_inherit=True))
 
     def run(self, argv: list[str]) -> dict[str, Any]:

@@ -182,7 +182,9 @@ class MRJobRunner:
         side_files = self._side_files()
         if isinstance(step, SparkStep):
             job = self._job
-            command += [str(job.mr_job_script()), "--spark", f"--step-num={number}", source, target]
+            spec = sys.modules[type(job).__module__].__spec__
+            command += ["-m", spec.name] if spec and spec.parent else [str(job.mr_job_script())]
+            command += ["--spark", f"--step-num={number}", source, target]
             command += _arguments.task_arguments(
                 job.arg_parser, job._cl_args, job._passed_options, job._file_options, side_files.add
             )
@@ -195,7 +197,8 @@ class MRJobRunner:
                     shutil.unpack_archive(file.path, os.path.join(folder, name))
                 else:
                     os.symlink(file.path, os.path.join(folder, name))
-            env = conf.combine_envs(os.environ, self._opts["cmdenv"])
+            paths = [os.path.abspath(sys.path[0])] * ("-m" in command)  # where the module's package is
+            env = conf.combine_envs(os.environ, *({"PYTHONPATH": path} for path in paths), self._opts["cmdenv"])
             if status := subprocess.run(command, cwd=folder, env=env, stdout=2).returncode:
                 raise JobFailed(f"its Spark program exited with status {status}")
         self._add_counters({})

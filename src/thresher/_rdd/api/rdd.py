@@ -2,7 +2,7 @@
 
 from typing import TypeVar
 
-from thresher._rdd.api.actions import Actions
+from thresher._rdd.api.display import Display
 from thresher._rdd.api.keyed import Keyed
 from thresher._rdd.api.narrow import Narrow
 from thresher._rdd.api.numeric import Numeric
@@ -13,7 +13,7 @@ from thresher._rdd.api.refusals import NO_DATAFRAMES, NO_JVM, NO_OUTPUT_FORMATS,
 T_co = TypeVar("T_co", covariant=True)
 
 
-class RDD(Persistence[T_co], Narrow[T_co], Keyed[T_co], Actions[T_co], Numeric[T_co], Output[T_co]):
+class RDD(Persistence[T_co], Narrow[T_co], Keyed[T_co], Display[T_co], Numeric[T_co], Output[T_co]):
     """Records in partitions, with PySpark's methods. A `SparkContext` makes the first one.
 
     Transformations are lazy and give a new RDD; actions run a job.

@@ -11,6 +11,7 @@ from weakref import WeakSet
 from thresher._lift import ReadOnly
 from thresher._plan import runtime
 from thresher._plan.snapshot import Snapshot, pin
+from thresher._task import modules
 from thresher.errors import UsageError
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ _lock = threading.Lock()
 # On the driver, the broadcasts that are worth a worker's memory; in a worker, those that it holds, by id.
 _wanted: WeakSet[Broadcast[Any]] = WeakSet()
 _held: dict[int, Broadcast[Any]] = {}
+_generation = 0  # of the modules that those were loaded with
 
 
 class Broadcast(ReadOnly, Generic[T]):
@@ -96,12 +98,16 @@ class Broadcast(ReadOnly, Generic[T]):
 
 def _arrive(number: int, shared: Any, wanted: frozenset[int]) -> Broadcast[Any]:
     """Each broadcast brings word of which others are still wanted, so workers need no message to free the rest."""
+    global _generation
     broadcast: Broadcast[Any] = Broadcast.__new__(Broadcast)
     broadcast._id, broadcast._shared, broadcast._pinned = number, shared, []
     if runtime.current is None:
         return broadcast
     if shared is None:
         raise _destroyed(number)
+    if _generation != modules.generation:
+        _generation = modules.generation
+        _held.clear()
     newest = max(wanted, default=-1)
     for unwanted in [held for held in _held if held < newest and held not in wanted]:
         del _held[unwanted]
