@@ -9,7 +9,7 @@ NATIVE := CMakeLists.txt $(shell find native -type f)
 PYTEST := $(BIN)/python -m pytest -q -n 3 --dist loadfile
 OUTSIDE := oracle or cluster or browser
 
-.PHONY: demo build build-sanitized test test-real test-full test-native test-newest test-install lint clean
+.PHONY: demo build build-sanitized test test-real test-full test-native test-newest test-install wheel lint clean
 
 demo: build
 	rm -rf build/demo
@@ -32,6 +32,12 @@ $(VENV)/dev-installed: pyproject.toml | $(CORE)
 	$(BIN)/pip install -q --group dev
 	touch $@
 
+# What Ray's job server needs. It is kept apart, since with it every test cluster would start more processes.
+$(VENV)/ray-dashboard: $(VENV)/dev-installed
+	rm -rf $@
+	$(BIN)/pip install -q --no-compile --target $@ "$$($(BIN)/pip freeze | sed -n 's/^ray==/ray[default]==/p')"
+	rm -rf $@/bin $@/ray $@/ray-*
+
 build-sanitized: $(SANITIZED)/built
 
 $(SANITIZED)/built: $(NATIVE) pyproject.toml $(shell find src -name '*.py') | $(BIN)/pip
@@ -43,7 +49,7 @@ test: $(CORE) $(VENV)/dev-installed
 	$(PYTEST) -m 'not ($(OUTSIDE))'
 
 # Against real PySpark, mrjob, Hadoop, Ray, S3, HDFS and Chromium, with no network but loopback.
-test-real: $(CORE) $(VENV)/dev-installed
+test-real: $(CORE) $(VENV)/dev-installed $(VENV)/ray-dashboard
 	scripts/install-tools
 	scripts/loopback-only $(PYTEST) -m '$(OUTSIDE)'
 
@@ -53,6 +59,9 @@ test-full:
 
 test-native test-newest test-install: $(CORE) $(VENV)/dev-installed
 	.ci/$@
+
+wheel: $(VENV)/dev-installed
+	scripts/build-wheel
 
 lint: $(CORE) $(VENV)/dev-installed
 	$(BIN)/ruff check .

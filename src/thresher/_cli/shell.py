@@ -27,7 +27,7 @@ def main(name: str, arguments: list[str]) -> int:
         from IPython import start_ipython
 
         print(banner, file=sys.stderr)
-        start_ipython(["--no-banner"], user_ns=dict(vars(module)))  # type: ignore[no-untyped-call]
+        start_ipython(["--no-banner"], user_ns=dict(vars(module)))
     else:
         import code
 

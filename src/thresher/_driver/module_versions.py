@@ -24,6 +24,7 @@ class _Read(NamedTuple):
     """A module, when its file was read."""
 
     spec: Any  # a reload replaces it
+    path: str
     code: list[object]  # IPython's autoreload replaces only this
     stamp: tuple[int, ...] | None
     source: bytes
@@ -56,10 +57,10 @@ class ModuleVersions:
             known = {name: version for name, version in self._versions.items() if name in _read}
             if new := {n: read for n, read in _read.items() if n not in known or known[n].number != read.number}:
                 self._shared.append(shared := self._share(pickle.dumps({name: new[name].source for name in new})))
-                for name, (spec, _, stamp, _, number) in new.items():
+                for name, (spec, path, _, stamp, _, number) in new.items():
                     is_package = spec.submodule_search_locations is not None
                     # Cached bytecode is checked only by the second, so it may hide a quick edit.
-                    known[name] = modules.Version(number, spec.origin, is_package, None if number else stamp, shared)
+                    known[name] = modules.Version(number, path, is_package, None if number else stamp, shared)
             if known != self._versions:
                 self._versions = known
                 self._setup = [cloudpickle.dumps(partial(modules.use, next(self._sequence), known))]
@@ -74,7 +75,7 @@ def _refresh() -> None:
     for name in loaded.keys() - _others:
         module, last = loaded[name], _read.get(name)
         if last and getattr(module, "__spec__", None) is last.spec:
-            if not patches or modules.stamp_of(last.spec.origin) == last.stamp or _is_same(last.code, module):
+            if not patches or modules.stamp_of(last.path) == last.stamp or _is_same(last.code, module):
                 continue
         elif not (path := modules.own_source(module)) or module.__spec__.name != name or in_scratch(path):  # type: ignore[union-attr]
             _others.add(name)
@@ -86,7 +87,7 @@ def _refresh() -> None:
         except OSError:  # it is in a zip file, say
             _others.add(name)
         else:
-            _read[name] = _Read(spec, list(_code_of(module)), stamp, source, _readings[name])
+            _read[name] = _Read(spec, spec.origin, list(_code_of(module)), stamp, source, _readings[name])
             _readings[name] += 1
 
 

@@ -137,7 +137,7 @@ def redirected(runtime: Runtime) -> Iterator[Output]:
         printed, logged = (stack.enter_context(_to_file(descriptor, runtime)) for descriptor in (1, 2))
         stack.callback(_pass_on, logged, errors)
         output = Output(printed)
-        stack.enter_context(redirect_stdout(io.TextIOWrapper(output, "utf-8", write_through=True)))  # type: ignore[type-var]
+        stack.enter_context(redirect_stdout(io.TextIOWrapper(output, "utf-8", write_through=True)))
         stderr = io.TextIOWrapper(errors, "utf-8", "backslashreplace", line_buffering=True)
         stack.callback(_flush, stderr)
         stack.enter_context(redirect_stderr(stderr))
