@@ -39,7 +39,7 @@ class Naming(Pass):
 
     def run(self, chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
         names = self._names
-        for chunk in map(decoded, chunks):
+        for chunk in decoded(chunks):
             if not isinstance(chunk, Column):
                 yield map(self._named, chunk)
             elif chunk.names is not None:

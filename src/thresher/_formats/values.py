@@ -8,7 +8,7 @@ from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
-from thresher._core import Column
+from thresher._core import Column, arrow
 from thresher._core import kernels as k
 from thresher._formats.schema import INTEGER_BITS, TIMESTAMPS, Type
 from thresher.errors import ThresherError
@@ -181,6 +181,11 @@ def holds(kind: Type, column: Column) -> bool:
         return not k.rows_where(k.less_equal(Column([_FLOAT_LIMIT]), k.absolute_floats(column)))
     if column.kind == "int" and kind.name in ("double", "float"):
         return not k.int_to_exact_float(column)[1]
+    if column.kind == kind.name == "decimal":
+        bound = Decimal(f"1e{kind.precision - kind.scale}")
+        too_high = k.less_equal(Column([0]), k.compare_decimals(column, Column([bound])))
+        too_low = k.less_equal(k.compare_decimals(column, Column([bound.copy_negate()])), Column([0]))
+        return not k.rows_where(k.either(too_high, too_low)) and arrow.decimal_buffer(column, -kind.scale) is not None
     if column.kind in ("datetime", "aware") and kind.name == "timestamp":
         return True
     return TYPE_OF_KIND.get(column.kind) == kind.name and kind.scale == 6

@@ -11,12 +11,12 @@ from thresher._core import kernels as k
 from thresher._lift.neighbours import Neighbours
 from thresher._lift.program import Program, TooLarge
 from thresher._lift.replay import rejoin_at_once, rejoin_lazily
-from thresher._lift.segments import Segment, lift
+from thresher._lift.segments import Records, Segment, lift
 from thresher._lift.steps import Step, interpret
 from thresher._lift.values import Unsupported
 from thresher._lift.verdicts import first_of_tail, refusal
 from thresher._records import Chunk, Chunks
-from thresher._records.chunks import BATCH_BYTES, BATCH_ROWS, LazyRecords
+from thresher._records.chunks import BATCH_BYTES, BATCH_ROWS, EncodedRecords, LazyRecords
 from thresher._records.report import Report
 
 # Lifting stops at a step once most of at least this many rows have missed.
@@ -60,9 +60,11 @@ class _Runner:
         self._tails: dict[int, _Tail] = {}
         self._rows = self._missed = 0
         self._batch_rows = BATCH_ROWS // 8
+        # Whether the steps are tried on the text of encoded records. Some lift only once those are decoded.
+        self._takes_texts = True
 
     def run(self, chunk: Chunk) -> Chunks:
-        if not isinstance(chunk, Column | LazyRecords):
+        if not isinstance(chunk, Records):
             yield from self._finish(0, chunk, first=0)
             return
         self._rows_given += len(chunk)
@@ -70,7 +72,11 @@ class _Runner:
         while done < len(chunk):
             segment, inputs = self.segment_for(chunk)
             if segment is None or (program := segment.program) is None:
-                yield from self._finish(0, _whole(chunk).slice(done, len(chunk)), first=1)
+                if isinstance(chunk, EncodedRecords):
+                    for part in chunk.chunks(done):
+                        yield from self.run(part)
+                else:
+                    yield from self._finish(0, _whole(chunk).slice(done, len(chunk)), first=1)
                 return
             start, batch = done, inputs.slice(done, done + self._batch_rows)
             try:
@@ -79,9 +85,8 @@ class _Runner:
                 self._batch_rows = max(len(batch) // 8, 1)
                 if len(batch) == 1:
                     done += 1
-                    self._report.counters["replayed_records"] += 1
-                    yield from self._finish(0, _whole(chunk).slice(start, done), first=1)
-                    self._review(program, _ROWS_PER_OVERFLOW, _ROWS_PER_OVERFLOW)
+                    yield from self._finish(0, self._replay((), chunk, start, [0]), first=1)
+                    self._review(program, chunk, _ROWS_PER_OVERFLOW, _ROWS_PER_OVERFLOW)
                 continue
             done += len(batch)
             fitting = _RESULT_ROWS * len(batch) // max(len(outcome.results), 1)
@@ -92,18 +97,22 @@ class _Runner:
             replay = partial(self._replay, self._steps[:lifted], chunk, start)
             for part in (rejoin_at_once if at_once else rejoin_lazily)(outcome, replay):
                 yield from self._finish(lifted, part, first=lifted + 1)
-            self._review(program, len(batch), len(outcome.missed))
+            self._review(program, chunk, len(batch), len(outcome.missed))
 
-    def _inputs(self, records: Column | LazyRecords) -> tuple[object, Column]:
+    def _inputs(self, records: Records) -> tuple[object, Column]:
         """What tells one trace from another, and the column that its program takes."""
         if isinstance(records, Column):
             return records.shape, records
+        if isinstance(records, EncodedRecords):
+            return records.decode, records.texts
         wanted = self._wanted.get(layout := (records.form, *records.names), ())
         column = records.narrowed(wanted)
         return (layout, *wanted, column.shape), column
 
-    def segment_for(self, records: Column | LazyRecords) -> tuple[Segment | None, Column]:
+    def segment_for(self, records: Records) -> tuple[Segment | None, Column]:
         key, inputs = self._inputs(records)
+        if isinstance(records, EncodedRecords) and not self._takes_texts:
+            return None, inputs
         segment = self._segments.get(key)
         if segment is None or not segment.captures.hold():
             if segment is None and self._traces >= _FREE_TRACES + self._rows_given // _ROWS_PER_TRACE:
@@ -115,6 +124,9 @@ class _Runner:
             if isinstance(records, LazyRecords):
                 self._wanted[records.form, *records.names] = segment.wanted
                 key, inputs = self._inputs(records)
+            elif isinstance(records, EncodedRecords) and not segment.program:
+                self._takes_texts = False
+                return None, inputs
             self._segments[key] = segment
             self._batch_rows = 1 if segment.expands else self._batch_rows
             for step, reason in zip(self._steps[len(segment.gaps) :], segment.reasons, strict=False):
@@ -126,11 +138,15 @@ class _Runner:
         if not any(note.get("site") == site and note.get("function") == function for note in self._report.notes):
             self._report.note("not_lifted", function=function, site=site, reason=text)
 
-    def _review(self, program: Program, rows: int, missed: int) -> None:
+    def _review(self, program: Program, chunk: Records, rows: int, missed: int) -> None:
         """Stops lifting at a step that costs more on kernels. It counts work, so that every attempt decides alike."""
         self._rows += rows
         self._missed += missed
-        if self._rows >= _TRIAL_ROWS and 2 * self._missed > self._rows:
+        mostly_missed = self._rows >= _TRIAL_ROWS and 2 * self._missed > self._rows
+        if mostly_missed and isinstance(chunk, EncodedRecords):
+            self._takes_texts, self._rows, self._missed = False, 0, 0
+            return
+        if mostly_missed:
             blamed = max(program.blame, key=program.blame.__getitem__, default=0)
             self._stop_at(blamed, "most of its records had to be replayed")
         for step, taken in program.turns_taken.items():
@@ -143,13 +159,11 @@ class _Runner:
         self._segments.clear()
         self._rows = self._missed = 0
 
-    def _replay(
-        self, steps: Sequence[Step], chunk: Column | LazyRecords, start: int, rows: Iterable[int]
-    ) -> Iterator[Any]:
+    def _replay(self, steps: Sequence[Step], chunk: Records, start: int, rows: Iterable[int]) -> Iterator[Any]:
         def counted() -> Iterator[Any]:
             for row in rows:
                 counters["replayed_records"] += 1
-                yield _whole(chunk)[start + row]
+                yield chunk.record(start + row) if isinstance(chunk, EncodedRecords) else _whole(chunk)[start + row]
 
         counters = self._report.counters
         return interpret(steps, counted())

@@ -6,7 +6,7 @@ Values pass between the steps as traced, so a dict, set or match that only a lat
 import operator
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from thresher import _core
 from thresher._core import Column
@@ -36,7 +36,10 @@ from thresher._lift.values import (
     View,
     is_none,
 )
-from thresher._records.chunks import LazyRecords
+from thresher._records.chunks import EncodedRecords, LazyRecords
+
+# The chunks that kernels can run on.
+Records: TypeAlias = Column | LazyRecords | EncodedRecords
 
 # The types in JSON are taken from this many rows.
 _TRACED_ROWS, _TRACED_BYTES = 256, 64 << 10
@@ -70,14 +73,20 @@ class _Point(NamedTuple):
 
 
 def lift(
-    steps: Sequence[Step], records: Column | LazyRecords | None, neighbours: Neighbours, *, limit: int, running: bool
+    steps: Sequence[Step], records: Records | None, neighbours: Neighbours, *, limit: int, running: bool
 ) -> Segment:
     """Lifts at most `limit` steps, for records of this shape. None is an unknown shape."""
-    column, lazy = (records.narrowed([]), records) if isinstance(records, LazyRecords) else (records, None)
+    column = records.texts if isinstance(records, EncodedRecords) else records
+    column = column.narrowed([]) if isinstance(column, LazyRecords) else column
+
+    def first_value(t: Tracer) -> Value:
+        if isinstance(records, EncodedRecords):
+            return t.apply(records.decode, t.input)
+        return t.opened_lazily(records) if isinstance(records, LazyRecords) else t.opened(t.input)
 
     def trace(sample: Column | None) -> Segment:
         t = Tracer(Column(()) if sample is None else sample.compact(), Captures(neighbours), running=running)
-        record = Unknown() if sample is None else t.opened(t.input) if lazy is None else t.opened_lazily(lazy)
+        record = Unknown() if sample is None else first_value(t)
         return _lift(t, steps[:limit], record, neighbours)._replace(wanted=t.wanted)
 
     if not column:

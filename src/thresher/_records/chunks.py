@@ -63,9 +63,35 @@ class LazyRecords:
         return iter(self.column())
 
 
-def decoded(chunk: Chunk) -> Chunk:
-    """The same records, as a column if they are lazy."""
-    return chunk.column() if isinstance(chunk, LazyRecords) else chunk
+class EncodedRecords:
+    """A chunk of records that are still text, and need not share a shape. Lifting reads what it needs from the text."""
+
+    texts: Column
+    # It lifts, and wherever its kernels do not miss, it stands for `record`.
+    decode: Callable[[str], Any]
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def record(self, row: int) -> Any:
+        raise NotImplementedError
+
+    def chunks(self, start: int = 0) -> Chunks:
+        """The records from a row on, as chunks of the other kinds."""
+        raise NotImplementedError
+
+    def __iter__(self) -> Iterator[Any]:
+        return records(self.chunks())
+
+
+def _unencoded(chunks: Iterable[Chunk]) -> Chunks:
+    for chunk in chunks:
+        yield from chunk.chunks() if isinstance(chunk, EncodedRecords) else [chunk]
+
+
+def decoded(chunks: Iterable[Chunk]) -> Chunks:
+    """The same records, in columns wherever a reader can give those."""
+    return (chunk.column() if isinstance(chunk, LazyRecords) else chunk for chunk in _unencoded(chunks))
 
 
 def records(chunks: Iterable[Chunk]) -> Iterator[Any]:
@@ -82,7 +108,7 @@ def columns(
     chunks: Iterable[Chunk], *, pairs: bool = False, as_pair: Callable[[Any], tuple[Any, Any]] = _unpack
 ) -> Iterator[Column]:
     """Non-empty columns. With `pairs`, tuple columns of key and value; `as_pair` converts or refuses odd records."""
-    for chunk in map(decoded, chunks):
+    for chunk in decoded(chunks):
         if isinstance(chunk, Column) and (column := _core.as_pairs(chunk) if pairs else chunk) is not None:
             if column:
                 yield column
@@ -101,4 +127,5 @@ def batches(column: Column, nbytes: int = BATCH_BYTES) -> Iterator[Column]:
 
 
 def count(chunks: Iterable[Chunk]) -> int:
-    return sum(len(chunk) if isinstance(chunk, Column | LazyRecords) else sum(1 for _ in chunk) for chunk in chunks)
+    sized = Column | LazyRecords
+    return sum(len(chunk) if isinstance(chunk, sized) else sum(1 for _ in chunk) for chunk in _unencoded(chunks))

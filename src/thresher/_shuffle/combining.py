@@ -49,7 +49,7 @@ def _tables(chunks: Chunks, reducer: Reducer, limit: int, *, partial: bool = Fal
         return
     fold, merge, start = reducer.unboxed
     table = FoldTable(fold, limit, merge)
-    for chunk in map(decoded, chunks):
+    for chunk in decoded(chunks):
         source = (_core.as_pairs(chunk) if isinstance(chunk, Column) else None) or iter(chunk)
         unread = () if isinstance(source, Column) else source
         for given, pairs in [(source, source)] if isinstance(source, Column) else _gathered(source):

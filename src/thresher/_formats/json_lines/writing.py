@@ -64,7 +64,7 @@ def write_json_lines(
     """With `types`, every line has just those keys, in that order. Those `in_folders` are left out if they can be."""
     if types is not None:
         chunks = (_with_types(batch, types) for batch in table_batches(chunks))
-    write_lines((_lines(decoded(chunk), in_folders) for chunk in chunks), stream, runtime)
+    write_lines((_lines(chunk, in_folders) for chunk in decoded(chunks)), stream, runtime)
 
 
 def _with_types(batch: Batch, types: Mapping[str, Type | None]) -> Column:

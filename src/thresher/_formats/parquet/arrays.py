@@ -183,9 +183,8 @@ def _native_array(column: Column, kind: Type, arrow: Any) -> Any:
         if len(fields) == len(column.children):
             return array(arrow, [], [_native_array(fields[at.name], kind.fields[at.name], at.type) for at in arrow])
     if kind.name == column.kind == "decimal" and kind.precision <= MAX_PRECISION:
-        if data := buffers.decimal_buffer(column, -kind.scale):
-            (decimals := array(pyarrow.decimal128(kind.precision, kind.scale), [data])).validate(full=True)
-            return _as(decimals, arrow)
+        if holds(kind, column) and (data := buffers.decimal_buffer(column, -kind.scale)):
+            return _as(array(pyarrow.decimal128(kind.precision, kind.scale), [data]), arrow)
     elif column.kind in _NATURAL and holds(kind._replace(scale=6), column):  # the cast checks the digits of a second
         found = array(_NATURAL[column.kind], buffers.buffers(column.children[0] if column.record else column))
         return _as(found.cast(pyarrow.int32()).view(pyarrow.date32()) if column.kind == "date" else found, arrow)

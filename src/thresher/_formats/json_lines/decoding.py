@@ -1,0 +1,94 @@
+"""JSON text as columns, holding exactly what `json.loads` would give."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from thresher import _core
+from thresher._core import Column, arrow
+from thresher._core import kernels as k
+from thresher._records.chunks import LazyRecords
+
+# As `json_kinds` numbers them.
+_STRING, _INT, _FLOAT, _BOOL, _NULL, _OBJECT, _ARRAY = range(7)
+# Fewer rows than this cost less as Python objects than as a column of their own.
+_SHORTEST_COLUMN = 64
+_SAMPLED_ROWS = 5
+
+
+def object_runs(lines: Column, defaults: Mapping[str, Any]) -> Iterator[LazyRecords | range]:
+    """The dicts of each long run of lines with the usual keys, and the indexes of the lines in between.
+
+    Each dict gets those of the `defaults` that it lacks.
+    """
+    members, _ = k.json_members(lines)  # a line that is missed has none
+    keys, odd = _usual_keys(members)
+    done = start = 0
+    for stop in [*odd, len(lines)] if keys else ():
+        if stop - start >= min(_SHORTEST_COLUMN, len(lines)):
+            if done < start:
+                yield range(done, start)
+            yield _Dicts(members.slice(start, stop), keys, defaults)
+            done = stop
+        start = stop + 1
+    if done < len(lines):
+        yield range(done, len(lines))
+
+
+def _usual_keys(members: Column) -> tuple[tuple[str, ...], Column]:
+    """Those of most rows, in their order, and the rows with others. None count if one is there twice."""
+    sample = (tuple(members[row * len(members) // _SAMPLED_ROWS][::2]) for row in range(_SAMPLED_ROWS))
+    [(keys, _)] = Counter(sample).most_common(1)
+    same = k.equal(k.length(members), Column([2 * len(keys)]))
+    for at, key in enumerate(keys):
+        same = k.both(same, k.equal(k.item_at(members, Column([2 * at]))[0], Column([key])))
+    return keys if len(set(keys)) == len(keys) else (), k.rows_where(k.negate(same))
+
+
+class _Dicts(LazyRecords):
+    form = "dict"
+
+    def __init__(self, members: Column, keys: tuple[str, ...], defaults: Mapping[str, Any]) -> None:
+        self._members, self._own, self._defaults = members, len(keys), defaults
+        self.names = [*keys, *(key for key in defaults if key not in keys)]
+
+    def __len__(self) -> int:
+        return len(self._members)
+
+    def field(self, at: int) -> Column:
+        if at >= self._own:
+            return _core.repeat(self._defaults[self.names[at]], len(self))
+        return _values(k.item_at(self._members, Column([2 * at + 1]))[0])
+
+
+def _values(texts: Column) -> Column:
+    """Of valid JSON. Only a field whose values differ in type or shape goes through `json`."""
+    if not texts:
+        return Column(())
+    kinds = k.json_kinds(texts)
+    if not k.rows_where(k.negate(k.equal(kinds, kinds.slice(0, 1)))):
+        if values := _values_of_kind(texts, kinds[0]):
+            return values
+    elif len(rows := k.rows_where(present := k.negate(k.equal(kinds, Column([_NULL]))))) < len(texts):
+        return _core.concat([Column([None]), _values(texts.gather(rows))]).gather(k.ranks(present))
+    return Column(json.loads(f"[{','.join(texts)}]"))
+
+
+def _values_of_kind(texts: Column, kind: int) -> Column | None:
+    if kind == _NULL:
+        return _core.repeat(None, len(texts))
+    if kind == _BOOL:
+        return k.equal(texts, Column(["true"]))
+    kernels = {_STRING: k.json_strings, _INT: k.parse_ints, _FLOAT: k.parse_floats, _OBJECT: k.json_members}
+    values, missed = kernels.get(kind, k.json_items)(texts)
+    if missed:
+        return None
+    if kind == _ARRAY:
+        return k.pack(k.layout(values), _values(arrow.items(values)))
+    if kind == _OBJECT:
+        keys, odd = _usual_keys(values)
+        return _Dicts(values, keys, {}).column() if keys and not odd else None
+    return values
