@@ -5,11 +5,12 @@ from __future__ import annotations
 import codecs
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from thresher._properties import Properties
 from thresher._properties.files import read_files, site_files
+from thresher._properties.outcomes import Scope, refuse_unsupported
 from thresher.errors import UsageError
 
 T = TypeVar("T")
@@ -68,6 +69,13 @@ def parse_duration(text: str) -> float:
 def _parse_milliseconds(text: str) -> float:
     """Seconds, for the settings in which Spark takes a bare number as milliseconds."""
     return parse_duration(f"{text}ms" if text.strip().isdecimal() else text)
+
+
+def _parse_pattern(text: str) -> re.Pattern[str]:
+    try:
+        return re.compile(text)
+    except re.error as error:
+        raise ValueError(f"expected a regular expression that Python's `re` takes ({error})") from None
 
 
 class Cluster(NamedTuple):
@@ -143,6 +151,8 @@ class Settings:
     reuse_workers = _Setting("spark.python.worker.reuse", parse_flag, True)
     event_log = _Setting("spark.eventLog.enabled", parse_flag, True)
     profile = _Setting("thresher.profile", parse_flag, True)
+    secret_settings = _Setting[re.Pattern[str] | None]("spark.redaction.regex", _parse_pattern, None)
+    secret_text = _Setting[re.Pattern[str] | None]("spark.redaction.string.regex", _parse_pattern, None)
     history_runs = _Setting("thresher.history.maxRuns", _parse_positive, 200)
     history_bytes = _Setting("thresher.history.maxSize", parse_size, 512 << 20)
     ui = _Setting("thresher.ui", parse_flag, False)
@@ -188,7 +198,21 @@ class Settings:
         hadoop = read_files(site_files())
         hadoop |= hadoop_properties(values, is_job=is_job)
         hadoop.expand()
-        return cls(values, hadoop)
+        settings = cls(values, hadoop)
+        asked = Properties(values) | (hadoop if is_job else hadoop_properties(values))
+        refuse_unsupported(asked, *settings._scopes(is_job))
+        return settings
+
+    def _scopes(self, is_job: bool) -> Iterator[Scope]:
+        yield "any"
+        if is_job:
+            yield "jobs"
+        if self.ui or self.ui_allowed:
+            yield "monitor"
+        if not self.cluster.local:
+            yield "ray"
+            if os.environ.get("RAY_AUTH_MODE", "").lower() != "token":
+                yield "open ray"
 
     @property
     def cluster(self) -> Cluster:

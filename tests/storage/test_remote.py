@@ -280,8 +280,7 @@ def test_splits_name_the_hosts_of_their_blocks(server, url, monkeypatch, tmp_pat
     address = f"<name>dfs.namenode.http-address</name><value>127.0.0.1:{server.http_port}</value>"
     (tmp_path / "hdfs-site.xml").write_text(f"<configuration><property>{address}</property></configuration>")
     monkeypatch.setenv("HADOOP_CONF_DIR", str(tmp_path))
-    base._connect.cache_clear()
-    source = text_source(url, DEFAULTS)
+    source = text_source(url, Settings.for_program())
     splits = [source.split(index) for index in range(source.num_partitions)]
     assert [split.start for split in splits] == list(range(0, len(TEXT), server.block_size))
     for split in splits:

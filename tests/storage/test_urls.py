@@ -19,7 +19,7 @@ from thresher.errors import UsageError
 )
 def test_a_missing_extra_is_named_with_its_install_command(monkeypatch, url, extra):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
-    with pytest.raises(UsageError, match=rf"pip install 'thresher\[{extra}\]'"):
+    with pytest.raises(UsageError, match=rf"pip install '\.\[{extra}\]'"):
         (parquet_source if extra == "parquet" else list_files)(url, DEFAULTS)
 
 

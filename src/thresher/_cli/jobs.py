@@ -4,7 +4,11 @@ import argparse
 import sys
 from collections.abc import Callable
 
-from thresher._options import Parser, add_engine_options, apply_engine_options
+from thresher._options import Parser, add_engine_options, apply_engine_options, parse_conf
+from thresher._properties import Properties
+from thresher._properties.outcomes import refuse_unsupported
+from thresher._settings import HADOOP_PREFIX
+from thresher.errors import UsageError
 
 
 def main(name: str, arguments: list[str]) -> int:
@@ -20,6 +24,7 @@ def main(name: str, arguments: list[str]) -> int:
     parser.add_argument("-q", "--quiet", action="store_true", help="do not print the counters")
     add_engine_options(parser)
     options = parser.parse_intermixed_args(arguments)
+    _take_hadoop_properties(options)
     apply_engine_options(options)
 
     from thresher import jobs
@@ -30,6 +35,20 @@ def main(name: str, arguments: list[str]) -> int:
         for counter, amount in sorted(counters.items()):
             print(f"{counter.replace('_', ' '):<24}{amount:>16,}", file=sys.stderr)
     return 0
+
+
+def _take_hadoop_properties(options: argparse.Namespace) -> None:
+    """As Hadoop's own examples do, these jobs take them without `spark.hadoop.` in front."""
+    given = dict(map(parse_conf, options.conf))
+    properties = Properties({name: value for name, value in given.items() if name.startswith(("mapred", "textinput"))})
+    refuse_unsupported(properties, "jobs", "Job")
+    for option in "maps", "reduces":
+        if count := properties.number(f"mapreduce.job.{option}", 0):
+            if option in options:
+                setattr(options, option, getattr(options, option) or count)
+            elif option == "reduces":
+                raise UsageError("the setting mapreduce.job.reduces is not supported: this job chooses its own parts")
+    options.conf = [*(f"{HADOOP_PREFIX}{name}={value}" for name, value in properties.items()), *options.conf]
 
 
 def _column(text: str) -> int | str:
@@ -128,7 +147,7 @@ def _index() -> Parser:
         help="whether a document is a file or an id<TAB>text line (default: found from the first lines)",
     )
     parser.add_argument(
-        "--lemmatize", action="store_true", help="file 'teeth' under 'tooth'; needs thresher[lemmatize]"
+        "--lemmatize", action="store_true", help="file 'teeth' under 'tooth'; needs the lemmatize extra"
     )
     parser.add_argument("--language", metavar="CODE", help="for --lemmatize (default: en)")
     return parser

@@ -20,6 +20,7 @@ _GENERIC = {
     "-files": ("A,B#NAME", "files to put in each task's working folder"),
     "-archives": ("A,B#NAME", "zip, jar or tar archives to unpack there"),
     "-conf": ("FILE", "properties in Hadoop's XML form"),
+    "-fs": ("URL", "where paths with no scheme lead"),
 }
 _REPEATED = {
     "-cmdenv": ("NAME=VALUE", "an environment variable for the commands"),
@@ -44,7 +45,6 @@ _PROPERTIES = {
     ),
 }
 _IGNORED = ("-libjars", "-jt", "-mapdebug", "-reducedebug", "-additionalconfspec")
-_REFUSED = ("-inputreader", "-fs", "-dfs")
 _UNHEEDED_PROPERTIES = (
     "mapreduce.map.failures.maxpercent",
     "mapreduce.reduce.failures.maxpercent",
@@ -94,7 +94,7 @@ def _parser(name: str) -> Parser:
     for add_repeated, flags in (generic.add_argument, _GENERIC), (add, _REPEATED):
         for flag, (metavar, meaning) in flags.items():
             add_repeated(flag, dest=flag, action="append", default=[], metavar=metavar, help=meaning)
-    for flag in (*_IGNORED, *_REFUSED):
+    for flag in (*_IGNORED, "-inputreader", "-dfs"):
         add(flag, dest=flag, help=argparse.SUPPRESS)
     for flag in "-verbose", "-background":
         add(flag, action="store_true", help=argparse.SUPPRESS)
@@ -108,11 +108,8 @@ def _parse(name: str, arguments: list[str]) -> StreamingJob:
     given = vars(options)
     _check_order(arguments)
     apply_engine_options(options)
-    for flag in _REFUSED:
-        if given[flag] not in (None, "local", "file:///"):
-            raise UsageError(
-                f"{flag} {given[flag]} is not supported" + "; give paths as full URLs" * (flag != "-inputreader")
-            )
+    if given["-inputreader"]:
+        raise UsageError(f"-inputreader {given['-inputreader']} is not supported")
     for flag in _IGNORED:
         if given[flag] not in (None, "local"):
             _warn(f"{flag} has no effect")
@@ -120,6 +117,8 @@ def _parse(name: str, arguments: list[str]) -> StreamingJob:
     properties = site_job_properties()
     properties |= Properties(_settings.command_line_defaults)
     properties |= read_files(given["-conf"])
+    if store := given["-dfs"] or (given["-fs"] and given["-fs"][-1]):
+        properties["fs.defaultFS"] = store
     for flag in "-D", "-jobconf":
         for entry in given[flag]:
             properties |= Properties(dict([_assignment(flag, entry)]))
@@ -161,7 +160,7 @@ def _check_order(arguments: list[str]) -> None:
         if word in _GENERIC or re.match(r"-D\S+=", word):
             if first:
                 raise UsageError(f"{word} is a generic option, so it must come before {first}")
-        elif re.fullmatch(r"-[a-zA-Z]+", word) and word not in ("-libjars", "-jt", "-fs"):
+        elif re.fullmatch(r"-[a-zA-Z]+", word) and word not in ("-libjars", "-jt"):
             first = first or word
 
 

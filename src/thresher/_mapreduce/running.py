@@ -26,6 +26,8 @@ from thresher._plan import keyed
 from thresher._plan.dataset import Dataset
 from thresher._plan.transform import Pass, transform
 from thresher._properties import Properties
+from thresher._properties.outcomes import refuse_unsupported
+from thresher._storage.locations import DefaultStore
 from thresher._task.isolation import as_program, preload
 from thresher.errors import UsageError
 
@@ -56,6 +58,9 @@ def run(
     if "mapreduce.task.timeout" in properties:
         properties.setdefault("thresher.task.timeout", f"{properties.number('mapreduce.task.timeout', 0)}ms")
     settings = job_settings(properties | {"spark.python.worker.reuse": "false"})
+    refuse_unsupported(properties, "Job")
+    store = DefaultStore(settings)
+    inputs, output = store.qualify_all(inputs), output and store.qualify(output)
 
     with start_driver(settings, partial(preload, *_TASK_MODULES)) as driver:
         if output is not None:

@@ -45,11 +45,11 @@ def _run(job_class: type[Job], program: str, arguments: Sequence[str] | None) ->
         if "-" in (*inputs, output):
             stack.callback((scratch := Scratch(Settings.for_program())).delete)
             blocks = iter(partial(sys.stdin.buffer.read, 1 << 20), b"")
-            inputs = [spool(blocks, scratch.path) if path == "-" else path for path in inputs]
-            output = os.path.join(scratch.path, "output") if output == "-" else output
+            inputs = [f"file:{spool(blocks, scratch.path)}" if path == "-" else path for path in inputs]
+            output = f"file:{scratch.path}/output" if output == "-" else output
         result = job.run(inputs, output, conf=_conf(options))
         if options._output == "-":
-            print_parts(output)
+            print_parts(output.removeprefix("file:"))
     print(describe(result.counters), file=sys.stderr)
     return 0
 

@@ -10,9 +10,9 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from thresher.errors import UsageError
 
-# When a refusal applies: always; on Ray; unless the monitor is off; in a Job or Streaming; in a Job; or once a
-# store of some kind is used.
-Scope: TypeAlias = Literal["any", "ray", "monitor", "jobs", "Job", "s3", "hdfs", "webhdfs", "azure", "gs"]
+# When a refusal applies: always; on Ray; on a Ray that has no token; unless the monitor is off; in a Job or
+# Streaming; in a Job or a ready-made job; or once a store of some kind is used.
+Scope: TypeAlias = Literal["any", "ray", "open ray", "monitor", "jobs", "Job", "s3", "hdfs", "webhdfs", "azure", "gs"]
 
 
 class Row(NamedTuple):
@@ -48,7 +48,7 @@ TABLE = (
         "ray",
         "traffic between nodes is not encrypted",
     ),
-    _refused("spark.authenticate", "ray", "Ray's nodes prove themselves only under RAY_AUTH_MODE=token"),
+    _refused("spark.authenticate", "open ray", "Ray's nodes prove themselves only under RAY_AUTH_MODE=token"),
     _refused(
         "spark.ssl.enabled spark.ssl.ui.enabled",
         "monitor",
@@ -81,7 +81,7 @@ TABLE = (
         "mapred.input.format.class mapred.output.format.class mapred.map.runner.class "
         "mapreduce.job.output.key.comparator.class mapreduce.job.output.group.comparator.class",
         "Job",
-        f"{_JAVA}, where a Job has methods and attributes",
+        f"{_JAVA}, of which only Streaming has some built in",
         *("TextInputFormat", "TextOutputFormat", "HashPartitioner", "MapRunner"),
     ),
     _refused(
@@ -129,7 +129,7 @@ TABLE = (
         "hdfs",
         "Thresher does not log in. Run kinit first",
     ),
-    _refused("thresher.proxyUser", "hdfs", "it would act as you. For hdfs://, set HADOOP_PROXY_USER"),
+    _refused("spark.submit.proxyUser", "hdfs", "--proxy-user would have no effect. For hdfs://, set HADOOP_PROXY_USER"),
     _refused("hadoop.socks.server", "hdfs", "connections to HDFS are direct"),
     _refused("dfs.webhdfs.oauth2.enabled", "webhdfs", "WebHDFS has simple authentication only"),
     # Other stores.

@@ -24,12 +24,11 @@ from thresher._plan import keyed
 from thresher._plan.combine import Combiner
 from thresher._plan.runtime import Runtime
 from thresher._plan.transform import Pass, transform
-from thresher._properties import Properties
 from thresher._records import Chunks
-from thresher._settings import hadoop_properties
 from thresher._storage import SPARK, Dialect, is_local, list_files, open_input, redact
 from thresher._storage.commit import Existing
 from thresher._storage.listing import locate_all
+from thresher._storage.locations import DefaultStore, Paths
 from thresher.errors import UsageError
 
 if TYPE_CHECKING:
@@ -86,6 +85,8 @@ class Pipeline(ExitStack):
         with ExitStack() as undo:
             self.sc = SparkContext._active_spark_context or undo.enter_context(SparkContext(appName=self._name))
             self._driver, self._settings = self.sc._driver, self.sc._driver.settings
+            self._store = DefaultStore(self._settings)
+            self._destination = self._destination._replace(path=self._store.qualify(self._output))
             if self._output != "-":
                 check_output(self._destination, self._settings)
             self._count_from_here()
@@ -169,9 +170,7 @@ class Pipeline(ExitStack):
             run(folder := os.path.join(self._new_scratch(), "output"))
             print_parts(folder)
         else:
-            # As Hadoop's examples do, these jobs take its properties without `spark.hadoop.` too.
-            hadoop = Properties(self._settings.hadoop | hadoop_properties(self._settings.values, is_job=True))
-            run(self._destination, side_files=side_files, **hadoop_options(hadoop))
+            run(self._destination, side_files=side_files, **hadoop_options(self._settings.hadoop))
         return self.counters()
 
     def save_one(self, answer: object) -> Counters:
@@ -201,9 +200,10 @@ class Pipeline(ExitStack):
     def _count_from_here(self) -> None:
         self._earlier_job = max((job.id for job in self._driver.jobs()), default=-1)
 
-    def _paths(self, input: Input) -> list[Output]:
+    def _paths(self, input: Input) -> Paths:
         paths = [input] if isinstance(input, str | os.PathLike) else input
-        return [self._copy_of(path) if path == "-" or _is_stream(path) else path for path in paths]
+        located = [f"file:{self._copy_of(path)}" if path == "-" or _is_stream(path) else path for path in paths]
+        return self._store.qualify_all(located)
 
     def _copy_of(self, stream: Output) -> str:
         """A file with what standard input or a pipe holds, which tasks can split and read again."""
@@ -215,7 +215,7 @@ class Pipeline(ExitStack):
                 self._copies[stream] = spool(blocks, self._new_scratch())
         return self._copies[stream]
 
-    def _partitions(self, paths: Sequence[Output], dialect: Dialect = SPARK) -> int:
+    def _partitions(self, paths: Paths, dialect: Dialect = SPARK) -> int:
         size = sum(file.size for file in list_files(paths, self._settings, dialect))
         cores = self.sc.defaultParallelism
         rounds = -(-size // (cores * _LARGEST_SPLIT))

@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from thresher._driver import Driver
 from thresher._formats.text import every_n_lines, text_source
-from thresher._lift import Step, StepKind
 from thresher._mapreduce import formats
 from thresher._mapreduce.counters import Counters, by_group
 from thresher._mapreduce.environment import add_side_files, cached_files, side_names
@@ -28,6 +27,7 @@ from thresher._plan.dataset import Dataset
 from thresher._plan.transform import AnyStep, Pass, transform
 from thresher._properties import Properties
 from thresher._shuffle.partitioners import Placer
+from thresher._storage.locations import DefaultStore, Path, Paths
 from thresher.errors import InputError, JobFailed, UsageError
 
 INPUT_FORMATS = ("TextInputFormat", "KeyValueTextInputFormat", "NLineInputFormat")
@@ -39,8 +39,8 @@ _REDUCERS = ("IdentityReducer", "FieldSelectionMapReduce", "ValueAggregatorReduc
 class StreamingJob(NamedTuple):
     """What the command line says. A mapper, combiner or reducer is a command, a class or None."""
 
-    inputs: Sequence[str]
-    output: str
+    inputs: Paths
+    output: Path
     mapper: str | None
     combiner: str | None
     reducer: str | None
@@ -63,7 +63,9 @@ def run(job: StreamingJob, warn: Callable[[str], None]) -> Counters:
     write = formats.write_pairs(properties)
     files, archives = cached_files(properties)
     job = job._replace(files=[*job.files, *files], archives=[*job.archives, *archives])
-    with start_driver(job_settings(properties)) as driver:
+    store = DefaultStore(settings := job_settings(properties), "HADOOP_CONF_DIR", "HADOOP_HOME")
+    job = job._replace(inputs=store.qualify_all(job.inputs), output=store.qualify(job.output))
+    with start_driver(settings) as driver:
         with _as_failure():
             add_side_files(driver, job.files, job.archives)
         dataset = _Planner(job, driver, warn).plan()
@@ -165,10 +167,6 @@ class _Planner:
         properties["mapreduce.job.maps"] = str(lines.num_partitions)  # which lists the input
 
         steps: list[AnyStep] = []
-        if longest := properties.number("mapreduce.input.linerecordreader.line.maxlength", 0):
-            # Hadoop counts the line's end too.
-            fits = (lambda pair: len(pair[1]) + 1 < longest) if offsets else (lambda line: len(line) + 1 < longest)
-            steps.append(Step(StepKind.FILTER, fits))
         if isinstance(mapper, Program):
             steps.append(tasks.Mapper(mapper, to_records))
         elif mapper == "IdentityMapper":

@@ -259,7 +259,7 @@ class SparkContext(Inputs):
         """Has `RDD.checkpoint` write under this path or URL, in a folder named after the context."""
         from thresher._storage import locate
 
-        self._checkpoint_dir = f"{locate(dirName)}/{self.applicationId}"
+        self._checkpoint_dir = f"{locate(self._store.qualify(dirName))}/{self.applicationId}"
 
     def getCheckpointDir(self) -> str | None:
         """The URI of this context's folder of checkpoints."""

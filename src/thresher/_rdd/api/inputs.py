@@ -16,7 +16,7 @@ from thresher._rdd.tasks import sources
 if TYPE_CHECKING:
     from thresher._plan.dataset import Dataset
     from thresher._rdd.api.context import SparkContext
-    from thresher._storage.listing import Paths
+    from thresher._storage.locations import DefaultStore, Paths
 
 T = TypeVar("T")
 
@@ -42,6 +42,12 @@ class Inputs(JobControl):
         rdd: RDD[Any] = RDD(cast("SparkContext", self), dataset)
         rdd._name = paths if isinstance(paths, str) else None
         return rdd if paths is None else rdd._batched(1)
+
+    @property
+    def _store(self) -> DefaultStore:
+        from thresher._storage.locations import DefaultStore
+
+        return DefaultStore(self._driver.settings, "HADOOP_CONF_DIR")
 
     def _at_least(self, asked: int | None) -> int:
         return check_partitions(asked or self.defaultMinPartitions)
@@ -100,7 +106,7 @@ class Inputs(JobControl):
         from thresher._formats.text import text_source
 
         source = text_source(
-            name,
+            self._store.qualify_all(name),
             self._driver.settings,
             min_partitions=self._at_least(minPartitions),
             binary=not use_unicode,
@@ -115,7 +121,7 @@ class Inputs(JobControl):
         from thresher._formats.binary import whole_files
 
         settings, partitions = self._driver.settings, self._at_least(minPartitions)
-        files = self._rdd(whole_files(path, settings, min_partitions=partitions), path)
+        files = self._rdd(whole_files(self._store.qualify_all(path), settings, min_partitions=partitions), path)
         return files if use_unicode else files.map(lambda file: (file[0].encode(), file[1].encode()))
 
     def binaryFiles(self, path: Paths, minPartitions: int | None = None) -> RDD[tuple[str, bytes]]:
@@ -123,27 +129,37 @@ class Inputs(JobControl):
         from thresher._formats.binary import whole_files
 
         partitions = max(self._at_least(minPartitions), self.defaultParallelism)
-        source = whole_files(path, self._driver.settings, min_partitions=partitions, binary=True, name="binaryFiles")
+        source = whole_files(
+            self._store.qualify_all(path),
+            self._driver.settings,
+            min_partitions=partitions,
+            binary=True,
+            name="binaryFiles",
+        )
         return self._rdd(source, path)
 
     def binaryRecords(self, path: Paths, recordLength: int) -> RDD[bytes]:
         """Files cut into records of `recordLength` bytes."""
         from thresher._formats.binary import fixed_length_records
 
-        return self._rdd(fixed_length_records(path, self._driver.settings, recordLength), path)
+        return self._rdd(fixed_length_records(self._store.qualify_all(path), self._driver.settings, recordLength), path)
 
     def pickleFile(self, name: Paths, minPartitions: int | None = None) -> RDD[Any]:
         """What `RDD.saveAsPickleFile` or a checkpoint wrote. Unpickling runs code, so read only trusted files."""
         from thresher._formats.pickles import pickle_source
 
-        return self._rdd(pickle_source(name, self._driver.settings, self._at_least(minPartitions)), name)
+        return self._rdd(
+            pickle_source(self._store.qualify_all(name), self._driver.settings, self._at_least(minPartitions)), name
+        )
 
     def jsonFile(self, path: Paths, minPartitions: int | None = None) -> RDD[dict[str, Any]]:
         """A dict for each line of JSON Lines. Not in PySpark."""
         from thresher._formats.json_lines.reading import json_lines_source
 
         partitions = self._at_least(minPartitions)
-        return self._rdd(json_lines_source(path, self._driver.settings, min_partitions=partitions), path)
+        return self._rdd(
+            json_lines_source(self._store.qualify_all(path), self._driver.settings, min_partitions=partitions), path
+        )
 
     def csvFile(
         self,
@@ -165,7 +181,7 @@ class Inputs(JobControl):
         from thresher._formats.csv.reading import csv_source
 
         source = csv_source(
-            path,
+            self._store.qualify_all(path),
             self._driver.settings,
             min_partitions=self._at_least(minPartitions),
             delimiter=delimiter,
@@ -183,7 +199,12 @@ class Inputs(JobControl):
         from thresher._formats.parquet.reading import parquet_source
 
         partitions = self._at_least(minPartitions)
-        return self._rdd(parquet_source(path, self._driver.settings, min_partitions=partitions, columns=columns), path)
+        return self._rdd(
+            parquet_source(
+                self._store.qualify_all(path), self._driver.settings, min_partitions=partitions, columns=columns
+            ),
+            path,
+        )
 
     hadoopFile = refused_method("SparkContext.hadoopFile", NO_INPUT_FORMATS)
     hadoopRDD = refused_method("SparkContext.hadoopRDD", NO_INPUT_FORMATS)

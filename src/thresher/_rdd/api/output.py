@@ -32,7 +32,7 @@ class Output(Lineage[T_co]):
         existing, ignores = parse_mode(mode), mode.lower() == "ignore"
         if merges and existing is Existing.REFUSE and not ignores:
             existing = Existing.MERGE
-        destination = Destination(path, existing, parse_partition_by(partition_by))
+        destination = Destination(self.ctx._store.qualify(path), existing, parse_partition_by(partition_by))
         dataset = self._snapshot()
         properties = self.ctx._prepare(dataset)
         try:

@@ -189,6 +189,7 @@ class DataFrameReader(_Partial):
         for name in options:
             raise refusal(f"the option {name} of DataFrameReader.text", "use sc.textFile, which takes globs")
         sc = self._context
+        paths = sc._store.qualify_all(paths)
         dialect = SPARK._replace(subfolders="read" if recursive else "refuse", takes_line_properties=False)
         if whole:
             source = binary.whole_files(paths, settings, min_partitions=sc.defaultParallelism, dialect=dialect)
