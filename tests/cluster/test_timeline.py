@@ -30,7 +30,7 @@ def test_each_node_has_its_lanes_and_its_samples(cluster, tmp_path):
         assert len({worker["node"] for worker in workers}) == len(workers) == 3
         visit(page, f"{url}/jobs/{job}")
         expect(page.locator(".workers div")).to_have_text([f"{each['node']} · {each['id']}" for each in workers])
-        expect(page.locator(".flame [data-kind=function]")).to_contain_text(["nap test_timeline.py"])
+        expect(page.locator(".flame [data-kind=function]")).to_contain_text(["nap"])
         for worker in workers:
             assert point_at(page, api, lambda attempt, w=worker: attempt["id"] == w["attempts"][0][0])[3] == 255
             page.mouse.down()

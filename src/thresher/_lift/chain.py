@@ -72,6 +72,7 @@ class _Runner:
         while done < len(chunk):
             segment, inputs = self.segment_for(chunk)
             if segment is None or (program := segment.program) is None:
+                self._report.progress.narrow(chunk, done, len(chunk))  # type: ignore[arg-type]
                 if isinstance(chunk, EncodedRecords):
                     for part in chunk.chunks(done):
                         yield from self.run(part)
@@ -79,6 +80,7 @@ class _Runner:
                     yield from self._finish(0, _whole(chunk).slice(done, len(chunk)), first=1)
                 return
             start, batch = done, inputs.slice(done, done + self._batch_rows)
+            self._report.progress.narrow(chunk, start, start + len(batch))  # type: ignore[arg-type]
             try:
                 outcome = program.run(batch, self._memory)
             except TooLarge:

@@ -55,7 +55,9 @@ def cause(error: str | None) -> str | None:
         return None
     text = re.sub(r"(?m)^  [|+] ", "", _ANSI_STYLES.sub("", error).partition("\n  +-+")[0])  # around an exception group
     text = re.split(r"(?m)^(?:Exception Group )?Traceback \(most recent call last\):\n(?: .*\n)*", text)[-1]
-    first, *rest = re.sub(r"\A.* (?:failed|could not start):\n", "", text).strip().split("\n")
+    first, *rest = (
+        re.sub(r"\A(?:.* (?:failed|could not start):\n)?(?:  File .*\n(?: .*\n)*)?", "", text).strip().split("\n")
+    )
     line = " ".join([first.strip(), *filter(None, map(str.strip, rest))][: 2 if first.rstrip().endswith(":") else 1])
     return line if len(line) <= _LONGEST_CAUSE else f"{line[:_LONGEST_CAUSE]}..."
 

@@ -40,6 +40,7 @@ class _Table(NamedTuple):
     chunks: Iterable[Chunk]
     measure: Callable[[], int]  # their bytes in memory
     last: bool
+    rows: int = 0  # if they are in columns, and so can be counted as they are used
 
 
 def _tables(chunks: Chunks, reducer: Reducer, limit: int, *, partial: bool = False) -> Iterator[_Table]:
@@ -68,7 +69,8 @@ def _tables(chunks: Chunks, reducer: Reducer, limit: int, *, partial: bool = Fal
             if table.nbytes > limit:
                 yield _Table(*_drained(table), last=False)
                 table = FoldTable(fold, limit, merge)
-    yield _Table(*_drained(table), last=True)
+    rows = table.size
+    yield _Table(*_drained(table), last=True, rows=rows)
 
 
 def _gathered(source: Iterator[Any]) -> Iterator[tuple[Iterable[Any], Column | None]]:
@@ -122,7 +124,7 @@ def combine(chunks: Chunks, reducer: Reducer, merger: Reducer, workspace: Worksp
     held, hashed = 0, by_hash.Hasher()
     for table in _tables(chunks, reducer, workspace.limit):
         if table.last and sorter is None:
-            yield from table.chunks
+            yield from workspace.report.progress.start_over(table.chunks, table.rows) if table.rows else table.chunks
             return
         sorter = sorter or Sorter(workspace)
         held += table.measure()

@@ -28,6 +28,10 @@ class _Groups(NamedTuple):
     sides: list[Column]
 
 
+class _AllGroups(_Groups):
+    """Those of a whole input, which has therefore been used up."""
+
+
 class _LargeGroup(NamedTuple):
     """One key, as a column, and its values from each input."""
 
@@ -123,7 +127,7 @@ def _groups(inputs: Sequence[Chunks], workspace: Workspace) -> Iterator[_Groups 
     )
     held, complete = _hold(pairs, workspace.limit)
     if complete:
-        yield _group_in_memory(_released(held), sides, workspace.limit)
+        yield _AllGroups(*_group_in_memory(_released(held), sides, workspace.limit))
         return
     rows = (_one_stream(side, column, sides) for side, column in chain(_released(held), pairs))
     sorter = Sorter(workspace)
@@ -137,11 +141,15 @@ def _groups(inputs: Sequence[Chunks], workspace: Workspace) -> Iterator[_Groups 
             yield from _group_on_disk(chain(_released(held), pairs), sides, workspace)
 
 
+def _followed(chunks: Chunks, records: int, groups: _Groups, workspace: Workspace) -> Chunks:
+    return workspace.report.progress.start_over(chunks, records) if isinstance(groups, _AllGroups) else chunks
+
+
 def group(chunks: Chunks, workspace: Workspace) -> Chunks:
     """(key, group) pairs."""
     for found in _groups([chunks], workspace):
         if isinstance(found, _Groups):
-            yield from batches(_core.tuples([found.keys, found.sides[0]]))
+            yield from _followed(batches(_core.tuples([found.keys, found.sides[0]])), len(found.keys), found, workspace)
         else:
             yield [(found.key[0], ResultIterable(found.sides[0]))]
 
@@ -150,7 +158,8 @@ def cogroup(inputs: Sequence[Chunks], workspace: Workspace) -> Chunks:
     """(key, (group, ...)) pairs."""
     for found in _groups(inputs, workspace):
         if isinstance(found, _Groups):
-            yield from batches(_core.tuples([found.keys, _core.tuples(found.sides)]))
+            pairs = _core.tuples([found.keys, _core.tuples(found.sides)])
+            yield from _followed(batches(pairs), len(pairs), found, workspace)
         else:
             yield [(found.key[0], tuple(map(ResultIterable, found.sides)))]
 
@@ -158,11 +167,17 @@ def cogroup(inputs: Sequence[Chunks], workspace: Workspace) -> Chunks:
 def join(left: Chunks, right: Chunks, keep_left: bool, keep_right: bool, workspace: Workspace) -> Chunks:
     """(key, (left value, right value)) for every combination, the left in the outer loop."""
     for found in _groups([left, right], workspace):
-        for keys, (lefts, rights) in [found] if isinstance(found, _Groups) else _block_pairs(found):
-            joiner = shuffle.Joiner(keys, lefts, rights, keep_left, keep_right)
-            while rows := joiner.next(BATCH_ROWS):
-                # A batch of rows may repeat one long value many times, which only later steps would copy.
-                yield from batches(rows, 16 * BATCH_BYTES)
+        for groups in [found] if isinstance(found, _Groups) else _block_pairs(found):
+            guess = max((len(side.children[0]) for side in groups.sides if side), default=0)  # if one side is unique
+            yield from _followed(_joined(groups, keep_left, keep_right), guess, groups, workspace)
+
+
+def _joined(groups: _Groups, keep_left: bool, keep_right: bool) -> Chunks:
+    keys, (lefts, rights) = groups
+    joiner = shuffle.Joiner(keys, lefts, rights, keep_left, keep_right)
+    while rows := joiner.next(BATCH_ROWS):
+        # A batch of rows may repeat one long value many times, which only later steps would copy.
+        yield from batches(rows, 16 * BATCH_BYTES)
 
 
 def _block_pairs(large: _LargeGroup) -> Iterator[_Groups]:

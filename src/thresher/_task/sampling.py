@@ -18,15 +18,17 @@ from thresher._task.activities import classify
 from thresher._task.messages import Sample
 
 # Seconds between samples, on average. They are uneven, so as not to keep step with a loop.
-_PERIOD = 0.02
+_SHORTEST_PERIOD, _LONGEST_PERIOD = 0.02, 0.12
 _GOLDEN = 0.618034
 _USUAL_SWITCH, _SHORT_SWITCH = 0.005, 0.00025
-# While native code holds the lock, this thread wakes once in each switch interval. If that has taken more than this
-# share of a core, the interval stays long until the average is back down.
-_MOST_COST = 0.01
+# This thread's processor time, as a share of the tasks'. Above the first, as on an overloaded machine, it samples less
+# often. It also wakes once in each switch interval while native code holds the lock, so above the second, that is long.
+_USUAL_COST, _MOST_COST = 0.007, 0.015
 # A task that used less than this share of a core since the last sample is waiting.
 _LEAST_WORK = 0.1
 _MOST_FRAMES = 64
+# Seconds of work that are counted in advance, so that the first samples are not held back.
+_HEAD_START = 0.2
 
 
 class Sampler:
@@ -36,8 +38,9 @@ class Sampler:
         self._stack = ThreadStack()
         self._samples: deque[Sample] = deque()
         self._task_began = threading.Event()
-        self._threads: int | None = None  # how many the process has of its own
-        self._sampled = self._cost = 0.0
+        self._threads = _thread._count() + 1  # with the heartbeat's, which is about to start
+        self._period, self._is_first = _SHORTEST_PERIOD, True
+        self._cost, self._work = 0.0, _HEAD_START  # processor seconds, while tasks were not waiting
         self._jitter = os.getpid() * _GOLDEN % 1
 
     def begin_task(self) -> None:
@@ -54,8 +57,6 @@ class Sampler:
 
     def sample_for(self, seconds: float) -> None:
         """Takes that long. Between tasks it does not wake."""
-        if self._threads is None:
-            self._threads = _thread._count()
         end = time.monotonic() + seconds
         while (left := end - time.monotonic()) > 0:
             self._task_began.clear()
@@ -66,18 +67,23 @@ class Sampler:
 
     def _sample(self) -> None:
         self._jitter = (self._jitter + _GOLDEN) % 1
-        _set_switch(short=_thread._count() == self._threads and self._cost <= _MOST_COST * (self._sampled + 1))
+        _set_switch(short=_thread._count() == self._threads and self._cost <= _MOST_COST * self._work)
         began, own, used = time.monotonic(), time.thread_time(), time.process_time()
         # A process may run only one brief task. So the first sample comes early, as if from a period already begun.
-        early = 0.0 if self._sampled else _PERIOD / 2
-        time.sleep(_PERIOD * (0.5 + self._jitter) - early)
+        early, self._is_first = self._period / 2 * self._is_first, False
+        time.sleep(self._period * (0.5 + self._jitter) - early)
         running, stack = runtime.current, self._stack.frames(_MOST_FRAMES)
-        seconds = time.monotonic() - began + early
-        if running:
-            waiting = time.process_time() - used - (time.thread_time() - own) < _LEAST_WORK * (seconds - early)
-            self._samples.append(Sample(running.stage, *classify(stack), waiting, seconds))
-        self._sampled += seconds
-        self._cost += time.thread_time() - own
+        if not running:
+            return
+        seconds, doing = time.monotonic() - began, classify(stack)
+        cost = time.thread_time() - own
+        work = time.process_time() - used - cost
+        waiting = work < _LEAST_WORK * seconds
+        self._samples.append(Sample(running.stage, *doing, waiting, seconds + early))
+        if not waiting:
+            self._cost, self._work = self._cost + cost, self._work + work
+            period = self._period * (1.25 if self._cost > _USUAL_COST * self._work else 0.8)
+            self._period = min(max(period, _SHORTEST_PERIOD), _LONGEST_PERIOD)
 
 
 def _set_switch(*, short: bool) -> None:

@@ -1,0 +1,180 @@
+"""Where tasks' time goes, and how far they have got, as measured on real jobs."""
+
+import inspect
+import os
+import signal
+import sys
+import threading
+import time
+
+import pytest
+from support import wait_for
+
+from thresher import SparkConf, SparkContext
+from thresher._monitor import views
+from thresher._monitor.history import History
+
+
+@pytest.fixture(scope="module")
+def sc(tmp_path_factory):
+    conf = SparkConf().set("thresher.history.dir", str(tmp_path_factory.mktemp("sampling")))
+    with SparkContext("local[1]", conf=conf) as sc:
+        sc.range(9).map(lambda n: (n, id(n))).groupByKey().count()  # so that no test samples the worker's start
+        yield sc
+
+
+def latest(sc):
+    history = History(sc.getConf().get("thresher.history.dir"))
+    return history.job(history.jobs()[0]["id"])
+
+
+def described(sc):
+    wait_for(lambda: all(stage["operations"] for stage in views.detail(*latest(sc))["stages"]))
+    return views.detail(*latest(sc))
+
+
+def here(offset=0):
+    return f"{__file__}:{inspect.currentframe().f_back.f_lineno + offset}"
+
+
+def test_the_slow_function_is_blamed_and_not_the_cheap_ones_before_it(sc):
+    def cheap(n):
+        os.stat(".")  # gives up the interpreter's lock, which draws a sampler that simply waits for that
+        return n
+
+    def slow(n):
+        end = time.thread_time() + 0.004
+        while time.thread_time() < end and sum(range(200)): pass  # fmt: skip # noqa: E701
+        return n
+
+    definition, line = here(-5), here(-3)
+    sc.range(250).map(cheap).map(cheap).map(cheap).map(slow).count()
+    job = described(sc)
+    first = job["findings"][0]
+    assert (first["kind"], first["site"]) == ("not_lifted", definition)
+    assert (job["slowest_functions"][0]["function"], job["slowest_functions"][0]["line"]) == ("slow", line)
+
+
+def test_functions_of_partitions_are_ranked_apart_and_waiting_is_told(sc):
+    def slower(records):
+        for record in records:
+            time.sleep(0.15)
+            yield record
+
+    def slow(records):
+        for record in records:
+            time.sleep(0.08)
+            yield record
+
+    sc.range(10).mapPartitions(slower).mapPartitions(slow).count()
+    job = described(sc)
+    found = [(each["kind"], each["text"].split()[2], "mostly waiting" in each["text"]) for each in job["findings"]]
+    assert found == [("slow_function", "slower", True), ("slow_function", "slow", True)]
+    assert next(iter(job["activities"])) == "waiting"
+    (flame,) = views.flame_graphs(latest(sc)[1])
+    assert [node["name"] for node in flame["children"][0]["children"][:2]] == ["slower", "slow"]
+
+
+def test_the_engines_own_work_is_told_apart(sc, tmp_path):
+    (tmp_path / "words.txt").write_text("".join(f"a{n} b{n % 999} c d e\n" for n in range(300_000)))
+    seen = set()
+
+    def has_seen_all():
+        words = sc.textFile(str(tmp_path / "words.txt")).flatMap(lambda line: line.split())
+        words.map(lambda word: (word, 1)).partitionBy(2).saveAsTextFile(str(tmp_path / str(time.time())), "gzip")
+        job = views.detail(*latest(sc))
+        assert job["slowest_functions"] == []
+        seen.update(node["name"] for stage in views.flame_graphs(latest(sc)[1]) for node in stage["children"])
+        return seen >= {"kernels", "shuffle", "writing"}
+
+    wait_for(has_seen_all)
+
+
+def test_a_tasks_signals_timers_profiler_threads_and_forks_are_left_alone(sc):
+    def busy(seconds):
+        end = time.monotonic() + seconds
+        while time.monotonic() < end:
+            pass
+
+    def observe(_):
+        timers = signal.ITIMER_REAL, signal.ITIMER_VIRTUAL, signal.ITIMER_PROF
+        busy(0.1)
+        untouched = [signal.getitimer(timer) for timer in timers], sys.getprofile(), sys.gettrace()
+        calls, alarms = [], []
+        signal.signal(signal.SIGPROF, lambda *_: alarms.append(1))
+        signal.setitimer(signal.ITIMER_PROF, 0.01)
+        while not alarms:
+            pass
+        sys.setprofile(lambda frame, event, _: event == "call" and calls.append(frame.f_code.co_name))
+        busy(0.1)
+        sys.setprofile(None)
+        if not (child := os.fork()):
+            os._exit(sys.getswitchinterval() != 0.005)
+        done = threading.Event()
+        threading.Thread(target=done.wait).start()
+        while sys.getswitchinterval() != 0.005:
+            time.sleep(0.01)
+        done.set()
+        sys.setswitchinterval(0.002)
+        busy(0.1)
+        chosen = sys.getswitchinterval()
+        sys.setswitchinterval(0.005)
+        return untouched, alarms, calls, os.waitpid(child, 0)[1], chosen
+
+    assert sc.range(1).map(observe).collect() == [(([(0, 0)] * 3, None, None), [1], ["busy"], 0, 0.002)]
+
+
+@pytest.mark.parametrize(
+    "gather",
+    [lambda pairs: pairs.groupByKey(1), lambda pairs: pairs.reduceByKey(max, 1), lambda pairs: pairs.join(pairs, 1)],
+    ids=["group", "reduce", "join"],
+)
+def test_a_task_that_has_gathered_all_its_input_is_not_nearly_done(sc, tmp_path, gather):
+    def hold(pair):
+        while pair[0] == 1000 and not (tmp_path / "go").exists():
+            time.sleep(0.02)
+
+    def is_part_done():
+        stage = views.detail(*latest(sc))["stages"][-1]
+        return stage["counters"].get("shuffle_read_records") and 0.25 <= stage["progress"] < 0.9
+
+    job = threading.Thread(target=gather(sc.range(4000).map(lambda n: (n, 1))).map(hold).count)
+    job.start()
+    try:
+        wait_for(is_part_done)
+    finally:
+        (tmp_path / "go").touch()
+        job.join()
+
+
+def numbers(sc, folder):
+    (folder / "numbers.txt").write_text("".join(f"{n:04}\n" for n in range(4000)))
+    return sc.textFile(str(folder / "numbers.txt"), 1)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        numbers,
+        lambda sc, folder: numbers(sc, folder).map(lambda line: int(line)),
+        lambda sc, _: sc.range(4000),
+        lambda sc, _: sc.parallelize(list(range(4000))),
+        lambda sc, folder: numbers(sc, folder).cache(),
+        lambda sc, folder: numbers(sc, folder).map(lambda line: (line, 1)).partitionBy(1).keys(),
+    ],
+    ids=["file", "lifted first", "range", "list", "cache", "shuffle"],
+)
+def test_progress_counts_records_once_they_are_processed(sc, tmp_path, source):
+    def hold(record):
+        while int(record) == 2400 and not (tmp_path / "go").exists():
+            time.sleep(0.02)
+
+    job = threading.Thread(target=source(sc, tmp_path).map(hold).count)
+    job.start()
+    try:
+        wait_for(lambda: views.detail(*latest(sc))["stages"][-1]["progress"] == pytest.approx(0.6, abs=0.01))
+        if source is numbers:  # an estimate is withdrawn once the task has stopped advancing
+            wait_for(lambda: views.detail(*latest(sc))["stages"][-1]["seconds_left"] is None)
+    finally:
+        (tmp_path / "go").touch()
+        job.join()
