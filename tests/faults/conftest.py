@@ -3,6 +3,7 @@ import sys
 
 import pytest
 from support.doors import Site
+from support.services import hdfs, s3  # noqa: F401
 
 collect_ignore_glob = [] if sys.platform == "linux" else ["*"]
 

@@ -216,7 +216,7 @@ def test_a_journal_cannot_reach_outside_its_folder(tmp_path, name):
     make_files(tmp_path, {"kept/mine": "x", f"out/{journal.JOURNAL}": json.dumps(fields)})
     (tmp_path / "out/_THRESHER_COMMIT/lease-none").mkdir()
     (tmp_path / "out/link").symlink_to("../kept")
-    with pytest.raises(InputError, match=r"is damaged|through a link"):
+    with pytest.raises(InputError, match=r"is damaged|is a link"):
         list_files(tmp_path / "out", DEFAULTS)
     assert (tmp_path / "kept/mine").exists()
 

@@ -1,11 +1,11 @@
 """A gateway in front of a test's own S3 server, which notes each request and can refuse some."""
 
 import http.client
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from contextlib import ExitStack, closing
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from support.web import answering, serving
 from thresher._settings import Settings
 
 _CODES = {403: "AccessDenied", 404: "NoSuchUpload", 500: "InternalError", 503: "SlowDown"}
@@ -17,46 +17,28 @@ class Request(NamedTuple):
     size: int
 
 
-class Gateway(ThreadingHTTPServer):
+class Gateway(ExitStack):
     """`before` and `after` are given each request, and may return a status with which to refuse it.
 
     The server never sees a request that `before` refuses, and has carried out one that `after` does.
     """
 
     def __init__(self, endpoint, before=lambda _: None, after=lambda _: None):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.target, self.before, self.after, self.requests = urlsplit(endpoint).netloc, before, after, []
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+        super().__init__()
+        self._target, self._before, self._after, self.requests = urlsplit(endpoint).netloc, before, after, []
+        self._url = self.enter_context(serving(answering(self._answer)))
 
     def settings(self, **options):
-        options["endpoint"] = f"http://127.0.0.1:{self.server_port}"
+        options["endpoint"] = self._url
         return Settings({f"spark.hadoop.fs.s3a.{name.replace('_', '.')}": value for name, value in options.items()})
 
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
-
-
-class _Handler(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-
-    def forward(self):
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        self.server.requests.append(request := Request(self.command, self.path, len(body)))
-        if not (refusal := self.server.before(request)):
-            connection = http.client.HTTPConnection(self.server.target)
-            connection.request(self.command, self.path, body, dict(self.headers))
-            answer = connection.getresponse()
-            status, headers, body = answer.status, dict(answer.headers), answer.read()
-            connection.close()
-            refusal = self.server.after(request)
-        if refusal:
-            status, headers, body = refusal, {}, f"<Error><Code>{_CODES[refusal]}</Code></Error>".encode()
-        headers.pop("Transfer-Encoding", None)
-        self.send_response_only(status)
-        for name, value in {"Content-Length": len(body), **headers, "Connection": "close"}.items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(b"" if self.command == "HEAD" else body)
-
-    do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = forward
+    def _answer(self, asked):
+        self.requests.append(request := Request(asked.command, asked.path, len(asked.body)))
+        if not (refusal := self._before(request)):
+            with closing(http.client.HTTPConnection(self._target)) as connection:
+                connection.request(asked.command, asked.path, asked.body, dict(asked.headers))
+                answer = connection.getresponse()
+                body = answer.read()
+            if not (refusal := self._after(request)):
+                return answer.status, {**answer.headers, "Transfer-Encoding": None, "Date": None}, body
+        return refusal, {}, f"<Error><Code>{_CODES[refusal]}</Code></Error>".encode()

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple, TypeAlias
 
 from thresher._plan.runtime import Runtime
@@ -15,6 +16,9 @@ from thresher._storage.commit import Commit, PartFile
 
 # Runs in each task: writes a partition's records to its part file, and adds to the counter `output_records`.
 Write: TypeAlias = Callable[[Chunks, PartFile, Runtime], object]
+
+# A file may be held in memory until it is finished, so only small ones wait their turn.
+_MOST_OPEN_FILES, _SMALL_FILE_BYTES = 16, 512 << 10
 
 
 class Saved(NamedTuple):
@@ -35,21 +39,45 @@ class SaveTask:
 
     def __call__(self, chunks: Chunks, runtime: Runtime) -> Saved:
         name = self.part_name.format(runtime.partition)
-        if not self.partition_by:
-            return Saved(self._write(name, chunks, runtime))
-        from thresher._formats.partitioning import FolderSorter
-
-        sorter, files = FolderSorter(self.partition_by), []
-        for folder, rows in sorter.split(chunks, runtime.workspace):
-            files += self._write(f"{folder}/{name}", rows, runtime)
-        return Saved(files, sorter.found)
-
-    def _write(self, name: str, chunks: Chunks, runtime: Runtime) -> list[tuple[str, Any]]:
+        if self.partition_by:
+            return self._write_folders(name, chunks, runtime)
         with PartFile(self.commit, name, self.codec) as part:
             self.write(chunks, part, runtime)
             files = [(part.name, part.finish())] if part.tell() or not self.lazy else []
         runtime.report.counters["output_bytes"] += part.stored_bytes
-        return files
+        return Saved(files)
+
+    def _write_folders(self, name: str, chunks: Chunks, runtime: Runtime) -> Saved:
+        """Finishing a small file is mostly waiting, for a disk's sync or a store's answer, so threads do that."""
+        from concurrent.futures import Future, ThreadPoolExecutor
+
+        from thresher._formats.partitioning import FolderSorter
+
+        sorter, files = FolderSorter(self.partition_by), []
+        finishing: deque[tuple[PartFile, Future[Any]]] = deque()
+
+        def collect(leaving: int) -> None:
+            while len(finishing) > leaving:
+                part, receipt = finishing.popleft()
+                files.append((part.name, receipt.result()))
+                runtime.report.counters["output_bytes"] += part.stored_bytes
+
+        with ThreadPoolExecutor(_MOST_OPEN_FILES) as pool:
+            for folder, rows in sorter.split(chunks, runtime.workspace):
+                with ExitStack() as on_failure:
+                    part = on_failure.enter_context(PartFile(self.commit, f"{folder}/{name}", self.codec))
+                    self.write(rows, part, runtime)
+                    on_failure.pop_all()
+                is_small = part.tell() <= _SMALL_FILE_BYTES
+                finishing.append((part, pool.submit(_finish, part)))
+                collect(_MOST_OPEN_FILES - 1 if is_small else 0)
+            collect(0)
+        return Saved(files, sorter.found)
+
+
+def _finish(part: PartFile) -> Any:
+    with part:
+        return part.finish()
 
 
 @contextmanager

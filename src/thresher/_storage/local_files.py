@@ -7,10 +7,11 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial, wraps
+from itertools import repeat
 from typing import ParamSpec, TypeVar
 
 from thresher._ownership import delete_folder
-from thresher._storage.commit import staging_prefix
+from thresher._storage.commit import PENDING, staging_prefix
 from thresher._storage.journal import STAGED
 from thresher._storage.rename_commit import RenamingFiles
 from thresher._storage.retries import Transient, retrying
@@ -23,6 +24,8 @@ _PASSING = (
     *(errno.EAGAIN, errno.ETIMEDOUT, errno.ESTALE, errno.EIO),
     *(errno.ECONNRESET, errno.ECONNABORTED, errno.ENOTCONN, errno.EHOSTDOWN, errno.EHOSTUNREACH, errno.ENETDOWN),
 )
+# A disk flushes once for all the syncs that are waiting.
+_SYNCS_AT_ONCE = 16
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2  # macOS's RENAME_SWAP has the same value
 
 
@@ -111,14 +114,21 @@ class LocalFiles(RenamingFiles):
 
     def check_changeable(self, root: str, folders: Iterable[str]) -> None:
         """A journal may have come with someone else's files, so no link may lead it out of its folder."""
-        for path in (os.path.join(top, folder).rstrip("/") for folder in folders for top in (root, f"{root}/{STAGED}")):
-            if os.path.realpath(path) != path:
-                raise OSError(f"{path} is reached through a link")
+        relative = [PENDING, *(f"{top}{folder}" for folder in folders for top in ("", f"{STAGED}/"))]
+        for path in (f"{root}/{folder}".rstrip("/") for folder in relative):
+            if os.path.islink(path):
+                raise OSError(f"{path} is a link")
             if os.path.isdir(path) and not os.access(path, os.W_OK | os.X_OK):
                 raise PermissionError(f"there is no permission to change {path}")
 
     def sync(self, folders: Iterable[str]) -> None:
-        self.for_each(_sync, folders)
+        if len(folders := list(folders)) < _SYNCS_AT_ONCE:
+            self.for_each(_sync, folders)
+            return
+        from concurrent.futures import ThreadPoolExecutor
+
+        with ThreadPoolExecutor(_SYNCS_AT_ONCE) as pool:
+            list(pool.map(self.for_each, repeat(_sync), (folders[n::_SYNCS_AT_ONCE] for n in range(_SYNCS_AT_ONCE))))
 
 
 @retried
