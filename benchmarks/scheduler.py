@@ -11,7 +11,7 @@ import itertools
 import random
 import time
 
-from thresher._scheduler import Inputs, JobEnded, Kill, Policy, Scheduler, Start
+from thresher._scheduler import Inputs, JobEnded, Kill, Policy, Scheduler, Start, evenly
 from thresher._settings import Settings
 from thresher._shuffle.outputs import Stored
 
@@ -30,8 +30,14 @@ class MapReduce:
     def parents(self, stage):
         return [MAPS] if stage == REDUCERS else []
 
-    def inputs(self, stage, partition):
-        return Inputs(shuffles=[MAPS]) if stage == REDUCERS else Inputs(hosts=self.hosts[partition])
+    def inputs(self, stage, run):
+        return Inputs(shuffles=[MAPS]) if stage == REDUCERS else Inputs(hosts=self.hosts[run.start])
+
+    def cut(self, stage, run, among):
+        return evenly(run, 1)
+
+    def may_split(self, stage):
+        return True
 
 
 def simulate(workers, tasks):
@@ -51,7 +57,7 @@ def simulate(workers, tasks):
         scheduler.slot_joined(next(slots), attempt.node)
 
     began, endings, attempts, maps, local = time.process_time(), [], 0, 0, 0
-    scheduler.submit(0, REDUCERS, range(tasks // 10))
+    scheduler.submit(0, REDUCERS, [range(tasks // 10)])
     while True:
         for instruction in scheduler.decide():
             match instruction:

@@ -51,6 +51,18 @@ Column marked_rows(const Column& ids, nb::handle marks) {
     return make_column(Kind::Int, std::move(rows));
 }
 
+// As Python's `%`.
+Column modulo(const Column& numbers, int64_t divisor) {
+    if (divisor < 1) throw nb::value_error("the divisor must be positive");
+    Rows given = expect(numbers, Kind::Int).values<int64_t>();
+    Array<int64_t> rests(given.size());
+    for (size_t i = 0; i < given.size(); ++i) {
+        int64_t rest = given[i] % divisor;
+        rests[i] = rest + (divisor & rest >> 63);
+    }
+    return make_column(Kind::Int, std::move(rests));
+}
+
 // Gives a join's rows a batch at a time, since a few groups can make very many.
 class Joiner {
 public:
@@ -103,6 +115,7 @@ private:
 const Bindings bindings("shuffle", [](nb::module_& shuffle) {
     shuffle.def("collect_groups", collect_groups);
     shuffle.def("marked_rows", marked_rows);
+    shuffle.def("modulo", modulo);
     shuffle.def("run_starts", run_starts);
     nb::class_<Joiner>(shuffle, "Joiner")
         .def(nb::init<const Column&, const Column&, const Column&, bool, bool>())

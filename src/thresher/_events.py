@@ -76,7 +76,7 @@ class StageOutline(TypedDict):
     site: str  # file:line in the user's program
     kind: Literal["shuffle", "cache", "result"]  # what becomes of its records
     partitions: int
-    tasks: int  # that this job has to wait for; 0 if the stage is skipped
+    tasks: int  # the partitions that this job has to wait for; 0 if the stage is skipped
     skipped: bool  # its outputs are there already. What lies behind a skipped stage is not listed
     parents: list[int]  # a "shuffle" parent is a wide dependency and a "cache" parent a narrow one
     datasets: list[int]  # the ids of those that it computes rather than reads back
@@ -138,7 +138,8 @@ class AttemptStarted(_Event):
     attempt: int
     job: int
     stage: int
-    partition: int
+    partition: int  # the first of its run
+    partitions: NotRequired[int]  # in its run, or else one. Its later events may give fewer, as it can hand some back
     number: int  # counts the task's attempts from 0
     node: str
     worker: int
@@ -164,6 +165,7 @@ class AttemptProgressed(_Event):
     status: str
     user_counters: NotRequired[list[tuple[str, str, int]]]
     processed: NotRequired[Processed]
+    partitions: NotRequired[int]
 
 
 class AttemptPrinted(_Event):
@@ -212,6 +214,7 @@ class AttemptEnded(_Event):
     skipped: list[SkippedRecord]
     status: str
     log: str  # the end of what it printed
+    partitions: NotRequired[int]  # that it has made, if it succeeded
 
 
 class Warned(_Event):

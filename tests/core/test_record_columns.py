@@ -326,7 +326,8 @@ def test_a_class_is_defined_once_in_a_file_and_read_once_in_a_task(tmp_path):
         sizes.append(stored.size)
         pickling.forget_classes()
         for partition in reversed(range(200)):
-            (blocks,) = find_blocks(space.fetcher, Directory([stored]).select(partition).files, partition)
+            (selection,) = Directory([stored], 1, 200, is_ordered=True).select([range(partition, partition + 1)])
+            (blocks,) = find_blocks(space.fetcher, selection.files, partition)
             assert [column.tolist() for column in read_blocks(space, blocks, "read")] == [expected[partition]]
         assert space.report.counters["read"] < stored.size
     assert sizes[1] < 1.2 * sizes[0]

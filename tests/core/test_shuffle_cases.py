@@ -9,17 +9,14 @@ from fractions import Fraction
 
 import pytest
 from support import cases
-from support.workspaces import ROOMY, chunked, workspace
+from support.workspaces import ROOMY, Shuffle, chunked, workspace
 
 from thresher._core import Column
 from thresher._records import columns, records
 from thresher._shuffle import grouping
 from thresher._shuffle.combining import Reducer, Unboxed, combine, combine_partly
-from thresher._shuffle.exchange import MapSide, read_partition, write_map_output
 from thresher._shuffle.fetch import FetchFailed, LocalFetcher
-from thresher._shuffle.outputs import Directory
 from thresher._shuffle.partitioners import FunctionPartitioner, RangePartitioner
-from thresher._shuffle.ranges import RangeDirectory
 from thresher._shuffle.sorting import Sorter
 
 ADD = Reducer(None, operator.add, Unboxed("add", operator.add))
@@ -34,10 +31,11 @@ KEYS = {
 }
 
 
-def write(folder, pairs, partitioner, order=None, index=0, maps=1, memory=ROOMY):
-    return write_map_output(
-        chunked(pairs, 500), MapSide(partitioner, order, None, index, maps), workspace(folder, memory)
-    )
+def written(folder, maps, partitioner, order=None, memory=ROOMY):
+    moving = Shuffle(folder, partitioner, order, len(maps))
+    for pairs in maps:
+        moving.write(pairs, memory=memory)
+    return moving
 
 
 @pytest.mark.parametrize("memory", [ROOMY, 1 << 20])
@@ -65,11 +63,9 @@ def test_an_equal_key_of_another_type_may_come_last_or_from_another_map(tmp_path
     late = combine(chunked([*plain, (odd, 1)], 500), ADD, ADD, workspace(tmp_path, memory))
     assert repr(sorted(records(late))) == repr(expected)
 
-    directory = Directory([write(tmp_path, pairs, FunctionPartitioner(3)) for pairs in (plain, [(odd, 1)])])
+    moving = written(tmp_path, [plain, [(odd, 1)]], FunctionPartitioner(3))
     space = workspace(tmp_path, memory)
-    groups = [
-        g for p in range(3) for g in records(grouping.group(read_partition(directory.select(p), None, space), space))
-    ]
+    groups = [g for p in range(3) for g in records(grouping.group(iter(moving.partition(p, space)), space))]
     assert repr(sorted((key, len(values)) for key, values in groups)) == repr(expected)
 
 
@@ -138,9 +134,8 @@ def test_large_groups_stay_on_disk_even_when_their_hashes_collide(tmp_path):
 def test_sorted_partitions_are_about_even(tmp_path):
     rng = random.Random(0)
     maps = [[(rng.random() ** 4, None) for _ in range(2000)] for _ in range(20)]
-    outputs = [write(tmp_path, pairs, RangePartitioner(10), "ascending", i, 20) for i, pairs in enumerate(maps)]
-    directory = RangeDirectory(outputs, 10, descending=False)
-    sizes = [sum(map(len, read_partition(directory.select(p), "ascending", workspace(tmp_path)))) for p in range(10)]
+    moving = written(tmp_path, maps, RangePartitioner(10), "ascending")
+    sizes = [sum(map(len, found)) for found in moving.read(range(10), workspace(tmp_path))]
     assert sum(sizes) == 40_000
     assert 3600 < min(sizes) <= max(sizes) < 4400
 
@@ -149,7 +144,7 @@ def test_keys_that_cannot_be_compared_raise_as_in_python(tmp_path):
     with pytest.raises(TypeError, match="'<' not supported"):
         list(Sorter(workspace(tmp_path)).sort([Column([(1, 0), ("a", 0)])]))
     with pytest.raises(TypeError, match="unhashable type: 'list'"):
-        write(tmp_path, [([1], 0)], FunctionPartitioner(2))
+        written(tmp_path, [[([1], 0)]], FunctionPartitioner(2))
     assert not list(tmp_path.iterdir())
 
 
@@ -160,40 +155,39 @@ def test_empty_blocks_cost_no_read(tmp_path):
             return super().fetch(reads)
 
     touched = set()
-    outputs = [write(tmp_path, [(key, "value")], FunctionPartitioner(100)) for key in range(20)]
+    moving = written(tmp_path, [[(key, "value")] for key in range(20)], FunctionPartitioner(50))
     space = workspace(tmp_path, fetcher=Watching(str(tmp_path)))
-    assert list(records(read_partition(Directory(outputs).select(7), None, space))) == [(7, "value")]
-    assert touched == {outputs[7].location}
+    assert list(records(moving.partition(7, space))) == [(7, "value")]
+    assert touched == {moving.outputs[7].location}
 
 
 def test_any_damaged_byte_is_noticed(tmp_path):
     pairs = [(n, f"value {n}") for n in range(20)]
-    output = write(tmp_path, pairs, FunctionPartitioner(1))
+    moving = written(tmp_path, [pairs], FunctionPartitioner(1))
+    (output,) = moving.outputs
     path = tmp_path / output.location.name
     sound = path.read_bytes()
     damaged = [sound[:at] + bytes([sound[at] ^ 0x40]) + sound[at + 1 :] for at in range(16, len(sound))]
     for content in [*damaged, sound[:-1], bytes(len(sound))]:
         path.write_bytes(content)
         with pytest.raises(FetchFailed) as failure:
-            list(read_partition(Directory([output]).select(0), None, workspace(tmp_path)))
+            moving.partition(0, workspace(tmp_path))
         assert failure.value.location == output.location
 
 
 def test_digests_tell_changed_outputs_from_repeated_ones(tmp_path):
     pairs = [(n, str(n)) for n in range(1000)]
     first, again, changed = (
-        write(tmp_path, p, FunctionPartitioner(4)) for p in (pairs, pairs, [*pairs[:-1], (999, "!")])
+        Shuffle(tmp_path, FunctionPartitioner(4)).write(p) for p in (pairs, pairs, [*pairs[:-1], (999, "!")])
     )
     assert first.digest == again.digest != changed.digest
 
 
 def test_a_reducer_notes_its_hot_keys(tmp_path):
     rng = random.Random(0)
-    output = write(
-        tmp_path, [("hot" if rng.random() < 0.7 else str(n), 1) for n in range(100_000)], FunctionPartitioner(1)
-    )
+    pairs = [("hot" if rng.random() < 0.7 else str(n), 1) for n in range(100_000)]
     space = workspace(tmp_path)
-    list(read_partition(Directory([output]).select(0), None, space))
+    written(tmp_path, [pairs], FunctionPartitioner(1)).partition(0, space)
     ((key, share),) = space.report.notes[0]["keys"]
     assert (key, share) == ("'hot'", pytest.approx(0.7, abs=0.2))
 
@@ -201,11 +195,8 @@ def test_a_reducer_notes_its_hot_keys(tmp_path):
 @pytest.mark.parametrize(("maps", "spills"), [(100, False), (600, True)])
 def test_many_runs_of_small_blocks_are_merged_in_one_pass_up_to_the_widest_fan_in(tmp_path, maps, spills):
     inputs = [[(n * 7 % 1000, index) for n in range(800)] for index in range(maps)]
-    partitioner = RangePartitioner(1)
-    outputs = [
-        write(tmp_path, pairs, partitioner, "ascending", index, maps, 1 << 20) for index, pairs in enumerate(inputs)
-    ]
+    moving = written(tmp_path, inputs, RangePartitioner(1), "ascending", 1 << 20)
     space = workspace(tmp_path, 16 << 20)
-    found = list(records(read_partition(RangeDirectory(outputs, 1, False).select(0), "ascending", space)))
+    found = list(records(moving.partition(0, space)))
     assert found == sorted(itertools.chain(*inputs))
     assert bool(space.report.counters["spilled_bytes"]) == spills

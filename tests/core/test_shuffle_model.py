@@ -8,16 +8,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support.values import anything, exactly, floats, ints, key_shapes, sortable_shapes, texts
-from support.workspaces import ROOMY, chunked, workspace
+from support.workspaces import ROOMY, Shuffle, chunked, workspace
 
 from thresher._core import Column, shuffle
 from thresher._records import columns, records
 from thresher._shuffle import grouping
 from thresher._shuffle.combining import Reducer, Unboxed, combine, combine_partly
-from thresher._shuffle.exchange import MapSide, read_partition, write_map_output
-from thresher._shuffle.outputs import Directory
 from thresher._shuffle.partitioners import FunctionPartitioner, RangePartitioner, portable_hash
-from thresher._shuffle.ranges import RangeDirectory
 from thresher._shuffle.sorting import Sorter
 
 budgets = st.sampled_from([ROOMY, 200_000, 20_000, 2_000])
@@ -129,20 +126,10 @@ def test_joins_give_every_combination(folder, both, data, keep_left, keep_right,
 
 def exchange(folder, records_in, maps, partitioner, order, memory, size, combiner=None):
     shares = [records_in[i * len(records_in) // maps : (i + 1) * len(records_in) // maps] for i in range(maps)]
-    outputs = [
-        write_map_output(
-            chunked(share, size), MapSide(partitioner, order, combiner, i, maps), workspace(folder, memory)
-        )
-        for i, share in enumerate(shares)
-    ]
-    if isinstance(partitioner, RangePartitioner):
-        directory = RangeDirectory(outputs, partitioner.partitions, order == "descending")
-    else:
-        directory = Directory(outputs)
-    return [
-        list(records(read_partition(directory.select(partition), order, workspace(folder, memory))))
-        for partition in range(partitioner.partitions)
-    ]
+    moving = Shuffle(folder, partitioner, order, maps, combiner)
+    for share in shares:
+        moving.write(share, memory=memory, size=size)
+    return [list(records(found)) for found in moving.read(range(partitioner.partitions), workspace(folder, memory))]
 
 
 counts = st.integers(1, 7)

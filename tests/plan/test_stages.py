@@ -8,7 +8,7 @@ from thresher._plan.combine import Combiner
 from thresher._plan.dataset import Source, parents_first
 from thresher._plan.explain import describe_stage, explain
 from thresher._plan.operator import Operator
-from thresher._plan.stages import frontier, plan_job
+from thresher._plan.stages import frontier, plan_job, stored_inputs
 from thresher._plan.transform import transform
 from thresher._shuffle.partitioners import FunctionPartitioner
 
@@ -33,7 +33,7 @@ def all_stages(result):
 
 
 def splits(stage, partition):
-    return [node.split for node in stage.recipe(partition).nodes if node.split]
+    return [split for node in stage.recipes(range(partition, partition + 1))[0].nodes for split in node.splits if split]
 
 
 def test_a_join_shuffles_only_the_side_that_needs_it():
@@ -57,7 +57,7 @@ def test_a_cached_dataset_is_read_partition_by_partition():
     cached = source(6)
     cached.cached = True
     result = plan_job(Coalesce(cached, 2), sink, "count")
-    assert list(result.recipe(1).reads.values()) == [(cached.cache_stage.id, i) for i in (3, 4, 5)]
+    assert stored_inputs(result.recipes(range(1, 2))) == {cached.cache_stage.id: [range(3, 6)]}
     assert splits(cached.cache_stage, 4) == ["split 4"]
 
 
@@ -77,7 +77,7 @@ def test_deep_plans_need_no_recursion():
         dataset = keyed.partition_by(dataset, FunctionPartitioner(partitions), name="partitionBy")
     stages = all_stages(plan_job(dataset, sink, "count"))
     assert len(stages) == 1500
-    assert len(stages[0].recipe(1).nodes) == 3001
+    assert len(stages[0].recipes(range(1, 2))[0].nodes) == 3001
     assert explain(dataset).count("wide dependency") == 1499
 
 

@@ -20,11 +20,11 @@ def map_reduce(cluster, maps=6, reducers=6, **options):
 
 def when(stage, partition, numbers, fate):
     """Gives `fate` to some attempts of one task."""
-    return lambda it: fate if (it.stage, it.partition) == (stage, partition) and it.number in numbers else Fate()
+    return lambda it: fate if (it.stage, it.partitions.start) == (stage, partition) and it.number in numbers else Fate()
 
 
 def rerun(cluster, stage):
-    return sorted(attempt.partition for attempt in cluster.attempts(stage) if attempt.number)
+    return sorted(attempt.partitions.start for attempt in cluster.attempts(stage) if attempt.number)
 
 
 def damage(cluster, stage, partition):
@@ -91,7 +91,7 @@ def test_losing_a_node_reruns_only_what_it_held():
     maps, _ = map_reduce(cluster)
     cluster.after(2.001, cluster.lose_node, "node1")
     assert cluster.run().outcomes == {0: None}
-    held = sorted(attempt.partition for attempt in cluster.attempts(maps) if attempt.node == "node1")
+    held = sorted(attempt.partitions.start for attempt in cluster.attempts(maps) if attempt.node == "node1")
     assert rerun(cluster, maps) == held and len(held) == 2
 
 
@@ -119,7 +119,7 @@ def test_a_straggler_is_backed_up_on_another_node(fate):
     cluster = Cluster(nodes=2, settings=BACKUPS, fate=when(0, 5, [0], fate))
     maps, _ = map_reduce(cluster)
     assert cluster.run().ended_at[0] < 8
-    first, backup = (attempt for attempt in cluster.attempts(maps) if attempt.partition == 5)
+    first, backup = (attempt for attempt in cluster.attempts(maps) if attempt.partitions.start == 5)
     assert backup.backup and backup.node != first.node and first.why == "another attempt finished first"
 
 
@@ -167,7 +167,7 @@ def test_tasks_go_to_their_cached_partitions():
     cached = cluster.plans.add("cache", 4)
     cluster.submit(cluster.plans.add("result", 4, [cached]))
     cluster.run().submit(again := cluster.plans.add("result", 4, [cached]), [3, 1, 0, 2])
-    places = [{each.partition: each.node for each in cluster.run().attempts(stage)} for stage in (cached, again)]
+    places = [{each.partitions.start: each.node for each in cluster.run().attempts(stage)} for stage in (cached, again)]
     assert places[0] == places[1]
 
 
@@ -183,7 +183,7 @@ def test_nine_maps_in_ten_are_data_local_on_an_idle_cluster(waves):
     hosts = [[f"node{n}.example" for n in draw.sample(range(nodes), 3)] for _ in range(int(waves * nodes * slots))]
     cluster = Cluster(nodes, slots, fate=lambda _: Fate(draw.uniform(4, 8)))
     maps, _ = map_reduce(cluster, len(hosts), 1, hosts=hosts)
-    local = [f"{attempt.node}.example" in hosts[attempt.partition] for attempt in cluster.run().attempts(maps)]
+    local = [f"{attempt.node}.example" in hosts[attempt.partitions.start] for attempt in cluster.run().attempts(maps)]
     assert local == [attempt.locality == "local" for attempt in cluster.attempts(maps)]
     assert sum(local) >= 0.9 * len(hosts)
 
@@ -199,3 +199,50 @@ def test_a_long_lineage_keeps_only_its_latest_outputs_and_can_still_be_recompute
     cluster.lose_node("node0")
     cluster.submit(cluster.plans.add("result", 1, [stage]))
     assert cluster.run().outcomes == {0: None, 1: None}
+
+
+def runs(cluster, stage):
+    return [(each.partitions.start, each.partitions.stop, each.number) for each in cluster.attempts(stage)]
+
+
+def test_a_slow_task_hands_the_rest_of_its_run_to_idle_slots():
+    cluster = Cluster(slots=8, fate=lambda attempt: Fate(10, kept=1 if attempt.id == 0 else None))
+    job = cluster.submit(stage := cluster.plans.add("result", 8, run=8))
+    assert runs(cluster.run(), stage) == [(0, 1, 0), (1, 2, 0), (2, 3, 0), (3, 5, 0), (5, 8, 0)]
+    assert cluster.ended_at[job] < 11
+
+
+def test_a_partition_that_raises_is_retried_alone_and_its_neighbours_are_not_charged():
+    cluster = Cluster(slots=1, fate=lambda attempt: Fate(end="raises", culprit=2) if attempt.id == 0 else Fate())
+    cluster.submit(stage := cluster.plans.add("result", 6, run=6))
+    assert sorted(runs(cluster.run(), stage)[1:]) == [(0, 2, 0), (2, 3, 1), (3, 6, 0)]
+
+
+@pytest.mark.parametrize(("end", "may_split"), [("raises", True), ("raises", False), ("crashes", True)])
+def test_each_partition_of_a_run_may_fail_once(end, may_split):
+    failed = set()
+
+    def fate(attempt):
+        if fresh := [partition for partition in attempt.partitions if partition not in failed]:
+            failed.add(fresh[0])
+            return Fate(end=end, culprit=fresh[0] - attempt.partitions.start)
+        return Fate()
+
+    cluster = Cluster(fate=fate)
+    job = cluster.submit(cluster.plans.add("result", 20, run=20, may_split=may_split))
+    assert cluster.run().outcomes[job] is None
+
+
+def test_reducers_are_cut_by_what_the_maps_wrote():
+    cluster = Cluster()
+    maps = cluster.plans.add("shuffle", 1, size=100 << 20)
+    cluster.submit(reducers := cluster.plans.add("result", 10, [maps], run=10))
+    assert sorted(runs(cluster.run(), reducers)) == [(0, 3, 0), (3, 6, 0), (6, 9, 0), (9, 10, 0)]
+
+
+def test_only_the_partitions_asked_for_are_cached_even_after_a_job_that_wanted_more():
+    cluster = Cluster()
+    cached = cluster.plans.add("cache", 8, run=8)
+    cluster.scheduler.abort(cluster.submit(cluster.plans.add("result", 8, [cached], run=8)), RuntimeError())
+    cluster.submit(cluster.plans.add("result", 8, [cached]), [3])
+    assert runs(cluster.run(), cached) == [(3, 4, 0)]

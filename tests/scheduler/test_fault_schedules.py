@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from itertools import pairwise
 
 import pytest
 from support import cases
@@ -29,7 +30,7 @@ def check_graph(scheduler):
             waiters.setdefault(need, set()).add(goal)
     queued = 0
     for stage in scheduler.graph.stages.values():
-        tasks = stage.tasks.values()
+        tasks = stage.tasks
         needs = [*tasks, stage.shuffle] if stage.shuffle else tasks
         for need in needs:
             assert need.wanted == (need in waiters and not need.done)
@@ -39,8 +40,9 @@ def check_graph(scheduler):
             assert bool(task.output) == (task.done and stage.stores)
             assert task.wanted or not task.attempts
             queued += bool(task.ticket)
-        assert stage.wanted == sum(task.wanted for task in tasks)
-        assert stage.finished == sum(task.done for task in tasks)
+        assert stage.wanted == sum(task.wanted * len(task.partitions) for task in tasks)
+        assert stage.finished == sum(task.done * len(task.partitions) for task in tasks)
+        assert all(one.partitions.stop <= other.partitions.start for one, other in pairwise(tasks))
         assert stage.pins == sum(len(need.waiters) for need in needs)
     assert queued == scheduler.placement.queued
 
@@ -54,7 +56,7 @@ def check_slots(cluster):
     assert all(len(attempt.task.attempts) <= 1 + cluster.policy.max_backups for attempt in cluster.busy.values())
     if placement.queued and any(node not in placement.avoided for node in free.values()):
         for stage in scheduler.graph.stages.values():
-            for task in stage.tasks.values():
+            for task in stage.tasks:
                 has_reason = task.places or (task.troubles and task.troubles.nodes)
                 assert not task.ticket or has_reason, "a task waits while a slot is idle"
 
@@ -67,9 +69,11 @@ def check(cluster):
 def add_random_stage(plans, draw, kind):
     storing = [number for number, stage in enumerate(plans.stages) if stage.kind != "result"][-3:]
     parents = draw.sample(storing, min(len(storing), draw.choice([0, 1, 1, 1, 2, 2]) or kind == "result"))
-    partitions = draw.randint(kind == "cache", 4)
+    run = draw.choice([1, 1, 2, 5])
+    partitions = draw.randint(kind == "cache", 3 + run)
     hosts = [[f"node{draw.randrange(5)}.example"] for _ in range(partitions)] if draw.random() < 0.3 else ()
-    return plans.add(kind, partitions, parents, random=draw.random() < 0.3, hosts=hosts)
+    sharing = {"run": run, "may_split": draw.random() < 0.8, "size": draw.choice([1, 1, 40]) << 20}
+    return plans.add(kind, partitions, parents, random=draw.random() < 0.3, hosts=hosts, **sharing)
 
 
 def play(seed):
@@ -81,10 +85,11 @@ def play(seed):
     def fate(attempt):
         # Whole seconds make things happen at the same moment.
         seconds = draw.choice([1, 1, 2, draw.random(), draw.random(), draw.random(), 5])
+        kept = draw.choice([None, 1, 2])
         if attempt.node == unlucky_node or draw.random() < mishaps:
             faults[end := draw.choice(["raises", "crashes", "stalls", "goes silent"])] += 1
-            return Fate(seconds, end, draw.choice([None, (1, 1), (1, 2)]))
-        return Fate(seconds)
+            return Fate(seconds, end, draw.choice([None, (1, 1), (1, 2)]), kept, draw.randrange(5))
+        return Fate(seconds, kept=kept)
 
     settings = {
         "spark.speculation": draw.choice(["true", "false"]),
@@ -155,6 +160,6 @@ def test_every_schedule_ends_well_and_leaves_nothing(batch):
 
 def test_a_seed_always_gives_the_same_decisions():
     def decisions(seed):
-        return [(each.stage, each.partition, each.slot, each.started_at) for each in play(seed)[0].started]
+        return [(each.stage, each.partitions.start, each.slot, each.started_at) for each in play(seed)[0].started]
 
     assert all(decisions(seed) == decisions(seed) for seed in range(50))

@@ -11,7 +11,8 @@ import random
 from collections import Counter
 from typing import NamedTuple
 
-from thresher._scheduler import Inputs, JobEnded, Kill, NodeAvoided, Policy, Remove, Scheduler, Start
+from thresher._driver.cutting import runs_of
+from thresher._scheduler import Inputs, JobEnded, Kill, NodeAvoided, Policy, Remove, Scheduler, Start, evenly
 from thresher._settings import Settings
 from thresher._shuffle.outputs import Stored
 from thresher._task.heartbeat import INTERVAL
@@ -24,6 +25,9 @@ class Stage(NamedTuple):
     parents: tuple = ()
     random: bool = False  # whether each attempt gives different output
     hosts: tuple = ()  # by partition
+    run: int = 1  # how many partitions a task starts with
+    may_split: bool = True
+    size: int = 1 << 20  # of an output
 
 
 class Plans:
@@ -42,11 +46,22 @@ class Plans:
     def parents(self, stage):
         return self.stages[stage].parents
 
-    def inputs(self, stage, partition):
+    def inputs(self, stage, run):
         own = self.stages[stage]
         shuffles = [parent for parent in own.parents if self.stages[parent].kind == "shuffle"]
-        cached = [(parent, partition % self.partitions(parent)) for parent in own.parents if parent not in shuffles]
-        return Inputs(shuffles, cached, own.hosts[partition] if own.hosts else ())
+        cached = [
+            (parent, part)
+            for parent in own.parents
+            if parent not in shuffles
+            for part in runs_of(sorted(partition % self.partitions(parent) for partition in run))
+        ]
+        return Inputs(shuffles, cached, own.hosts[run.start] if own.hosts else ())
+
+    def cut(self, stage, run, among):
+        return evenly(run, self.stages[stage].run)
+
+    def may_split(self, stage):
+        return self.stages[stage].may_split
 
 
 class Fate(NamedTuple):
@@ -55,13 +70,15 @@ class Fate(NamedTuple):
     seconds: float = 1.0
     end: str = "succeeds"  # or "raises", "crashes", "stalls" (it beats and does nothing) or "goes silent"
     mark: tuple | None = None  # the guarded call that it crashes in
+    kept: int | None = None  # how many partitions it keeps at its first beat, if it may hand the rest back
+    culprit: int = 0  # which of its partitions raises
 
 
 class Cluster:
     def __init__(self, nodes=1, slots=2, settings=None, seed=0, fate=lambda attempt: Fate()):
         self.plans = Plans()
         self.policy = Policy.of(Settings({"spark.master": "ray", **(settings or {})}))
-        self.scheduler = Scheduler(self.plans, self.policy, lambda stage, partition: f"task {stage}.{partition}")
+        self.scheduler = Scheduler(self.plans, self.policy, lambda stage, run: f"task {stage}.{run.start}")
         self.random = random.Random(seed)
         self.fate = fate
         self.now = 0.0
@@ -76,6 +93,7 @@ class Cluster:
         self.ended_at = {}
         self.avoided = []
         self._results = {}  # by stage and partition
+        self._contents = {}  # by location, the partitions in a file
         self._jobs = []
         self._events = []
         self._numbers = itertools.count()
@@ -110,7 +128,7 @@ class Cluster:
     def submit(self, stage, partitions=None):
         partitions = list(range(self.plans.partitions(stage)) if partitions is None else partitions)
         self._jobs.append((stage, partitions))
-        self.scheduler.submit(len(self._jobs) - 1, stage, partitions)
+        self.scheduler.submit(len(self._jobs) - 1, stage, runs_of(partitions))
         return len(self._jobs) - 1
 
     def add_node(self, slots):
@@ -164,11 +182,16 @@ class Cluster:
         assert attempt.slot not in self.busy, "a slot was given two attempts"
         self.busy[attempt.slot] = attempt
         self.started.append(attempt)
-        shuffles, cached, _, _ = self.plans.inputs(attempt.stage, attempt.partition)
-        inputs = [self.scheduler.cached_output(*task) for task in cached]
+        shuffles, cached, _, _ = self.plans.inputs(attempt.stage, attempt.partitions)
+        inputs = []
+        for stage, run in cached:
+            outputs = self.scheduler.cached_outputs(stage, run)
+            assert set(run) <= {partition for held, _ in outputs for partition in held}, "a cached input is missing"
+            inputs += [output for _, output in outputs]
         for stage in shuffles:
             outputs = self.scheduler.shuffle_outputs(stage)
-            assert len(outputs) == self.plans.partitions(stage), "a reducer started before all its maps had ended"
+            mapped = [partition for output in outputs for partition in self._contents[output.location]]
+            assert mapped == list(range(self.plans.partitions(stage))), "a reducer is not given each map once, in order"
             inputs += outputs
         assert all(output.location.node in self.nodes for output in inputs), "an input is on a node that is gone"
         if self.plans.stages[attempt.stage].kind != "result":
@@ -176,6 +199,8 @@ class Cluster:
         fate = self.fate(attempt)
         if fate.end != "goes silent":
             self.after(INTERVAL, self._beat, attempt, fate.end != "stalls")
+        if fate.kept and attempt.may_hand_back:
+            self.after(min(INTERVAL, fate.seconds / 2), self._hand_back, attempt, fate.kept)
         if fate.end not in ("stalls", "goes silent"):
             self.after(fate.seconds * self.random.random(), self._read, attempt, inputs, fate)
 
@@ -186,6 +211,10 @@ class Cluster:
         if self._is_heard(attempt):
             self.scheduler.heard_from(attempt, worked=working, progressed=working)
             self.after(INTERVAL, self._beat, attempt, working)
+
+    def _hand_back(self, attempt, kept):
+        if self._is_heard(attempt):
+            self.scheduler.handed_back(attempt, kept)
 
     def _read(self, attempt, inputs, fate):
         if not self._is_heard(attempt):
@@ -205,18 +234,20 @@ class Cluster:
             return
         del self.busy[attempt.slot]
         if fate.end == "raises":
-            self.scheduler.failed(attempt, JobFailed("the user's function raised"))
+            culprit = attempt.partitions[fate.culprit % len(attempt.partitions)]
+            self.scheduler.failed(attempt, culprit, JobFailed("the user's function raised"))
             return
-        task, stage = (attempt.stage, attempt.partition), self.plans.stages[attempt.stage]
+        made, stage = [(attempt.stage, each) for each in attempt.partitions], self.plans.stages[attempt.stage]
         assert not attempt.task.done, "a task won twice"
-        self.wins[task] += 1
+        self.wins.update(made)
         if stage.kind == "result":
-            self._results[task] = made_from
+            self._results.update(dict.fromkeys(made, made_from))
             self.scheduler.succeeded(attempt, None)
         else:
-            digest = hash((task, frozenset(made_from.items()), stage.random and attempt.id + 1))
-            self.files[attempt.output] = {**made_from, task: digest}
-            self.scheduler.succeeded(attempt, Stored(attempt.output, 1 << 20, 1, digest, 0, ()))
+            digest = hash((*made, frozenset(made_from.items()), stage.random and attempt.id + 1))
+            self.files[attempt.output] = {**made_from, **dict.fromkeys(made, digest)}
+            self._contents[attempt.output] = attempt.partitions
+            self.scheduler.succeeded(attempt, Stored(attempt.output, stage.size, 1, digest, 0, ()))
 
 
 def _merge(origins):

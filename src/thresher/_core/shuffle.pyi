@@ -18,6 +18,7 @@ def fix_hash_of_none() -> None:
 def partition_rows(places: Column, partitions: int) -> tuple[Column, list[tuple[int, int, int]]]:
     """Rows ordered stably by `place % partitions`, and (partition, start, stop) for each partition that has any."""
 
+def modulo(numbers: Column, divisor: int, /) -> Column: ...
 def sort_order(keys: Column, descending: bool) -> Column | None:
     """The rows in sorted order. Equal keys keep their order, in either direction."""
 

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 
 from thresher._driver.catalog import Catalog
 from thresher._driver.jobs import ActiveJob
+from thresher._plan.stages import stored_inputs
 from thresher._scheduler import Attempt, Scheduler
-from thresher._shuffle.outputs import Directory, Selection, Stored, select_whole
+from thresher._shuffle.outputs import Directory, Selection, Stored, select_cached
 from thresher._task.messages import Assignment, Context
 
 _PROGRAMS_PER_SLOT = 8
@@ -31,9 +32,9 @@ class Assignments:
     def write(self, attempt: Attempt, active: ActiveJob) -> Assignment:
         """May raise, as choosing the bounds of a sort compares users' keys."""
         stage = self._catalog[attempt.stage]
-        recipe, program = stage.recipe(attempt.partition), stage.program
-        selections = {node: self._select(*read) for node, read in recipe.reads.items()}
-        task = pickle.dumps((recipe, selections), pickle.HIGHEST_PROTOCOL)
+        recipes, program = stage.recipes(attempt.partitions), stage.program
+        selections = {parent: self._select(parent, runs) for parent, runs in stored_inputs(recipes).items()}
+        task = pickle.dumps((recipes, selections), pickle.HIGHEST_PROTOCOL)
         sent = self._sent.get(attempt.slot) or self._sent.setdefault(attempt.slot, _Sent())
         context, sent.context = None if sent.context is active.context else active.context, active.context
         known = stage.id in sent.programs
@@ -42,7 +43,8 @@ class Assignments:
         return Assignment(
             attempt.id,
             stage.id,
-            attempt.partition,
+            attempt.partitions,
+            attempt.may_hand_back,
             attempt.number,
             attempt.output,
             stage.stores,
@@ -61,10 +63,10 @@ class Assignments:
         current = self._scheduler.shuffle_outputs
         self._directories = {stage: made for stage, made in self._directories.items() if made[0] is current(stage)}
 
-    def _select(self, stage: int, partition: int) -> Selection:
+    def _select(self, stage: int, runs: Sequence[range]) -> list[Selection]:
         if not (shuffled := self._catalog[stage].shuffled):
-            return select_whole(self._scheduler.cached_output(stage, partition))
+            return select_cached(dict(each for run in runs for each in self._scheduler.cached_outputs(stage, run)))
         outputs = self._scheduler.shuffle_outputs(stage)
         if stage not in self._directories or self._directories[stage][0] is not outputs:
             self._directories[stage] = outputs, shuffled.directory(outputs)
-        return self._directories[stage][1].select(partition)
+        return list(self._directories[stage][1].select(runs))

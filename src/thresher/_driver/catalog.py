@@ -4,20 +4,27 @@ import weakref
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from thresher._driver.cutting import file_splits
 from thresher._plan.dataset import Dataset
-from thresher._plan.stages import Recipe, Stage, frontier
+from thresher._plan.stages import Recipe, Stage, frontier, stored_inputs
 from thresher._scheduler import Inputs
 
 
 class Catalog:
     """The scheduler's `Plans`. It keeps no stage alive: a running job does, or a dataset that can reach it."""
 
-    def __init__(self, on_collected: Callable[[int], None], on_released: Callable[[], None]) -> None:
-        """The callbacks run wherever the garbage collector does: for a stage, and for a handle given to `keep`."""
+    def __init__(
+        self,
+        cut: Callable[[Stage, range, int], Iterable[range]],
+        on_collected: Callable[[int], None],
+        on_released: Callable[[], None],
+    ) -> None:
+        """The last two run wherever the garbage collector does: for a stage, and for a handle given to `keep`."""
         self._stages: dict[int, weakref.ref[Stage]] = {}
         self._parents: dict[int, list[int]] = {}
         self._handles: dict[int, tuple[weakref.ref[object], Dataset]] = {}
         self._kept: set[int] | None = None
+        self._cut = cut
         self._on_collected = on_collected
         self._on_released = on_released
 
@@ -45,24 +52,32 @@ class Catalog:
             self._parents[stage] = [self.add(parent) for parent in found.parents]
         return self._parents[stage]
 
-    def inputs(self, stage: int, partition: int) -> Inputs:
+    def inputs(self, stage: int, run: range) -> Inputs:
         self.parents(stage)
-        recipe = self[stage].recipe(partition)
-        reads = recipe.reads.values()
+        recipes = self[stage].recipes(run)
+        reads, splits = stored_inputs(recipes), _splits(recipes)
         return Inputs(
-            [parent for parent, _ in reads if self[parent].shuffled],
-            [(parent, index) for parent, index in reads if not self[parent].shuffled],
-            recipe.hosts or (),
-            sum(split.length for split in _file_splits(recipe)),
+            [parent for parent in reads if self[parent].shuffled],
+            [(parent, part) for parent, runs in reads.items() if not self[parent].shuffled for part in runs],
+            tuple(dict.fromkeys(host for split in splits for host in getattr(split, "hosts", ()))),
+            sum(split.length for split in file_splits(splits)),
         )
 
-    def name_task(self, stage: int, partition: int) -> str:
-        found = self[stage]
-        return f"task {partition} of stage {stage} ({found.name} at {site_of(found)})"
+    def cut(self, stage: int, run: range, among: int) -> Iterable[range]:
+        return self._cut(self[stage], run, among)
 
-    def name_input(self, stage: int, partition: int) -> str:
+    def may_split(self, stage: int) -> bool:
+        """Sorted runs are merged across a task's partitions, which shows where keys have no total order, as NaN."""
+        return not ((shuffled := self[stage].shuffled) and shuffled.exchange.is_total)
+
+    def name_task(self, stage: int, run: range) -> str:
+        found = self[stage]
+        task = f"task {run.start}" if len(run) == 1 else f"the task for partitions {run.start} to {run[-1]}"
+        return f"{task} of stage {stage} ({found.name} at {site_of(found)})"
+
+    def name_input(self, stage: int, run: range) -> str:
         """The files that the task reads, if any."""
-        splits = _file_splits(self[stage].recipe(partition))
+        splits = file_splits(_splits(self[stage].recipes(run)))
         return "".join(map(str, splits[:1])) + " and others" * (len(splits) > 1)
 
     def keep(self, handle: object, dataset: Dataset) -> None:
@@ -90,7 +105,5 @@ def site_of(stage: Stage) -> str:
     return (stage.shuffled or stage.dataset).site
 
 
-def _file_splits(recipe: Recipe) -> list[Any]:
-    """A node's split may be a group of them, or no part of a file at all."""
-    splits = (split for node in recipe.nodes for split in getattr(node.split, "splits", [node.split]))
-    return [split for split in splits if hasattr(split, "length")]
+def _splits(recipes: Iterable[Recipe]) -> list[Any]:
+    return [split for recipe in recipes for node in recipe.nodes for split in node.splits]

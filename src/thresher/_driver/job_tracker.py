@@ -5,7 +5,7 @@ import pickle
 import re
 import sys
 from collections import OrderedDict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -47,8 +47,8 @@ class JobTracker:
         self._live: dict[int, _Live] = {}  # by slot
         # Jobs that the scheduler has ended. Each waits for its killed attempts, which could still touch its output.
         self._ending: dict[int, Exception | None] = {}
-        # By stage and partition. They are held until a job ends, so that a rerun can replace them.
-        self._updates: dict[tuple[int, int], bytes] = {}
+        # By stage and first partition. They are held until a job ends, so that a rerun can replace them.
+        self._updates: dict[tuple[int, int], Sequence[bytes]] = {}
 
     def started(self, attempt: Attempt, stage: Stage) -> None:
         active = self.active[attempt.job]
@@ -95,15 +95,15 @@ class JobTracker:
 
     def credit(self, attempt: Attempt, stage: Stage, active: ActiveJob, result: Result) -> None:
         """Counts a winning attempt. Call it before the scheduler hears of the win."""
-        counters = {**result.counters, "tasks": 1}
+        counters = {**result.counters, "tasks": result.partitions}
         if attempt.locality != "any":
-            counters[f"{attempt.locality}_tasks"] = 1
-        key = stage.id, attempt.partition
-        credited = result._replace(counters=counters, stored=None, accumulators=b"", notes=[], samples=())
+            counters[f"{attempt.locality}_tasks"] = result.partitions
+        key = stage.id, attempt.partitions.start
+        credited = result._replace(counters=counters, stored=None, accumulators=(), notes=[], samples=())
         if attempt.task.wins and key not in active.results:  # an earlier job has reported this task
             is_same = result.stored and result.stored.digest == attempt.task.digest
             credited = credited._replace(user_counters={}, skipped=[] if is_same else result.skipped)
-        active.add(stage, attempt.partition, credited)
+        active.add(stage, attempt.partitions.start, credited)
         first = self._updates.pop(key, None) is not None or not attempt.task.wins
         if first and result.accumulators:
             self._updates[key] = result.accumulators
@@ -142,7 +142,7 @@ class JobTracker:
         """In stage and partition order, so that the sum does not depend on which task finished first."""
         others = {other.stage.id for other in self.active.values()}
         due = [key for key in sorted(self._updates) if key[0] in active.job.stages or key[0] not in others]
-        for update in [self._updates.pop(key) for key in due]:
+        for update in [update for key in due for update in self._updates.pop(key)]:
             if self.on_accumulators:
                 self.on_accumulators(pickle.loads(update))
 

@@ -3,8 +3,8 @@
 import contextvars
 import pickle
 import threading
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from thresher._events import SkippedRecord
@@ -14,7 +14,7 @@ from thresher.errors import JobCancelled
 
 
 class StageStatus:
-    """One stage's part in one job. The driver's thread keeps it up to date."""
+    """One stage's part in one job, in which each partition counts as a task. The driver's thread keeps it current."""
 
     def __init__(self, stage: int, name: str, tasks: int) -> None:
         self.id = stage
@@ -113,7 +113,7 @@ class ActiveJob:
         self.site = site
         self.context = context
         self.caller = contextvars.copy_context()  # by which a notebook knows the cell that output belongs to
-        self.results: dict[tuple[int, int], Result] = {}  # by stage and partition; a rerun replaces the earlier one
+        self.results: dict[tuple[int, int], Result] = {}  # by stage and first partition; a rerun takes its place
         self.skipped = 0
         self.attempts = 0  # that are still alive
 
@@ -127,7 +127,7 @@ class ActiveJob:
         earlier = self.results.get((stage.id, partition))
         self.results[stage.id, partition] = result
         self.skipped += len(result.skipped) - (len(earlier.skipped) if earlier else 0)
-        self.status(stage).completed += not earlier
+        self.status(stage).completed += 0 if earlier else result.partitions
 
     def total(self, succeeded: bool) -> JobResult:
         total = JobResult([], Counter(), Counter(), list(self.job.stages.values()), [], [])
@@ -140,6 +140,14 @@ class ActiveJob:
         for status in total.stages:
             total.counters.update(status.counters)
         if succeeded:
-            for result in (self.results[self.stage.id, partition] for partition in self.partitions):
-                total.values.append(result.value or [block for _, block in result.blocks])
+            total.values.extend(self._values())
         return total
+
+    def _values(self) -> Iterator[Any]:
+        """For each partition asked for, its pickled value, or a list of blocks if the sink streamed them."""
+        blocks, is_streamed = defaultdict(list), False
+        for result in (result for (stage, _), result in self.results.items() if stage == self.stage.id):
+            is_streamed = result.is_streamed
+            for partition, block in result.blocks:
+                blocks[partition].append(block)
+        return (blocks[partition].copy() if is_streamed else blocks[partition][0] for partition in self.partitions)

@@ -122,7 +122,8 @@ class Journal:
             attempt=attempt.id,
             job=attempt.job,
             stage=attempt.stage,
-            partition=attempt.partition,
+            partition=attempt.partitions.start,
+            partitions=len(attempt.partitions),
             number=attempt.number,
             node=attempt.node,
             worker=attempt.slot,
@@ -141,6 +142,7 @@ class Journal:
                 status=figures.status,
                 user_counters=_triples(figures.user_counters),
                 processed=figures.processed,
+                partitions=beat.kept,
             )
 
     def attempt_ended(self, attempt: int, outcome: Outcome, error: str | None, result: Result | None, log: str) -> None:
@@ -156,6 +158,7 @@ class Journal:
             skipped=[{**each, "record": each["record"][:1000]} for each in result.skipped[:100]] if result else [],
             status=result.status if result else "",
             log=redact(log),
+            partitions=result.partitions if result and outcome == "succeeded" else 0,
         )
         for note in result.notes if result else ():
             if note["kind"] == "warning":

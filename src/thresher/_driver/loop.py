@@ -19,6 +19,7 @@ from thresher._backends.protocol import (
 )
 from thresher._driver.assignments import Assignments
 from thresher._driver.catalog import Catalog
+from thresher._driver.cutting import cut, runs_of
 from thresher._driver.distributor import Distributor
 from thresher._driver.job_tracker import JobTracker, error_of
 from thresher._driver.jobs import ActiveJob, StageStatus
@@ -58,7 +59,11 @@ class Loop:
         self, settings: Settings, scratch: str, backend: Backend, journal: Journal, tracker: JobTracker
     ) -> None:
         self.distributor = Distributor(scratch, settings, backend, self.post)
-        self.catalog = Catalog(lambda stage: self.post(partial(self._forget, stage)), self._handle_released)
+        self.catalog = Catalog(
+            lambda stage, run, among: cut(stage, run, among, backend.slots, settings),
+            lambda stage: self.post(partial(self._forget, stage)),
+            self._handle_released,
+        )
         self.scheduler = Scheduler(self.catalog, Policy.of(settings), self.catalog.name_task)
         self.ended: Exception | None = None  # why no more jobs can run
         self._settings = settings
@@ -102,9 +107,10 @@ class Loop:
         scheduler = self.scheduler
         self._tracker.active[active.job.id] = active
         self.catalog.plans_changed()
-        scheduler.submit(active.job.id, self.catalog.add(active.stage), dict.fromkeys(active.partitions))
-        stages = parents_first([active.stage], lambda stage: stage.parents if scheduler.tasks_wanted(stage.id) else ())
-        tasks = {stage: scheduler.tasks_wanted(stage.id) for stage in stages}
+        scheduler.submit(active.job.id, self.catalog.add(active.stage), runs_of(active.partitions))
+        wanted = scheduler.partitions_wanted
+        stages = parents_first([active.stage], lambda stage: stage.parents if wanted(stage.id) else ())
+        tasks = {stage: wanted(stage.id) for stage in stages}
         active.job.stages = {stage.id: StageStatus(stage.id, stage.name, count) for stage, count in tasks.items()}
         active.caller.run(self._journal.job_started, active, tasks)
 
@@ -178,6 +184,7 @@ class Loop:
 
     def _hear_beat(self, attempt: Attempt, beat: Beat) -> None:
         self.scheduler.heard_from(attempt, worked=beat.worked, progressed=beat.progressed)
+        self.scheduler.handed_back(attempt, beat.kept or len(attempt.partitions))
         self._journal.attempt_progressed(beat)
 
     def _hear_result(self, attempt: Attempt, result: Result) -> None:
@@ -193,16 +200,19 @@ class Loop:
             self._tracker.ended(attempt.slot, "lost", failure.text, result)
             self.scheduler.faulted(attempt, failure.text)
         elif failure:
-            error = error_of(failure, self.catalog.name_task(attempt.stage, attempt.partition))
+            cause = attempt.partitions[: max(result.partitions, 1)][-1:]
+            error = error_of(failure, self.catalog.name_task(attempt.stage, cause))
             self._tracker.ended(attempt.slot, "failed", str(error), result)
-            self.scheduler.failed(attempt, error)
+            self.scheduler.failed(attempt, cause.start, error)
         else:
             active, limit = self._tracker.active[self.scheduler.owner(attempt.task)], self._settings.skip_bad_records
+            self.scheduler.handed_back(attempt, result.partitions)
             result = self._tracker.with_deliveries(attempt.slot, result)
             self._tracker.ended(attempt.slot, "succeeded", None, result)
             self._tracker.credit(attempt, self.catalog[attempt.stage], active, result)
             if result.skipped and active.skipped > limit:
-                self.scheduler.failed(attempt, skipping.too_many(limit, result.skipped[-1]), retry=False)
+                error = skipping.too_many(limit, result.skipped[-1])
+                self.scheduler.failed(attempt, attempt.partitions.start, error, retry=False)
             else:
                 self.scheduler.succeeded(attempt, result.stored)
 
@@ -218,7 +228,7 @@ class Loop:
         attempt = self.scheduler.attempts.get(slot)
         if not attempt or attempt.state != "running":
             return reason
-        if file := self.catalog.name_input(attempt.stage, attempt.partition):
+        if file := self.catalog.name_input(attempt.stage, attempt.partitions):
             reason += f" while reading {file}"
         if not self._settings.skip_bad_records:
             reason += "; if a record is the cause, --skip-bad-records finds it and sets it aside"
@@ -253,7 +263,7 @@ class Loop:
         active, stage = self._tracker.active[attempt.job], self.catalog[attempt.stage]
         if stage.id not in self._started_stages:
             self._started_stages.add(stage.id)
-            self._journal.stage_started(active, stage, self.scheduler.tasks_wanted(stage.id))
+            self._journal.stage_started(active, stage, self.scheduler.partitions_wanted(stage.id))
         try:
             assignment = self._assignments.write(attempt, active)
         except Exception as raised:
@@ -263,7 +273,7 @@ class Loop:
                     f"stage {stage.id} ({stage.name}) could not start:\n{failures.user_traceback(raised)}"
                 )
                 self._tracker.ended(attempt.slot, "failed", str(error))
-                self.scheduler.failed(attempt, error, retry=False)
+                self.scheduler.failed(attempt, attempt.partitions.start, error, retry=False)
         else:
             self._backend.start(attempt.slot, assignment)
             self._tracker.started(attempt, stage)

@@ -70,16 +70,19 @@ def _skew(work: Work) -> Finding | None:
         return None
     largest = max(work.tasks, key=records)
     others = [each for each in stage.winners.values() if each is not largest]
-    if not others or 2 * (len(others) + 1) < stage.tasks:
+    partitions = sum(each.partitions for each in others)
+    if not others or 2 * (partitions + largest.partitions) < stage.tasks:
         return None
-    most, usual = records(largest), sum(map(records, others)) / len(others)
+    most, usual = records(largest), sum(map(records, others)) / partitions
     seconds = largest.seconds(work.now)
     excess = seconds - sum(each.seconds(work.now) for each in others) / len(others)
-    if most <= _UNEVEN * usual or trivial(most, excess):
+    if most <= _UNEVEN * usual * largest.partitions or trivial(most, excess):
         return None
     shuffle, share = work.reader("wide"), most / sum(map(records, work.tasks))
+    last = largest.partition + largest.partitions - 1
+    which = f"Partition {last}" if largest.partitions == 1 else f"The run of partitions {largest.partition} to {last}"
     text = (
-        f"Partition {largest.partition} of {_named(shuffle)} holds {share:.0%} of the records: {most:,}, against "
+        f"{which} of {_named(shuffle)} holds {share:.0%} of the records: {most:,}, against "
         f"{usual:,.0f} in {'the others on average' if others[1:] else 'the other'}. Its task {work.took(largest)}."
     )
     hot: dict[str, float] = {}

@@ -49,6 +49,7 @@ class AttemptState:
     locality: str
     split_bytes: int
     began: float
+    partitions: int = 1  # in its run, which starts at `partition`
     counters: Mapping[str, int] = field(default_factory=dict)  # the latest
     status: str = ""
     ended: float | None = None
@@ -74,7 +75,7 @@ class AttemptState:
         return {"records": records, "bytes": nbytes, "share": None}
 
     def advance(self, event: AttemptProgressed) -> None:
-        before = self.processed()
+        before, self.partitions = self.processed(), event.get("partitions") or self.partitions
         self.progress, self.counters, self.status = event, event["counters"], event["status"]
         if any(self.processed()[unit] != before[unit] for unit in ("records", "bytes")):
             self.advanced = event["time"]
@@ -91,8 +92,9 @@ class StageState:
         self.ended: float | None = None
         self.attempts: list[AttemptState] = []
         self.active: dict[int, AttemptState] = {}
-        self.winners: dict[int, AttemptState] = {}  # by partition, the latest to succeed
-        self.lost: set[int] = set()  # partitions whose winners' outputs are gone
+        self.winners: dict[int, AttemptState] = {}  # by first partition, the latest to succeed
+        self.won = 0  # partitions, in all of those
+        self.lost: set[int] = set()  # the winners whose outputs are gone
         self.totals: dict[str, int] = {}  # of the winners' counters
         self.failures = 0
         self.samples: dict[tuple[Activity, tuple[Frame, ...], bool], float] = {}  # seconds, as in `StageSampled`
@@ -104,7 +106,8 @@ class StageState:
     @property
     def done(self) -> int:
         """Outputs that are lost after the stage has ended count against it only if it has to start again."""
-        return min(len(self.winners) - (len(self.lost) if self.ended is None else 0), self.tasks)
+        lost = sum(self.winners[first].partitions for first in self.lost) if self.ended is None else 0
+        return min(self.won - lost, self.tasks)
 
     def win(self, attempt: AttemptState) -> None:
         partition, totals = attempt.partition, self.totals
@@ -113,6 +116,7 @@ class StageState:
             for name, value in earlier.counters.items():
                 totals[name] -= value
         self.winners[partition] = attempt
+        self.won += 0 if earlier else attempt.partitions
         for name, value in attempt.counters.items():
             totals[name] = totals.get(name, 0) + value
 
@@ -159,7 +163,7 @@ class JobState:
         """How much of the stage is done. A running task counts by the share of its input that it has processed."""
         if not stage.tasks:
             return 1.0
-        running = sum(min(share, _MOST_BEFORE_THE_END) for _, share in self._shares(stage))
+        running = sum(min(share, _MOST_BEFORE_THE_END) * each.partitions for each, share in self._shares(stage))
         return max(0.0, min((stage.done + running) / stage.tasks, 1.0))
 
     def seconds_left(self, stage: StageState, now: float) -> float | None:
@@ -187,7 +191,8 @@ class JobState:
             elif attempt.split_bytes:
                 yield attempt, processed["bytes"] / attempt.split_bytes
             else:
-                yield attempt, processed["records"] * stage.outline["partitions"] / written if written else 0.0
+                expected = written * attempt.partitions / stage.outline["partitions"]
+                yield attempt, processed["records"] / expected if expected else 0.0
 
 
 class RunState:
@@ -298,6 +303,7 @@ class RunState:
 
     def _start_attempt(self, event: AttemptStarted) -> None:
         attempt, stages = AttemptState(*_attempt_fields(event)), self._waiting_for(event["stage"])
+        attempt.partitions = event.get("partitions", 1)
         for stage in stages:
             if stage.began is None:
                 stage.began = event["time"]
@@ -307,6 +313,7 @@ class RunState:
 
     def _end_attempt(self, event: AttemptEnded) -> None:
         attempt, stages = self._attempts.pop(event["attempt"])
+        attempt.partitions = event.get("partitions") or attempt.partitions
         attempt.ended, attempt.outcome, attempt.status = event["time"], event["outcome"], event["status"]
         if event["error"] or event["log"] or event["notes"] or event["skipped"] or event["user_counters"]:
             attempt.report = event

@@ -45,7 +45,7 @@ class Work:
     @property
     def covers_most(self) -> bool:
         """Unlike a `take`."""
-        return 2 * len(self.stage.winners) > self.stage.outline["partitions"]
+        return 2 * self.stage.won > self.stage.outline["partitions"]
 
     def reader(self, dependency: str | None) -> Operation:
         """The operation that reads a shuffle ("wide") or a source (None); or else the stage itself."""

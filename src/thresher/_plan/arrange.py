@@ -48,6 +48,9 @@ class Union(Dataset):
         which = bisect_right(self._starts, partition) - 1
         return [(self.parents[which], partition - self._starts[which])]
 
+    def stretch(self, partition: int) -> int:
+        return self._starts[bisect_right(self._starts, partition)] - partition
+
 
 class Coalesce(Dataset):
     """At most `limit` partitions, each a run of the parent's."""
@@ -66,6 +69,9 @@ class Coalesce(Dataset):
         start, stop = (i * parent.num_partitions // self.num_partitions for i in (partition, partition + 1))
         return [(parent, i) for i in range(start, stop)]
 
+    def stretch(self, partition: int) -> int:
+        return 1
+
 
 class Product(Dataset):
     """One partition for every pair of a left and a right partition; `operator` gets the two as its inputs."""
@@ -80,3 +86,6 @@ class Product(Dataset):
 
     def inputs(self, partition: int) -> Sequence[tuple[Dataset, int]]:
         return list(zip(self.parents, divmod(partition, self.parents[1].num_partitions), strict=True))
+
+    def stretch(self, partition: int) -> int:
+        return 1

@@ -58,6 +58,10 @@ class Dataset:
         """The parents' partitions that this one is computed from."""
         return [(parent, partition) for parent in self.parents]
 
+    def stretch(self, partition: int) -> int:
+        """For how many partitions from this one the inputs of each are the next after those of the one before."""
+        return self.num_partitions - partition
+
     def split(self, partition: int) -> Any:
         return None
 

@@ -8,29 +8,25 @@ from __future__ import annotations
 
 import itertools
 import pickle
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NamedTuple
 
-from thresher import _core
 from thresher._plan.dataset import Dataset, parents_first
-from thresher._plan.operator import Operator, Part
 from thresher._plan.runtime import Runtime
 from thresher._plan.snapshot import Snapshot
-from thresher._plan.stored import ReadCache, Shuffled, write_cache
+from thresher._plan.stored import CacheStore, ReadCache, Shuffled, Store
 from thresher._records import Chunks
-from thresher._shuffle.fetch import FetchFailed
-from thresher._shuffle.outputs import Selection
-from thresher.errors import ThresherError, UsageError
+from thresher._shuffle.workspace import Workspace
+from thresher.errors import UsageError
 
-# Consumes a task's records and gives the task's result. For a stage that stores them, that is a `Stored`.
+# Consumes a partition's records and gives its result.
 Sink = Callable[[Chunks, Runtime], Any]
 # Is entered before any of a task's code is unpickled, and left after its sink has returned.
 Scope = Callable[[Runtime], AbstractContextManager[object]]
 
-_MAX_POOL_BYTES = 256 << 20
-# The driver keeps about a kilobyte for each task.
+# The driver keeps up to a kilobyte for each partition.
 _MAX_PARTITIONS = 10_000_000
 _ids = itertools.count()
 
@@ -48,40 +44,43 @@ class Streamed(NamedTuple):
 
 
 class _Node(NamedTuple):
-    """How to compute one partition of one of the stage's datasets."""
+    """How to compute a run of the partitions of one of the stage's datasets."""
 
     operator: int
-    partition: int
-    split: Any
+    start: int  # its first partition
+    splits: Sequence[Any]  # for a source, one for each partition
     inputs: tuple[int, ...]
+    stored: int | None  # the id of the stage that stores its records, if they are read back
 
 
 class Recipe(NamedTuple):
-    """One task's share of a stage. Nodes refer to earlier nodes by position, and the last is the task's own."""
+    """Partitions of a stage that are computed alike. Nodes refer to earlier ones by position. The last is their own."""
 
+    partitions: range
     nodes: list[_Node]
-    # For each node that reads stored records: the id of the stage that stores them, and the partition to read.
-    reads: dict[int, tuple[int, int]]
-
-    @property
-    def hosts(self) -> list[str]:
-        return [host for node in self.nodes for host in getattr(node.split, "hosts", ())]
 
 
 class Stage:
     """Fixed once planned. It holds the datasets that it computes, so its lineage lives as long as it does."""
 
-    def __init__(self, dataset: Dataset, sink: Sink, name: str, *, shuffled: Shuffled | None = None) -> None:
+    def __init__(
+        self,
+        dataset: Dataset,
+        sink: Sink | Callable[[Workspace], Store],
+        name: str,
+        *,
+        shuffled: Shuffled | None = None,
+    ) -> None:
         """Use `plan_job`, which plans the stages that this one reads from first."""
         self.id = next(_ids)
         self.name = name
         self.dataset = dataset
         self.num_partitions = check_partition_limit(dataset.num_partitions)
         self.shuffled = shuffled  # the dataset whose map side this stage is
-        self.stores = shuffled is not None or sink is write_cache
+        self.stores = shuffled is not None or sink is CacheStore
         self.output: str = getattr(sink, "output_path", "")  # if it saves
         self._sink = Snapshot(sink)
-        own = dataset if sink is write_cache else None
+        own = dataset if sink is CacheStore else None
         self.datasets = members(dataset, own)
         # Where the stage reads stored records: by dataset, the stage that stores them.
         self.boundaries = {d: stage for d in self.datasets if (stage := _storing_stage(d, own))}
@@ -93,64 +92,63 @@ class Stage:
 
     @cached_property
     def program(self) -> bytes:
-        """The operators and the sink, for `run_task`. A task of a wide union unpickles only the few that it runs."""
+        """The operators and the sink, for `Computation`. A task of a wide union unpickles only the few that it runs."""
         operators = [ReadCache() if self.reads_cache(d) else d.operator for d in self.datasets]
         return pickle.dumps(([pickle.dumps(operator) for operator in operators], self._sink), pickle.HIGHEST_PROTOCOL)
 
     def reads_cache(self, dataset: Dataset) -> bool:
         return dataset in self.boundaries and self.boundaries[dataset].shuffled is None
 
-    def recipe(self, partition: int) -> Recipe:
+    def recipes(self, run: range) -> list[Recipe]:
+        """They cover the run, in order. Mostly one does, and then only sources cost anything for each partition."""
+        found = []
+        while run:
+            found.append(self._recipe(run))
+            run = run[len(found[-1].partitions) :]
+        return found
+
+    def _recipe(self, run: range) -> Recipe:
         def inputs(node: tuple[Dataset, int]) -> Sequence[tuple[Dataset, int]]:
             return () if node[0] in self.boundaries else node[0].inputs(node[1])
 
-        recipe = Recipe([], {})
-        positions: dict[tuple[Dataset, int], int] = {}
-        for node in parents_first([(self.dataset, partition)], inputs):
-            dataset, index = node
-            positions[node] = len(recipe.nodes)
-            if stored := self.boundaries.get(dataset):
-                recipe.reads[positions[node]] = stored.id, index
-            split = None if stored else dataset.split(index)
-            recipe.nodes.append(_Node(self._numbers[dataset], index, split, tuple(positions[i] for i in inputs(node))))
-        return recipe
+        positions = {node: at for at, node in enumerate(parents_first([(self.dataset, run.start)], inputs))}
+        if len(run) > 1:
+            stretches = (dataset.stretch(start) for dataset, start in positions if dataset not in self.boundaries)
+            run = run[: min(stretches, default=len(run))]
+        nodes = []
+        for node in positions:
+            (dataset, start), stored = node, self.boundaries.get(node[0])
+            splits = () if stored or dataset.parents else list(map(dataset.split, range(start, start + len(run))))
+            earlier = tuple(positions[each] for each in inputs(node))
+            nodes.append(_Node(self._numbers[dataset], start, splits, earlier, stored.id if stored else None))
+        return Recipe(run, nodes)
 
     @cached_property
     def _numbers(self) -> dict[Dataset, int]:
         return {dataset: number for number, dataset in enumerate(self.datasets)}
 
 
-def run_task(program: bytes, recipe: Recipe, selections: Mapping[int, Selection], runtime: Runtime) -> Any:
-    """Computes a task in this process. `selections` has an entry for each of `recipe.reads`."""
-    sink: Snapshot[Sink]
-    pickled, sink = pickle.loads(program)
-    operators: dict[int, Operator] = {n: pickle.loads(pickled[n]) for n in {node.operator for node in recipe.nodes}}
-    _core.set_pool_limit(min(runtime.workspace.limit, _MAX_POOL_BYTES))
-    progress = runtime.report.progress
-    progress.inputs = sum(not node.inputs for node in recipe.nodes)
-
-    def compute(position: int) -> Chunks:
-        node = recipe.nodes[position]
-        inputs = [partial(compute, i) for i in node.inputs]
-        part = Part(node.partition, selections.get(position, node.split), inputs, runtime)
-        try:
-            chunks = operators[node.operator].compute(part)
-            yield from chunks if inputs else progress.follow(chunks)
-        except (FetchFailed, ThresherError, OSError) as error:
-            runtime.raised.append(error)
-            raise
-
-    return sink.load()(compute(len(recipe.nodes) - 1), runtime)
+def stored_inputs(recipes: Iterable[Recipe]) -> dict[int, list[range]]:
+    """By the id of the stage that stores them, the partitions that are read, as runs that rise and do not touch."""
+    found: dict[int, list[range]] = {}
+    reads = [(node.stored, node.start, len(run)) for run, nodes in recipes for node in nodes if node.stored is not None]
+    for stage, start, count in sorted(reads):
+        runs = found.setdefault(stage, [])
+        if runs and start <= runs[-1].stop:
+            runs[-1] = range(runs[-1].start, max(runs[-1].stop, start + count))
+        else:
+            runs.append(range(start, start + count))
+    return found
 
 
 def plan_job(dataset: Dataset, sink: Sink, name: str) -> Stage:
     """The stage that gives a job's results. Stages that store records are planned once and shared between jobs."""
     for owner, for_cache in parents_first(_unplanned(dataset, None), _unplanned_before):
         if for_cache:
-            owner.cache_stage = Stage(owner, write_cache, f"cache {owner.name}")
+            owner.cache_stage = Stage(owner, CacheStore, f"cache {owner.name}")
         else:
             assert isinstance(owner, Shuffled)
-            owner.map_stage = Stage(owner.parents[0], owner.write, owner.name, shuffled=owner)
+            owner.map_stage = Stage(owner.parents[0], owner.store, owner.name, shuffled=owner)
     return Stage(dataset, sink, name)
 
 

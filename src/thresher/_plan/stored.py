@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from thresher import _core
 from thresher._core import Column
@@ -16,18 +15,20 @@ from thresher._plan.runtime import Runtime
 from thresher._plan.snapshot import Snapshot
 from thresher._plan.transform import Pass
 from thresher._records.chunks import Chunks, batches, columns, records
-from thresher._shuffle.blocks import BlockWriter, find_blocks, read_blocks
-from thresher._shuffle.exchange import MapSide, Order, read_partition, write_map_output
+from thresher._shuffle.blocks import BlockWriter
+from thresher._shuffle.exchange import Exchange, MapWriter, Order
 from thresher._shuffle.outputs import Directory, Stored
 from thresher._shuffle.partitioners import Partitioner, RangePartitioner
 from thresher._shuffle.ranges import RangeDirectory
+from thresher._shuffle.reading import Reader
+from thresher._shuffle.workspace import Workspace
 
 if TYPE_CHECKING:
     from thresher._plan.stages import Stage
 
 
 class Shuffled(Dataset):
-    """The reduce side of a shuffle. Its parent is computed by a stage of its own, whose sink is `write`."""
+    """The reduce side of a shuffle. Its parent is computed by a stage of its own, whose records go to `store`."""
 
     def __init__(
         self, name: str, parent: Dataset, partitioner: Partitioner, order: Order | None, combiner: Pass | None
@@ -44,26 +45,40 @@ class Shuffled(Dataset):
         return self._partitions
 
     @property
-    def write(self) -> partial[Stored]:
-        return partial(_write_shuffle, self._map_side, self._order, self.parents[0].num_partitions)
+    def exchange(self) -> Exchange:
+        is_total = isinstance(self.partitioner, RangePartitioner)
+        return Exchange(self.parents[0].num_partitions, self._partitions, self._order, is_total)
+
+    @property
+    def store(self) -> Callable[[Workspace], Store]:
+        return partial(_ShuffleStore, self._map_side, self.exchange)
 
     def directory(self, outputs: Sequence[Stored]) -> Directory:
         """For a total order this compares users' keys, and so may raise."""
-        if isinstance(self.partitioner, RangePartitioner):
-            return RangeDirectory(outputs, self._partitions, self._order == "descending")
-        return Directory(outputs)
+        maps, reducers, order, is_total = self.exchange
+        if is_total:
+            return RangeDirectory(outputs, maps, reducers, order == "descending")
+        return Directory(outputs, maps, reducers, is_ordered=order is not None)
 
 
-def _write_shuffle(
-    map_side: Snapshot[tuple[Partitioner, Pass | None]],
-    order: Order | None,
-    maps: int,
-    chunks: Chunks,
-    runtime: Runtime,
-) -> Stored:
-    partitioner, combiner = map_side.load()
-    combine = None if combiner is None else lambda run: combiner.run(run, runtime.partition, runtime)
-    return write_map_output(chunks, MapSide(partitioner, order, combine, runtime.partition, maps), runtime.workspace)
+class Store(Protocol):
+    """Writes the partitions of one attempt to its block file. That is deleted if an exception leaves the `with`."""
+
+    def __enter__(self) -> object: ...
+    def __exit__(self, failure: type[BaseException] | None, /, *_: object) -> None: ...
+    def __call__(self, chunks: Chunks, runtime: Runtime) -> None: ...
+    def finish(self) -> Stored: ...
+
+
+class _ShuffleStore(MapWriter):
+    def __init__(self, side: Snapshot[tuple[Partitioner, Pass | None]], exchange: Exchange, workspace: Workspace):
+        super().__init__(exchange, workspace)
+        self._side = side
+
+    def __call__(self, chunks: Chunks, runtime: Runtime) -> None:
+        partitioner, combiner = self._side.load()
+        combine = None if combiner is None else lambda run: combiner.run(run, runtime.partition, runtime)
+        self.add(chunks, runtime.partition, partitioner, combine)
 
 
 class _ReadShuffle(Operator):
@@ -71,7 +86,8 @@ class _ReadShuffle(Operator):
         self._order = order
 
     def compute(self, part: Part) -> Chunks:
-        return read_partition(part.split, self._order, part.runtime.workspace)
+        reader: Reader = part.split
+        return reader.shuffled(part.index, self._order, part.runtime.workspace)
 
     def explain(self, shapes: Sequence[Column | None]) -> tuple[list[Verdict], Column | None]:
         return [], pair_shape(shapes[0])
@@ -81,29 +97,35 @@ def pair_shape(shape: Column | None) -> Column | None:
     return None if shape is None else _core.as_pairs(shape)
 
 
-def write_cache(chunks: Chunks, runtime: Runtime) -> Stored:
-    workspace = runtime.workspace
-    if runtime.guard:
-        chunks = iter([_with_origins(chunks, runtime)])
-    written = 0
-    with BlockWriter(workspace) as writer:
-        for column in columns(chunks):
+class CacheStore:
+    def __init__(self, workspace: Workspace) -> None:
+        self._writer, self._counters = BlockWriter(workspace), workspace.report.counters
+        self._written = 0
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        self._writer.__exit__(failure)
+
+    def __call__(self, chunks: Chunks, runtime: Runtime) -> None:
+        for column in columns([_with_origins(chunks, runtime)] if runtime.guard else chunks):
             for block in batches(column):
-                writer.write(0, block)
-            written += len(column)
-        stored = writer.finish(written)
-    workspace.report.counters["cache_write_bytes"] += stored.size
-    return stored
+                self._writer.write(0, block, first=runtime.partition, last=runtime.partition)
+            self._written += len(column)
+
+    def finish(self) -> Stored:
+        stored = self._writer.finish(self._written)
+        self._counters["cache_write_bytes"] += stored.size
+        return stored
 
 
 class ReadCache(Operator):
     """Takes the place of a cached dataset's own operator."""
 
     def compute(self, part: Part) -> Chunks:
-        workspace = part.runtime.workspace
-        blocks = list(chain.from_iterable(find_blocks(workspace.fetcher, part.split.files, 0)))
-        workspace.report.progress.expect(sum(block.rows for block in blocks))
-        chunks = read_blocks(workspace, blocks, "cache_read_bytes")
+        reader: Reader = part.split
+        chunks = reader.cached(part.index, part.runtime.workspace)
         return iter([_restoring_origins(chunks, part.runtime)]) if part.runtime.guard else chunks
 
 

@@ -17,7 +17,9 @@ class InputProgress:
     """
 
     def __init__(self, counters: Counter[str]) -> None:
-        self.inputs = 1  # how many the task has
+        self.inputs = 1  # how many the partition has
+        self.partitions = 1  # how many the task has
+        self._partitions_done = self._earlier_records = 0
         self._counters = counters
         self._began = time.monotonic()
         self._records = self._bytes = 0  # in chunks that are done with
@@ -26,6 +28,12 @@ class InputProgress:
         self._length = 0
         self._window = 0.0, 1.0  # the part of it that is being iterated over
         self._regrouped: float | None = None  # when the task began on records that it had gathered
+
+    def next_partition(self) -> None:
+        self._partitions_done += 1
+        self._earlier_records += self._records
+        self._records, self._expected, self._regrouped, self._began = 0, [], None, time.monotonic()
+        self._chunk, self._length = None, 0
 
     def expect(self, records: int) -> None:
         """For a source that knows how many records it will give."""
@@ -62,5 +70,8 @@ class InputProgress:
             # The time spent gathering is done, and the rest is taken to go on at its own pace.
             now = time.monotonic()
             share = (now - self._began) / (self._regrouped - self._began + (now - self._regrouped) / share)
+        if self._partitions_done or self.partitions > 1:
+            share = min((self._partitions_done + (share or 0)) / self.partitions, 1.0)
+        records += self._earlier_records
         nbytes = self._bytes + part * (self._counters["input_bytes"] - self._bytes)
         return {"records": round(records), "bytes": round(nbytes), "share": share and round(share, 4)}

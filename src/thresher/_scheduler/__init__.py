@@ -16,8 +16,10 @@ from thresher._scheduler.instructions import (
 )
 from thresher._scheduler.policy import Policy
 from thresher._scheduler.scheduler import Scheduler
+from thresher._scheduler.splitting import TASK_BYTES, evenly
 
 __all__ = [
+    "TASK_BYTES",
     "Attempt",
     "Inputs",
     "Instruction",
@@ -31,4 +33,5 @@ __all__ = [
     "Scheduler",
     "StageEnded",
     "Start",
+    "evenly",
 ]

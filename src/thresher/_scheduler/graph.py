@@ -1,13 +1,17 @@
 """What is wanted and what it waits for.
 
 Jobs, shuffles and tasks are all goals. A job needs its result tasks, a shuffle needs its map tasks, and a task needs
-whole shuffles and single cached partitions. A goal is wanted while it is not done and a wanted goal needs it, so
-running a job, recovering from a loss and cancelling are one mechanism. Nothing here recurses or looks past a goal
+whole shuffles and the tasks that cache its inputs. A goal is wanted while it is not done and a wanted goal needs it,
+so running a job, recovering from a loss and cancelling are one mechanism. Nothing here recurses or looks past a goal
 that is done.
+
+A task covers a run of neighbouring partitions. Until it has won it may be split into several. After that it keeps its
+run, so that a rerun can be compared with it and takes its place exactly.
 """
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple, Protocol
@@ -21,7 +25,7 @@ Mark = tuple[int, int]
 
 class Inputs(NamedTuple):
     shuffles: Sequence[int] = ()  # stages, all of whose outputs the task needs
-    cached: Sequence[tuple[int, int]] = ()  # single outputs, by stage and partition
+    cached: Sequence[tuple[int, range]] = ()  # the partitions that it needs of other stages
     hosts: Sequence[str] = ()  # where its splits are cheap to read
     size: int = 0  # of its splits, in bytes
 
@@ -31,7 +35,12 @@ class Plans(Protocol):
 
     def partitions(self, stage: int) -> int: ...
     def parents(self, stage: int) -> Iterable[int]: ...
-    def inputs(self, stage: int, partition: int) -> Inputs: ...
+    def inputs(self, stage: int, run: range) -> Inputs: ...
+    def cut(self, stage: int, run: range, among: int) -> Iterable[range]:
+        """The runs of the first tasks for these partitions, where `among` of the stage's are wanted in all."""
+
+    def may_split(self, stage: int) -> bool:
+        """Whether what the stage gives is the same however its partitions are shared among tasks."""
 
 
 class StageState:
@@ -39,14 +48,18 @@ class StageState:
         self.id = stage
         self.partitions = partitions
         self.stores = stores
-        self.tasks: dict[int, Task] = {}
+        self.tasks: list[Task] = []  # in the order of their runs, which do not overlap
         self.shuffle: Shuffle | None = None
-        self.wanted = 0  # tasks
-        self.finished = 0  # tasks that are done
+        self.wanted = 0  # partitions, here and below
+        self.finished = 0
         self.pins = 0  # wanted goals that need this stage's tasks or its shuffle
         self.durations: deque[float] = deque(maxlen=51)  # of the latest winning attempts
         self.longest_pause = 0.0  # that a winning attempt made
         self.served_partly = False  # whether a job over some partitions only has finished by reading it
+
+    def position(self, partition: int) -> int:
+        """In `tasks`, of the first that covers this partition or a later one."""
+        return bisect_right(self.tasks, partition, key=lambda task: task.partitions.stop)
 
 
 class Goal:
@@ -55,20 +68,17 @@ class Goal:
     def __init__(self) -> None:
         self.done = False
         self.wanted = False
-        self.needs: Sequence[Need] = ()
+        self.needs: list[Need] = []
         self.missing = 0  # while wanted: the needs that are not done
 
 
 class JobGoal(Goal):
-    __slots__ = ("id", "stage")
+    __slots__ = ("id", "partial", "stage")
 
     def __init__(self, job: int, stage: StageState, tasks: Sequence[Task]) -> None:
         super().__init__()
-        self.id, self.stage, self.needs = job, stage, tasks
-
-    @property
-    def partial(self) -> bool:
-        return len(self.needs) < self.stage.partitions
+        self.id, self.stage, self.needs = job, stage, list(tasks)
+        self.partial = sum(len(task.partitions) for task in tasks) < stage.partitions
 
 
 class Need(Goal):
@@ -84,20 +94,21 @@ class Need(Goal):
 
 
 class Shuffle(Need):
-    __slots__ = ("outputs", "shares")
+    __slots__ = ("outputs", "shares", "size")
 
     def __init__(self, stage: StageState) -> None:
         super().__init__(stage)
         self.done = stage.partitions == 0
         self.outputs: Sequence[Stored] = ()  # a new list each time it is done
         self.shares: Counter[str] = Counter()  # bytes by node
+        self.size = 0
 
 
 class Troubles:
     """What has gone wrong with a task since it was last wanted."""
 
     def __init__(self) -> None:
-        self.errors = 0
+        self.errors: Counter[int] = Counter()  # by partition
         self.faults = 0
         self.backups = 0
         self.nodes: dict[str, None] = {}  # where it failed
@@ -109,9 +120,10 @@ class Task(Need):
     __slots__ = (
         "attempts",
         "digest",
+        "has_run",
         "hosts",
         "output",
-        "partition",
+        "partitions",
         "places",
         "poison",
         "size",
@@ -121,15 +133,16 @@ class Task(Need):
         "wins",
     )
 
-    def __init__(self, stage: StageState, partition: int) -> None:
+    def __init__(self, stage: StageState, partitions: range) -> None:
         super().__init__(stage)
-        self.partition = partition
+        self.partitions = partitions
         self.hosts: Sequence[str] = ()
-        self.size = -1  # until its inputs have been looked up
+        self.size = 0
         self.places: Sequence[str] = ()  # the hosts and nodes that it would rather run on
         self.ticket = 0  # not zero while it is queued for a slot
         self.attempts: tuple[Attempt, ...] = ()
-        self.started = 0
+        self.has_run = False
+        self.started = 0  # the number of its next attempt
         self.wins = 0
         self.output: Stored | None = None
         self.digest: int | None = None  # outlives the output, so that a differing rerun is noticed
@@ -147,7 +160,8 @@ class Attempt:
         self.task = task
         self.job = job
         self.stage = task.stage.id
-        self.partition = task.partition
+        self.partitions = task.partitions  # fewer once it has handed some back
+        self.may_hand_back = False
         self.number = task.started
         self.slot = slot
         self.node = node
@@ -161,7 +175,7 @@ class Attempt:
 
     @property
     def output(self) -> Location:
-        return Location(self.node, f"{self.stage}-{self.partition}-{self.id}.blocks")
+        return Location(self.node, f"{self.stage}-{self.partitions.start}-{self.id}.blocks")
 
 
 class Graph:
@@ -178,10 +192,42 @@ class Graph:
             self.stages[stage] = StageState(stage, self.plans.partitions(stage), stores)
         return self.stages[stage]
 
-    def task(self, stage: StageState, partition: int) -> Task:
-        if partition not in stage.tasks:
-            stage.tasks[partition] = Task(stage, partition)
-        return stage.tasks[partition]
+    def tasks(self, stage: StageState, run: range, among: int) -> list[Task]:
+        """The tasks that cover `run`, which are made if need be. `among` is as for `Plans.cut`."""
+        found: list[Task] = []
+        start, at = run.start, stage.position(run.start)
+        while start < run.stop:
+            next_start = stage.tasks[at].partitions.start if at < len(stage.tasks) else run.stop
+            if start < next_start:
+                runs = self.plans.cut(stage.id, range(start, min(next_start, run.stop)), among)
+                stage.tasks[at:at] = [Task(stage, each) for each in runs]
+            task = stage.tasks[at]
+            # A task that an earlier job gave up must not bring in partitions that nothing asks for now.
+            if not task.wanted and self.may_split(task) and len(parts := around(task.partitions, run)) > 1:
+                self.split(task, parts)
+                at = stage.position(start)
+                continue
+            found.append(task)
+            start, at = task.partitions.stop, at + 1
+        return found
+
+    def may_split(self, task: Task) -> bool:
+        return len(task.partitions) > 1 and not task.wins and self.plans.may_split(task.stage.id)
+
+    def split(self, task: Task, runs: Sequence[range]) -> list[Task]:
+        """The task keeps the first run. The new tasks that take the others are needed wherever it is."""
+        stage, at = task.stage, task.stage.position(task.partitions.start) + 1
+        stage.tasks[at:at] = added = [Task(stage, run) for run in runs[1:]]
+        stage.wanted -= task.wanted * (len(task.partitions) - len(runs[0]))
+        task.size, task.partitions = task.size * len(runs[0]) // len(task.partitions), runs[0]
+        for waiter in task.waiters:
+            waiter.needs += added
+            waiter.missing += len(added)
+            stage.pins += len(added)
+        for new in added if task.wanted else ():
+            new.waiters = task.waiters.copy()
+            self.want(new, task.job)
+        return added
 
     def want(self, root: Goal, job: JobGoal | None) -> None:
         root.wanted = True
@@ -192,7 +238,7 @@ class Graph:
                 goal.job = job
                 self._look_up_needs(goal)
             if isinstance(goal, Task):
-                goal.stage.wanted += 1
+                goal.stage.wanted += len(goal.partitions)
             goal.missing = 0
             for need in goal.needs:
                 need.waiters[goal] = None
@@ -212,7 +258,7 @@ class Graph:
         while pending:
             goal = pending.pop()
             if isinstance(goal, Task):
-                goal.stage.wanted -= 1
+                goal.stage.wanted -= len(goal.partitions)
                 self.changed.append(goal)
             for need in goal.needs:
                 del need.waiters[goal]
@@ -255,21 +301,29 @@ class Graph:
 
     def forget(self, stage: StageState) -> None:
         del self.stages[stage.id]
-        for task in stage.tasks.values():
+        for task in stage.tasks:
             for need in task.needs:
                 need.readers.pop(task, None)
             task.job = None
         stage.tasks.clear()
 
     def _look_up_needs(self, need: Need) -> None:
-        if isinstance(need, Shuffle) and not need.needs:
-            need.needs = [self.task(need.stage, partition) for partition in range(need.stage.partitions)]
-        elif isinstance(need, Task) and need.size < 0:
-            shuffles, cached, need.hosts, need.size = self.plans.inputs(need.stage.id, need.partition)
+        """Afresh each time, as they may have been split. Those of a task that has been run have won, and so stay."""
+        if isinstance(need, Shuffle):
+            need.needs = list(self.tasks(need.stage, range(need.stage.partitions), need.stage.partitions))
+        elif isinstance(need, Task) and not need.has_run:
+            shuffles, cached, need.hosts, need.size = self.plans.inputs(need.stage.id, need.partitions)
             needs: list[Need] = [self._shuffle(self.stage(stage)) for stage in shuffles]
-            needs += [self.task(self.stage(stage), partition) for stage, partition in cached]
-            need.needs = tuple(dict.fromkeys(needs))
+            for stage, run in cached:
+                needs += self.tasks(self.stage(stage), run, self.stage(stage).partitions)
+            need.needs = list(dict.fromkeys(needs))
 
     def _shuffle(self, stage: StageState) -> Shuffle:
         stage.shuffle = stage.shuffle or Shuffle(stage)
         return stage.shuffle
+
+
+def around(run: range, inner: range) -> list[range]:
+    """The parts of `run` before, within and after `inner`, which overlaps it."""
+    start, stop = max(run.start, inner.start), min(run.stop, inner.stop)
+    return [part for part in (range(run.start, start), range(start, stop), range(stop, run.stop)) if part]

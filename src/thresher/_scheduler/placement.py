@@ -184,7 +184,7 @@ class Placement:
         for need in task.needs:
             if isinstance(need, Shuffle):
                 for node, size in need.shares.items():
-                    held[node] += size // task.stage.partitions + 1
+                    held[node] += size * len(task.partitions) // task.stage.partitions + 1
             elif isinstance(need, Task) and need.output:
                 held[need.output.location.node] += need.output.size + 1
         if not held:

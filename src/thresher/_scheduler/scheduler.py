@@ -1,12 +1,11 @@
 """The state machine itself."""
 
-import itertools
 import math
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterable, Sequence
 
-from thresher._scheduler import stragglers
-from thresher._scheduler.graph import Attempt, Graph, JobGoal, Mark, Need, Plans, Shuffle, StageState, Task
+from thresher._scheduler import splitting, stragglers
+from thresher._scheduler.graph import Attempt, Graph, JobGoal, Mark, Need, Plans, Shuffle, StageState, Task, around
 from thresher._scheduler.instructions import (
     Instruction,
     JobEnded,
@@ -33,8 +32,8 @@ _LARGE_SHARE = 0.2
 class Scheduler:
     """Set `now`, call a method for each thing that has happened, then `decide`."""
 
-    def __init__(self, plans: Plans, policy: Policy, name_task: Callable[[int, int], str]) -> None:
-        """`name_task(stage, partition)` words a task for an error message."""
+    def __init__(self, plans: Plans, policy: Policy, name_task: Callable[[int, range], str]) -> None:
+        """`name_task(stage, partitions)` words a task for an error message."""
         self.now = 0.0
         self.graph = Graph(plans)
         self.placement = Placement(policy)
@@ -45,7 +44,7 @@ class Scheduler:
         self._policy = policy
         self._name_task = name_task
         self._instructions: list[Instruction] = []
-        self._attempt_ids = itertools.count()
+        self._next_attempt = 0
         self._holding: dict[StageState, None] = {}  # the stages that have outputs
         self._active: set[StageState] = set()  # started, and not yet reported as ended
         self._next_scan = 0.0
@@ -54,10 +53,11 @@ class Scheduler:
 
     # Jobs and stages
 
-    def submit(self, job: int, stage: int, partitions: Iterable[int]) -> None:
-        """`stage` is the job's own, and `partitions` are distinct."""
-        state = self.graph.stage(stage, stores=False)
-        self.jobs[job] = goal = JobGoal(job, state, [self.graph.task(state, partition) for partition in partitions])
+    def submit(self, job: int, stage: int, runs: Sequence[range]) -> None:
+        """`stage` is the job's own, and `runs` of its partitions do not overlap."""
+        state, among = self.graph.stage(stage, stores=False), sum(map(len, runs))
+        tasks = [task for run in runs for task in self.graph.tasks(state, run, among)]
+        self.jobs[job] = goal = JobGoal(job, state, tasks)
         self.graph.want(goal, goal)
         self._settle()
 
@@ -75,7 +75,7 @@ class Scheduler:
     def drop(self, stage: int) -> None:
         """Removes a stage's outputs, unless a running job needs them."""
         if (state := self.graph.stages.get(stage)) and not state.pins:
-            for task in state.tasks.values():
+            for task in state.tasks:
                 self._discard(task)
 
     def forget(self, stage: int) -> None:
@@ -126,6 +126,10 @@ class Scheduler:
             troubles.nodes[attempt.node] = None
         if troubles.faults >= self._policy.max_faults and not task.attempts:
             self._fail(task, f"failed {troubles.faults} times; the last time, {reason}")
+        elif not task.attempts and self.graph.may_split(task):
+            # Any of its partitions may be the cause, so from now on each answers for itself.
+            for new in self.graph.split(task, splitting.evenly(task.partitions, 1)):
+                new.started, new.troubled().faults = task.started, troubles.faults
         self._settle()
 
     def heard_from(self, attempt: Attempt, *, worked: bool, progressed: bool) -> None:
@@ -135,6 +139,18 @@ class Scheduler:
             attempt.worked_at = self.now
         if progressed:
             attempt.progressed_at = self.now
+
+    def handed_back(self, attempt: Attempt, kept: int) -> None:
+        """The attempt is slow, and will compute only its first `kept` partitions. It may say so more than once."""
+        if kept < len(attempt.partitions):
+            task = attempt.task
+            task.attempts = tuple(other for other in task.attempts if other is not attempt)
+            self._kill(task, "its task was split")
+            task.attempts = (attempt,)
+            for new in self.graph.split(task, splitting.after_hand_back(task.partitions, kept)):
+                new.started = attempt.number
+            attempt.partitions = task.partitions
+            self._settle()
 
     def succeeded(self, attempt: Attempt, output: Stored | None) -> None:
         task, stage = attempt.task, attempt.task.stage
@@ -151,20 +167,26 @@ class Scheduler:
             self.placement.nodes[attempt.node].outputs[output.location.name] = task
             self.holders[attempt.node] = self._holding[stage] = None
         task.wins += 1
-        stage.finished += 1
+        stage.finished += len(task.partitions)
         self.graph.finish(task)
         if differs:
             self._recall(task)
         self._settle()
 
-    def failed(self, attempt: Attempt, error: Exception, *, retry: bool = True) -> None:
-        """The attempt raised. `error` goes to the jobs that wait for it, if this was its last chance."""
+    def failed(self, attempt: Attempt, partition: int, error: Exception, *, retry: bool = True) -> None:
+        """The attempt raised. `error` goes to the jobs that wait for it, if this was the partition's last chance."""
         task, troubles = attempt.task, attempt.task.troubled()
         self._close(attempt, won=False)
-        troubles.errors += 1
+        troubles.errors[partition] += 1
         troubles.nodes[attempt.node] = None
-        if not retry or (troubles.errors >= self._policy.max_errors and not task.attempts):
+        if not retry or (troubles.errors[partition] >= self._policy.max_errors and not task.attempts):
             self._fail(task, error)
+        elif not task.attempts and self.graph.may_split(task):
+            # The partition is retried alone, and the failure is not held against its neighbours.
+            started, runs = task.started, around(task.partitions, range(partition, partition + 1))
+            for part in [task, *self.graph.split(task, runs)]:
+                is_cause = partition in part.partitions
+                part.started, part.troubles = (started, troubles) if is_cause else (attempt.number, None)
         self._settle()
 
     def fetch_failed(self, attempt: Attempt, locations: Iterable[Location], reason: str) -> None:
@@ -209,7 +231,7 @@ class Scheduler:
             task.job = next(self.graph.jobs_waiting_for(task))
         return task.job.id
 
-    def tasks_wanted(self, stage: int) -> int:
+    def partitions_wanted(self, stage: int) -> int:
         return self.graph.stages[stage].wanted if stage in self.graph.stages else 0
 
     def shuffle_outputs(self, stage: int) -> Sequence[Stored]:
@@ -217,10 +239,13 @@ class Scheduler:
         state = self.graph.stages.get(stage)
         return state.shuffle.outputs if state and state.shuffle else ()
 
-    def cached_output(self, stage: int, partition: int) -> Stored:
-        output = self.graph.stages[stage].tasks[partition].output
-        assert output
-        return output
+    def cached_outputs(self, stage: int, run: range) -> list[tuple[range, Stored]]:
+        """The outputs that hold these partitions, each after all the partitions in it."""
+        state = self.graph.stages[stage]
+        tasks = state.tasks[state.position(run.start) : state.position(run[-1]) + 1]
+        outputs = [(task.partitions, task.output) for task in tasks if task.output]
+        assert len(outputs) == len(tasks)
+        return outputs
 
     def _settle(self) -> None:
         """Acts on what has changed in the graph, until nothing more does."""
@@ -229,6 +254,8 @@ class Scheduler:
             goal = self.graph.changed.popleft()
             if isinstance(goal, Task):
                 if _is_ready(goal):
+                    if not goal.ticket and self.graph.may_split(goal):
+                        self._split_if_large(goal)
                     ready.append(goal)
                 elif goal.ticket:
                     self.placement.dequeue(goal)
@@ -244,6 +271,10 @@ class Scheduler:
             if _is_ready(task) and not task.ticket:
                 self.placement.enqueue(task, self.now)
 
+    def _split_if_large(self, task: Task) -> None:
+        for new in self.graph.split(task, splitting.by_measured_size(task)):
+            new.started = task.started
+
     def _retire(self, task: Task) -> None:
         task.troubles = None
         self._kill(task, "another attempt finished first" if task.done else "it was no longer needed")
@@ -252,12 +283,12 @@ class Scheduler:
             self._instructions.append(StageEnded(task.stage.id))
 
     def _complete(self, shuffle: Shuffle) -> None:
-        tasks = shuffle.stage.tasks
-        shuffle.outputs = [output for partition in range(len(tasks)) if (output := tasks[partition].output)]
+        shuffle.outputs = [task.output for task in shuffle.stage.tasks if task.output]
         sizes: Counter[str] = Counter()
         for output in shuffle.outputs:
             sizes[output.location.node] += output.size
-        large = _LARGE_SHARE * sizes.total()
+        shuffle.size = sizes.total()
+        large = _LARGE_SHARE * shuffle.size
         shuffle.shares = Counter({node: size for node, size in sizes.items() if size and size >= large})
         self.graph.finish(shuffle)
 
@@ -269,7 +300,7 @@ class Scheduler:
                     need.stage.served_partly = True
         self.graph.abandon(job)
         self.graph.forget(job.stage)
-        job.needs = ()
+        job.needs = []
         # Its attempts are killed first, so the driver knows what to wait for.
         for goal in self.graph.changed:
             if isinstance(goal, Task) and not goal.wanted:
@@ -278,17 +309,19 @@ class Scheduler:
 
     def _fail(self, task: Task, error: Exception | str) -> None:
         if isinstance(error, str):
-            error = JobFailed(f"{self._name_task(task.stage.id, task.partition)} {error}")
+            error = JobFailed(f"{self._name_task(task.stage.id, task.partitions)} {error}")
         for job in list(self.graph.jobs_waiting_for(task)):
             self._end(job, error)
 
     def _start(self, task: Task, node: Node) -> None:
         slot = self.placement.take_slot(node)
         local = any(place in task.places for place in node.places)
-        attempt = Attempt(next(self._attempt_ids), task, self.owner(task), slot, node.name, local, self.now)
+        attempt = Attempt(self._next_attempt, task, self.owner(task), slot, node.name, local, self.now)
+        self._next_attempt += len(task.partitions)  # a program sees an id for each
+        attempt.may_hand_back = not attempt.backup and self.graph.may_split(task)
         self.attempts[slot] = attempt
         task.attempts += (attempt,)
-        task.started += 1
+        task.started, task.has_run = task.started + 1, True
         for need in task.needs:
             need.readers[task] = None
         self._active.add(task.stage)
@@ -318,7 +351,7 @@ class Scheduler:
         if not task.done:
             return
         stage = task.stage
-        stage.finished -= 1
+        stage.finished -= len(task.partitions)
         if output := task.output:
             task.output = None
             node = self.placement.nodes[output.location.node]
@@ -335,7 +368,7 @@ class Scheduler:
     def _lose(self, tasks: Collection[Task], reason: str) -> None:
         by_stage: dict[int, list[int]] = {}
         for task in tasks:
-            by_stage.setdefault(task.stage.id, []).append(task.partition)
+            by_stage.setdefault(task.stage.id, []).extend(task.partitions)
             self._discard(task)
         self._instructions += [OutputsLost(stage, partitions, reason) for stage, partitions in by_stage.items()]
 
@@ -353,7 +386,7 @@ class Scheduler:
             readers, need.readers = need.readers, {}
             void.update(readers)
             pending += [(reader, past_shuffle) for reader in readers]
-        reason = f"{self._name_task(changed.stage.id, changed.partition)} gave different output when it was rerun"
+        reason = f"{self._name_task(changed.stage.id, changed.partitions)} gave different output when it was rerun"
         for task in void:
             task.digest = task.poison = None
             self._kill(task, reason)

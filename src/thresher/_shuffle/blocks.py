@@ -1,9 +1,10 @@
 """Block files: the one format of map outputs and cached partitions.
 
-    header | blocks | a directory per partition that has blocks | index
+    header | blocks | directories | index
 
-The index has a fixed-size slot for each of those, giving its directory's place and checksum. A directory has an entry
-per block, in the order written. So finding a partition takes two small reads, and every byte read is checked.
+Directories are numbered: in a map's output, by the partition or band whose blocks they list. The index has a fixed-size
+slot for each, giving its place and checksum. A directory has an entry per block, in the order written. So finding a
+partition takes two small reads, and every byte read is checked.
 A class is defined once, between the blocks. A block that may name one starts with a link to the latest definitions,
 and those start with a link to the ones before.
 The files last no longer than their driver, so only the version that wrote them reads them.
@@ -26,7 +27,7 @@ from thresher._shuffle.workspace import Workspace
 
 _HEADER = b"THRESHER BLOCKS1"
 _SLOT = struct.Struct("<QQQ")  # offset, size, checksum
-_ENTRY = struct.Struct("<QQQII")  # offset, size, checksum, rows, run
+_ENTRY = struct.Struct("<QQQIIII")  # the fields of a `Block`, after its location
 _LINK = struct.Struct("<xQQQ")  # a zero, which starts no column; offset, size, checksum
 _NO_LINK = bytes(_LINK.size)
 _MAX_DIRECTORY = 1 << 28  # eight million blocks: a slot that claims more is damaged
@@ -63,8 +64,8 @@ class BlockWriter:
         self._offset += self._file.write(data)
         return start
 
-    def write(self, partition: int, column: Column, run: int = 0) -> None:
-        """Adds one block. The blocks of a partition that share a `run` must follow each other."""
+    def write(self, directory: int, column: Column, run: int = 0, *, first: int = 0, last: int = 0) -> None:
+        """Adds one block. The blocks of a directory that share a `run` must follow each other."""
         block = _core.encode(column)
         if _core.has_classes(column):
             if unsent := self._definitions.unsent():
@@ -72,16 +73,16 @@ class BlockWriter:
                 self._link = _LINK.pack(self._append(linked), len(linked), xxh3_64_intdigest(linked))
             if self._link != _NO_LINK:
                 block = self._link + block
-        entry = _ENTRY.pack(self._append(block), len(block), xxh3_64_intdigest(block), len(column), run)
-        self._directories[partition] += entry
+        entry = _ENTRY.pack(self._append(block), len(block), xxh3_64_intdigest(block), len(column), run, first, last)
+        self._directories[directory] += entry
 
     def finish(self, records: int, samples: bytes = b"") -> Stored:
         if not self._file:
             return Stored(self._location, 0, 0, 0, 0, ())
         filled, index = sorted(self._directories), bytearray()
-        for partition in filled:
-            directory = self._directories[partition]
-            index += _SLOT.pack(self._append(directory), len(directory), xxh3_64_intdigest(directory, partition))
+        for number in filled:
+            directory = self._directories[number]
+            index += _SLOT.pack(self._append(directory), len(directory), xxh3_64_intdigest(directory, number))
         index_offset = self._append(index)
         self._file.flush()
         digest = xxh3_64_intdigest(index)
@@ -95,10 +96,13 @@ class Block(NamedTuple):
     checksum: int
     rows: int
     run: int
+    # The partitions whose records it holds.
+    first: int
+    last: int
 
 
 class Blocks:
-    """A partition's directory. Entries are parsed on demand, as a reader of a sorted file needs few of them."""
+    """One directory. Entries are parsed on demand, as a reader of a sorted file needs few of them."""
 
     def __init__(self, location: Location, directory: bytes | memoryview) -> None:
         self._location, self._directory = location, directory
@@ -113,8 +117,8 @@ class Blocks:
         return (Block(self._location, *entry) for entry in _ENTRY.iter_unpack(self._directory))
 
 
-def find_blocks(fetcher: Fetcher, files: Sequence[tuple[Location, int]], partition: int) -> Iterator[Blocks]:
-    """The blocks of `partition` in each file, given the offset of its slot there."""
+def find_blocks(fetcher: Fetcher, files: Sequence[tuple[Location, int]], number: int) -> Iterator[Blocks]:
+    """The directory of this number in each file, given the offset of its slot there."""
     for start in range(0, len(files), _FILES_PER_FETCH):
         window = files[start : start + _FILES_PER_FETCH]
         found = fetcher.fetch([Read(location, slot, SLOT_BYTES) for location, slot in window])
@@ -125,7 +129,7 @@ def find_blocks(fetcher: Fetcher, files: Sequence[tuple[Location, int]], partiti
             reads.append(Read(location, offset, size))
             checksums.append(checksum)
         for read, checksum, directory in zip(reads, checksums, fetcher.fetch(reads), strict=True):
-            if xxh3_64_intdigest(directory, partition) != checksum:
+            if xxh3_64_intdigest(directory, number) != checksum:
                 raise FetchFailed(read.location, "its index is damaged")
             yield Blocks(read.location, directory)
 

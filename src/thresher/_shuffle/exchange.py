@@ -1,149 +1,143 @@
-"""The two ends of a shuffle: a map writes its pairs by partition, and a reducer reads one partition of every map."""
+"""The maps' end of a shuffle: a task writes the pairs of its partitions to one file, by the partitions they go to."""
 
-import reprlib
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
-from typing import Literal, NamedTuple, TypeAlias
+from collections.abc import Callable, Iterator
+from typing import Literal, NamedTuple, Self, TypeAlias
 
 from thresher import _core
 from thresher._core import Column, shuffle
-from thresher._records.chunks import BATCH_ROWS, Chunks, batches, columns
-from thresher._shuffle.blocks import FETCH_BYTES, BlockWriter, find_blocks, read_blocks
-from thresher._shuffle.outputs import Selection, Stored
-from thresher._shuffle.partitioners import Partitioner, RangePartitioner
-from thresher._shuffle.ranges import RangeWriter, range_runs, runs_of, stored_run
-from thresher._shuffle.sorting import Sorter, in_order, merge
+from thresher._records.chunks import Chunks, batches, columns
+from thresher._shuffle.bands import write_bands
+from thresher._shuffle.blocks import BlockWriter
+from thresher._shuffle.outputs import Stored, band_width
+from thresher._shuffle.partitioners import Partitioner
+from thresher._shuffle.ranges import RangeWriter
+from thresher._shuffle.sorting import Sorter, in_order
 from thresher._shuffle.workspace import Load, Workspace, loads
 
 Order: TypeAlias = Literal["ascending", "descending"]
+# A pass over sorted pairs.
+Combiner: TypeAlias = Callable[[Chunks], Chunks]
 
 # Without an order, a map holds only enough for blocks of a useful size, so that its pairs stay in cache.
 _UNORDERED_COST_PER_PARTITION = 384 << 10
 # Longer sorted runs save a reducer next to nothing, and cost fresh memory. Only a combiner gains from them.
 _ORDERED_COST = 32 << 20
-_ROWS_PER_SAMPLED_KEY = 1024
-_MAX_SAMPLED_KEY_BYTES = 16 << 10
 
 
-class MapSide(NamedTuple):
-    partitioner: Partitioner
-    order: Order | None
-    combiner: Callable[[Chunks], Chunks] | None  # a pass over sorted pairs
-    index: int  # type: ignore[assignment]
+class Exchange(NamedTuple):
     maps: int
+    reducers: int
+    order: Order | None
+    is_total: bool  # whether the order runs through all the reducers
 
 
-def write_map_output(chunks: Chunks, side: MapSide, workspace: Workspace) -> Stored:
-    """Each load that the budget allows becomes a run in the same file. Reducers merge them, so a map never has to."""
-    reducers = side.partitioner.partitions
-    useful = _UNORDERED_COST_PER_PARTITION * max(reducers, 4)
-    if side.order:
-        useful = workspace.limit if side.combiner else max(useful, _ORDERED_COST)
-    limit = min(useful, workspace.limit)
-    spills = side.order is not None and limit == workspace.limit
-    ranged = isinstance(side.partitioner, RangePartitioner)
-    written = held = run = 0
-    with BlockWriter(workspace) as writer:
-        ranges = RangeWriter(writer, workspace, side.index, side.maps, reducers) if ranged else None
-        place = None if ranged else side.partitioner.placer(side.index)
+class MapWriter:
+    """Each load that the budget allows becomes a run in the same file. Reducers merge them, so a map never has to.
+
+    A load never spans two partitions, so its shape and its samples are the partition's own. Small ones of one shape
+    wait to be written together.
+    """
+
+    def __init__(self, exchange: Exchange, workspace: Workspace) -> None:
+        self._exchange, self._workspace = exchange, workspace
+        self._descending = exchange.order == "descending"
+        self._writer = BlockWriter(workspace)
+        self._ranges = (
+            RangeWriter(self._writer, workspace, exchange.maps, exchange.reducers) if exchange.is_total else None
+        )
+        self._useful = _UNORDERED_COST_PER_PARTITION * max(exchange.reducers, 4)
+        if exchange.order:
+            self._useful = max(self._useful, _ORDERED_COST)
+        self._waiting: list[Column] = []
+        self._waiting_cost = self._written = self._runs = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        self._writer.__exit__(failure)
+
+    def add(self, chunks: Chunks, index: int, partitioner: Partitioner, combiner: Combiner | None) -> None:
+        """Takes the pairs of the map partition `index`. Partitions come in their order."""
+        workspace, is_ordered = self._workspace, self._exchange.order is not None
+        limit = workspace.limit if combiner else min(self._useful, workspace.limit)
+        spills = is_ordered and limit == workspace.limit
+        place = None
+        held = number = 0
         for load in loads(columns(chunks, pairs=True), limit):
-            if ranges:
-                count = ranges.write_run(run, _ordered(load.pairs, side, workspace), len(load.pairs), load.cost)
+            before = self._written
+            if self._ranges:
+                self._add_sorted(load, index, number, combiner, limit)
             else:
-                assert place is not None
-                count = _write_partitions(writer, run, load, place(load.pairs.children[0]), side, workspace)
+                place = place or partitioner.placer(index)
+                places = place(load.pairs.children[0])
+                assert len(places) == len(load.pairs)
+                if is_ordered:
+                    self._write_partitions(load.pairs, places, combiner)
+                else:
+                    self._hold(_core.tuples([places, load.pairs]), load.cost, limit)
             if spills and not load.last:
-                workspace.report.counters.update(spilled_records=count, spilled_bytes=load.pairs.nbytes)
-            written, held, run = written + count, held + load.cost, run + 1
+                counters = {"spilled_records": self._written - before, "spilled_bytes": load.pairs.nbytes}
+                workspace.report.counters.update(counters)
+            held, number = held + load.cost, number + 1
             del load
-        stored = ranges.finish(written) if ranges else writer.finish(written)
-    if spills and run > 1:
-        workspace.note_spill(held if side.combiner else min(held, useful + 1))
-    workspace.report.counters.update(shuffle_write_records=written, shuffle_write_bytes=stored.size)
-    return stored
+        if spills and number > 1:
+            workspace.note_spill(held if combiner else min(held, self._useful + 1))
 
+    def finish(self) -> Stored:
+        self._write_waiting()
+        stored = self._ranges.finish(self._written) if self._ranges else self._writer.finish(self._written)
+        self._workspace.report.counters.update(shuffle_write_records=self._written, shuffle_write_bytes=stored.size)
+        return stored
 
-def _write_partitions(
-    writer: BlockWriter, run: int, load: Load, places: Column, side: MapSide, workspace: Workspace
-) -> int:
-    assert len(places) == len(load.pairs)
-    rows, pieces = shuffle.partition_rows(places, side.partitioner.partitions)
-    block_bytes = workspace.block_bytes
-    written = 0
-    for partition, start, stop in pieces:
-        pairs = load.pairs if len(pieces) == 1 else load.pairs.gather(rows.slice(start, stop))
-        for column in _ordered(pairs, side, workspace) if side.order else [pairs]:
-            for block in batches(column, block_bytes):
-                writer.write(partition, block, run)
-            written += len(column)
-    return written
+    def _add_sorted(self, load: Load, index: int, number: int, combiner: Combiner | None, limit: int) -> None:
+        assert self._ranges
+        pairs = self._ranges.sampled(self._sorted(load.pairs, combiner), index, number, len(load.pairs))
+        if load.cost < limit // 8:
+            if whole := _core.concat(list(pairs)):
+                self._hold(whole, load.cost, limit // 2)
+        else:
+            self._write_waiting()
+            self._written += self._ranges.write_run(pairs, load.cost)
 
+    def _hold(self, rows: Column, cost: int, limit: int) -> None:
+        if self._waiting and (self._waiting_cost + cost > limit or rows.shape != self._waiting[0].shape):
+            self._write_waiting()
+        self._waiting.append(rows)
+        self._waiting_cost += cost
+        # The next partition's operators need the memory.
+        if self._waiting_cost > limit // 2:
+            self._write_waiting()
 
-def _ordered(pairs: Column, side: MapSide, workspace: Workspace) -> Iterator[Column]:
-    descending = side.order == "descending"
-    ordered = in_order(pairs, descending)
-    if side.combiner is None:
-        return ordered
-    # Nothing obliges a combiner to keep its keys, and a merge relies on its runs being sorted.
-    return Sorter(workspace, descending).sort(columns(side.combiner(ordered), pairs=True))
+    def _write_waiting(self) -> None:
+        if not self._waiting:
+            return
+        rows, cost, is_one = _core.concat(self._waiting), self._waiting_cost, len(self._waiting) == 1
+        self._waiting, self._waiting_cost = [], 0
+        if self._ranges:
+            self._written += self._ranges.write_run([rows] if is_one else in_order(rows, self._descending), cost)
+            return
+        (places, pairs), reducers = rows.children, self._exchange.reducers
+        if (width := band_width(reducers)) == 1:
+            self._write_partitions(pairs, places, None)
+        else:
+            write_bands(self._writer, pairs, places, reducers, width, self._workspace.block_bytes)
+            self._written += len(pairs)
 
+    def _write_partitions(self, pairs: Column, places: Column, combiner: Combiner | None) -> None:
+        rows, pieces = shuffle.partition_rows(places, self._exchange.reducers)
+        block_bytes = self._workspace.block_bytes
+        for partition, start, stop in pieces:
+            own = pairs if len(pieces) == 1 else pairs.gather(rows.slice(start, stop))
+            for column in self._sorted(own, combiner) if self._exchange.order else [own]:
+                for block in batches(column, block_bytes):
+                    self._writer.write(partition, block, self._runs, first=partition, last=partition)
+                self._written += len(column)
+        self._runs += 1
 
-def read_partition(selection: Selection, order: Order | None, workspace: Workspace) -> Iterator[Column]:
-    """In map order, then input order; or with an `order`, sorted by key and only then in that way."""
-    found = find_blocks(workspace.fetcher, selection.files, selection.partition)
-    if order is None:
-        return _counted(_coalesced(read_blocks(workspace, chain.from_iterable(found), "shuffle_read_bytes")), workspace)
-    descending = order == "descending"
-    ahead = min(workspace.limit // (8 * len(selection.files) + 1), FETCH_BYTES)
-    if selection.after or selection.through:
-        runs = list(range_runs(selection, descending, workspace, ahead))
-    else:
-        runs = [
-            stored_run(workspace, [blocks[number] for number in numbers], ahead // len(all_runs))
-            for blocks in found
-            for all_runs in [list(runs_of(blocks))]
-            for numbers in all_runs
-        ]
-    return _counted(merge(runs, descending, workspace), workspace)
-
-
-def _coalesced(blocks: Iterable[Column]) -> Iterator[Column]:
-    """Joins tiny blocks, as come from many maps, into batches that are worth a call."""
-    held: list[Column] = []
-    nbytes = 0
-    for block in blocks:
-        if len(block) >= BATCH_ROWS // 8 and not held:
-            yield block
-            continue
-        held.append(block)
-        nbytes += block.nbytes
-        if nbytes >= 32 << 10:
-            yield _core.concat(held)
-            held, nbytes = [], 0
-    if held:
-        yield _core.concat(held)
-
-
-def _counted(pairs: Iterable[Column], workspace: Workspace) -> Iterator[Column]:
-    """Counts what is read, and samples its keys evenly to find the hot ones."""
-    sample: list[Column] = []
-    stride = due = _ROWS_PER_SAMPLED_KEY
-    for column in pairs:
-        rows = len(column)
-        workspace.report.counters["shuffle_read_records"] += rows
-        while due < rows:
-            if (key := column.children[0].slice(due, due + 1)).nbytes <= _MAX_SAMPLED_KEY_BYTES:
-                sample.append(key.compact())
-            due += stride
-            if len(sample) == 64:
-                sample, stride = sample[::2], 2 * stride
-        due -= rows
-        yield column
-    keys = _core.concat(sample)
-    if (numbered := shuffle.KeyTable(0).number(keys)) and len(numbered[1]) == len(keys):
-        return
-    if hot := [
-        [key, count / len(keys)] for key, count in Counter(map(reprlib.repr, keys)).most_common(3) if count >= 4
-    ]:
-        workspace.report.note("hot_keys", keys=hot)
+    def _sorted(self, pairs: Column, combiner: Combiner | None) -> Iterator[Column]:
+        ordered = in_order(pairs, self._descending)
+        if combiner is None:
+            return ordered
+        # Nothing obliges a combiner to keep its keys, and a merge relies on its runs being sorted.
+        return Sorter(self._workspace, self._descending).sort(columns(combiner(ordered), pairs=True))

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from typing import NoReturn
 
-from thresher._plan import runtime
+from thresher._task import runs
 from thresher._task.messages import Beat, Figures
 from thresher._task.sampling import Sampler
 
@@ -22,20 +22,21 @@ def beat_forever(send: Callable[[Beat], None], on_idle: Callable[[], None], samp
     used, seen, idle = 0.0, None, 0
     while True:
         sampler.sample_for(INTERVAL)
-        if not (running := runtime.current):
+        if not (running := runs.current):
             idle += 1
             if idle == 4:
                 on_idle()
             continue
+        running.hand_back_if_slow()
         idle, report = 0, running.report
         used_before, used = used, time.process_time() - time.thread_time()
         figures = Figures(dict(report.counters), dict(report.user_counters), report.status, report.progress.processed())
         # Not the share, which the passing of time alone can change.
-        seen_before, seen = seen, (running.attempt_id, figures[:3], figures.processed["records"])
+        seen_before, seen = seen, (running.attempt, running.kept, figures[:3], figures.processed["records"])
         changed = seen != seen_before
         progressed = changed or used - used_before > _WORK
         worked = progressed or commands.has_worked()
-        send(Beat(running.attempt_id, worked, progressed, figures if changed else None, sampler.take()))
+        send(Beat(running.attempt, worked, progressed, figures if changed else None, sampler.take(), running.kept))
 
 
 class ProcessWatch:

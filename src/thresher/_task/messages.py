@@ -32,13 +32,14 @@ class Context(NamedTuple):
 class Assignment(NamedTuple):
     """One attempt. A slot is sent each context and program once."""
 
-    attempt: int
+    attempt: int  # this id and those after it are its partitions'
     stage: int
-    partition: int
+    partitions: range
+    may_hand_back: bool  # the partitions that it has not begun, if it is slow
     number: int
     output: Location
     stores: bool
-    task: bytes  # the pickled recipe and selections
+    task: bytes  # the pickled recipes and selections
     properties: Mapping[str, str]
     poison: Mapping[tuple[int, int], str] | None  # guarded calls that have killed workers, and how
     context: Context | None
@@ -73,6 +74,7 @@ class Beat(NamedTuple):
     progressed: bool  # the worker itself has, or the attempt's figures have changed
     figures: Figures | None = None  # only if changed
     samples: Sequence[Sample] = ()
+    kept: int = 0  # how many of its partitions it will compute, if known
 
 
 class Delivery(NamedTuple):
@@ -95,13 +97,16 @@ class Result(NamedTuple):
     attempt: int
     failure: Failure | None
     stored: Stored | None
-    value: bytes | None  # pickled, if the stage does not store; None if the sink gave `Streamed`
-    accumulators: bytes  # pickled, or empty
+    partitions: int  # how many it began, so that a failure is the last one's
+    # If the stage does not store: the blocks that were not in a `Delivery`, each after its partition. A partition has
+    # one, its pickled value, unless the sink gave `Streamed`.
+    blocks: Sequence[tuple[int, bytes | memoryview]]
+    is_streamed: bool
+    accumulators: Sequence[bytes]  # pickled, for each partition that added to any
     counters: dict[str, int]
     user_counters: dict[tuple[str, str], int]
     notes: list[dict[str, Any]]
     skipped: list[SkippedRecord]
     status: str
-    blocks: Sequence[tuple[int, bytes | memoryview]] = ()  # those that were not in a `Delivery`
     side_files: Sequence[tuple[str, Any]] = ()
     samples: Sequence[Sample] = ()  # those that no beat has carried

@@ -8,24 +8,24 @@ import resource
 import signal
 import sys
 import threading
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import partial
-
-import cloudpickle
 
 from thresher import _core, _forks
 from thresher._plan import runtime as running
+from thresher._plan.computing import Computation
 from thresher._plan.runtime import Runtime
-from thresher._plan.stages import Streamed, run_task
+from thresher._plan.stages import Recipe
+from thresher._plan.stored import Store
 from thresher._records import pickling
 from thresher._records.report import Report
 from thresher._settings import Settings
 from thresher._shuffle.fetch import FetchFailed, Location
-from thresher._shuffle.outputs import Selection
+from thresher._shuffle.outputs import Selection, Stored
 from thresher._shuffle.workspace import Workspace
 from thresher._standard_streams import WorkerStreams
-from thresher._task import failures, heartbeat, nodes, skipping
+from thresher._task import failures, heartbeat, nodes, runs, skipping
 from thresher._task.messages import Assignment, Beat, Context, Delivery, Failure, Result, SideFile
 from thresher._task.outbox import Outbox
 from thresher._task.sampling import Sampler
@@ -34,6 +34,7 @@ from thresher._task.sampling import Sampler
 # Linux leaves 128 MiB for the main thread's stack to grow into, whatever the limit was when the process began.
 _STACK_BYTES = 120 << 20
 _RECURSION_LIMIT = 50_000
+_MAX_POOL_BYTES = 256 << 20
 
 
 class Worker:
@@ -46,6 +47,7 @@ class Worker:
         """`send` is called from two threads."""
         self._node = nodes.current = here
         self._slot = slot
+        self._files_folder = nodes.files_folder(here.folder)
         self._send = send
         self._pid = 0  # of the process that runs attempts
         self._scopes: Sequence[bytes] = ()
@@ -88,80 +90,120 @@ class Worker:
                 target=heartbeat.beat_forever, args=(self._send, release_buffers, self._sampler), daemon=True
             ).start()
         here, report = self._node, Report()
+        workspace = Workspace(here.memory, here.folder, assignment.output, here.fetcher, report)
         _forks.begin_attempt()
-        running.current = runtime = Runtime(
-            self._settings,
-            Workspace(here.memory, here.folder, assignment.output, here.fetcher, report),
-            stage=assignment.stage,
-            partition=assignment.partition,
-            attempt=assignment.number,
-            attempt_id=assignment.attempt,
-            properties=assignment.properties,
-            files=nodes.files_folder(here.folder),
-        )
+        runs.current = run = runs.Run(assignment, report)
+        running.current = self._runtime(assignment, workspace, 0)
         self._sampler.begin_task()
-        failure, stored, value, accumulators, skipper = None, None, None, b"", None
-        selections: Mapping[int, Selection] = {}
-        files_were_there, outbox = False, Outbox(assignment.attempt, self._send)
+        failure, stored, outbox = None, None, Outbox(assignment.attempt, self._send)
+        selections: Mapping[int, Sequence[Selection]] = {}
+        files_were_there = False
         try:
             if self._context:
                 self._enter(self._context)
             self._restore_files()
             files_were_there = True
-            if self._settings.skip_bad_records:
-                self._mark = self._mark or skipping.open_mark(here.folder, self._slot)
-                runtime.guard = skipper = skipping.Skipper(runtime, self._mark, assignment.poison or {})
-            recipe, selections = pickle.loads(assignment.task)
-            try:
-                with ExitStack() as scopes:
-                    for scope in self._scopes:
-                        scopes.enter_context(pickle.loads(scope)(runtime))
-                    scopes.push(lambda kind, error, _: _end_if_forked(error))  # before any scope cleans up
-                    outcome = run_task(self._programs[assignment.stage], recipe, selections, runtime)
-                    for block in outcome.blocks if isinstance(outcome, Streamed) else ():
-                        outbox.add(assignment.partition, block)
-            finally:
-                for raised in filter(failures.is_fatal, runtime.raised):
-                    raise raised
-            if assignment.stores:
-                stored = outcome
-            elif not isinstance(outcome, Streamed):
-                value = cloudpickle.dumps(outcome)
-            accumulators = cloudpickle.dumps(runtime.accumulators) if runtime.accumulators else b""
+            _core.set_pool_limit(min(workspace.limit, _MAX_POOL_BYTES))
+            recipes, selections = pickle.loads(assignment.task)
+            stored = self._compute(assignment, recipes, selections, run, outbox)
         except FetchFailed as error:
             lost = [error.location, *self._missing(selections)]
             failure = Failure(f"{error.location.name} could not be read: {error.reason}", lost=lost)
         except BaseException as error:
             _end_if_forked(error)
-            failure = failures.describe(error, runtime.split, here.folder)
+            failure = failures.describe(error, running.current.split, here.folder)
             if files_were_there and (gone := self._absent_files()):  # the likely cause, and not the task's fault
                 failure = Failure(f"{gone[0].name} was deleted", lost=[Location(nodes.DRIVER, gone[0].distributed)])
         _end_if_forked(None)
+        guard = running.current.guard
         if failure:
-            runtime.raised.clear()
+            running.current.raised.clear()
         # Cycles may hold columns, whose size the collector cannot see, and after a failure, spill files and commands.
         gc.collect(2 if failure else 1)
-        running.current = None
+        running.current = runs.current = None
         _forks.end_attempt()
         pickling.forget_classes()
-        self._streams.restore()
-        os.umask(self._umask)
-        signal.signal(signal.SIGPIPE, signal.SIG_IGN)
+        self._restore_process()
         return Result(
             assignment.attempt,
             failure,
             stored,
-            value,
-            accumulators,
+            run.begun,
+            () if failure else outbox.blocks,
+            outbox.is_streamed,
+            () if failure else outbox.accumulators,
             dict(report.counters),
             dict(report.user_counters),
             report.notes,
-            skipper.skipped if skipper else [],
+            guard.skipped if isinstance(guard, skipping.Skipper) else [],
             report.status,
-            blocks=() if failure else outbox.blocks,
             side_files=report.side_files,
             samples=self._sampler.take(),
         )
+
+    def _runtime(self, assignment: Assignment, workspace: Workspace, offset: int) -> Runtime:
+        return Runtime(
+            self._settings,
+            workspace,
+            stage=assignment.stage,
+            partition=assignment.partitions[offset],
+            attempt=assignment.number,
+            attempt_id=assignment.attempt + offset,
+            properties=assignment.properties,
+            files=self._files_folder,
+        )
+
+    def _compute(
+        self,
+        assignment: Assignment,
+        recipes: Sequence[Recipe],
+        selections: Mapping[int, Sequence[Selection]],
+        run: runs.Run,
+        outbox: Outbox,
+    ) -> Stored | None:
+        """Each partition in turn, which finds the process as it would if it had a task of its own."""
+        runtime = running.current
+        assert runtime
+        computation = Computation(self._programs[assignment.stage], selections)
+        store: Store | None = computation.sink.load()(runtime.workspace) if assignment.stores else None
+        stored = None
+        with store or nullcontext():
+            for offset, recipe in enumerate(each for each in recipes for _ in each.partitions):
+                if not run.begin_next():
+                    break
+                if offset:
+                    self._restore_process()
+                    self._restore_files()
+                    running.current = runtime = self._runtime(assignment, runtime.workspace, offset)
+                if self._settings.skip_bad_records:
+                    self._mark = self._mark or skipping.open_mark(self._node.folder, self._slot)
+                    runtime.guard = skipping.Skipper(runtime, self._mark, assignment.poison or {})
+                try:
+                    with self._scoped(runtime) if self._scopes else nullcontext():
+                        outcome = (store or computation.sink.load())(computation.chunks(recipe, runtime), runtime)
+                        if not store:
+                            outbox.add_result(runtime.partition, outcome)
+                        elif runtime.partition == assignment.partitions[-1]:
+                            stored = store.finish()  # before a scope that ends the process closes every file
+                finally:
+                    for raised in filter(failures.is_fatal, runtime.raised):
+                        raise raised
+                _end_if_forked(None)
+                outbox.add_accumulators(runtime.accumulators)
+            return stored or (store.finish() if store else None)
+
+    @contextmanager
+    def _scoped(self, runtime: Runtime) -> Iterator[None]:
+        with ExitStack() as scopes:
+            for scope in self._scopes:
+                scopes.enter_context(pickle.loads(scope)(runtime))
+            scopes.push(lambda kind, error, _: _end_if_forked(error))  # before any scope cleans up
+            yield
+
+    def _restore_process(self) -> None:
+        self._streams.restore()
+        os.umask(self._umask)
+        signal.signal(signal.SIGPIPE, signal.SIG_IGN)
 
     def _enter(self, context: Context) -> None:
         if context.environ is not None:
@@ -196,10 +238,10 @@ class Worker:
     def _absent_files(self) -> list[SideFile]:
         return [file for file in self._files if not nodes.is_installed(file, self._node.folder)]
 
-    def _missing(self, selections: Mapping[int, Selection]) -> list[Location]:
+    def _missing(self, selections: Mapping[int, Sequence[Selection]]) -> list[Location]:
         """The task's other inputs that are gone from this node, so that they are all remade in one round."""
         node, folder = self._node.node, self._node.folder
-        locations = [location for selection in selections.values() for location, _ in selection.files]
+        locations = dict.fromkeys(at for each in selections.values() for selection in each for at, _ in selection.files)
         return [at for at in locations if at.node == node and not os.path.exists(os.path.join(folder, at.name))]
 
 

@@ -1,0 +1,109 @@
+"""Blocks that serve several reducers, so that a shuffle's cost does not follow the number of its partitions.
+
+Neighbouring partitions form a band, which has one directory in a file. Partitions of a band that have few records share
+a block, which holds (partition within the band, pair) rows in the order of their partitions.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, groupby
+from operator import attrgetter, itemgetter
+
+from thresher import _core
+from thresher._core import Column, shuffle
+from thresher._records.chunks import BATCH_BYTES, batches
+from thresher._shuffle.blocks import Block, BlockWriter, find_blocks, read_blocks
+from thresher._shuffle.outputs import Selection
+from thresher._shuffle.workspace import Workspace
+
+# A larger block would save little, and a reducer that wants one partition of it has to read the others too.
+_SHARED_BLOCK_BYTES = 64 << 10
+# The most that a task holds of the partitions that it has yet to compute, and what a row adds as it is decoded.
+_HELD_BYTES, _ROW_BYTES = 16 << 20, 48
+
+
+def write_bands(writer: BlockWriter, pairs: Column, places: Column, partitions: int, width: int, nbytes: int) -> None:
+    """`nbytes` is the size of the blocks of a partition that has its own."""
+    places = shuffle.modulo(places, partitions)
+    rows, pieces = shuffle.partition_rows(places, partitions)
+    placed = _core.tuples([shuffle.modulo(places, width), pairs])
+    for band, group in groupby(pieces, lambda piece: piece[0] // width):
+        own = list(group)
+        origin, at = own[0][1], 0
+        column = placed.gather(rows.slice(origin, own[-1][2]))
+        while at < len(own):
+            first, start, _ = own[at]
+            rest = column.slice(start - origin, len(column))
+            end = bisect_right(own, start + _core.fitting(rest, _SHARED_BLOCK_BYTES), at + 1, key=itemgetter(2))
+            last, _, stop = own[end - 1]
+            taken = rest.slice(0, stop - start)
+            for block in batches(taken.children[1], nbytes) if first == last else [taken]:
+                writer.write(band, block, first=first, last=last)
+            at = end
+
+
+class Band:
+    """The selected partitions of a band. If they are small, each block is read once and they are held."""
+
+    def __init__(self, selection: Selection, workspace: Workspace) -> None:
+        self._workspace, self._origin = workspace, selection.directory * selection.width
+        wanted = selection.partitions
+        listed = chain.from_iterable(find_blocks(workspace.fetcher, selection.files, selection.directory))
+        self._blocks = [block for block in listed if block.first < wanted.stop and wanted.start <= block.last]
+        self._held: dict[int, list[Column]] | None = None
+        cost = sum(block.size + _ROW_BYTES * block.rows for block in self._blocks)
+        if len(wanted) > 1 and cost <= min(workspace.limit, _HELD_BYTES):
+            self._held = self._by_partition(selection.width)
+
+    def __call__(self, partition: int) -> Iterator[Column]:
+        """Its pairs, in map order and then input order."""
+        return self._streamed(partition) if self._held is None else iter(self._held.get(partition, ()))
+
+    def _read(self, blocks: Sequence[Block]) -> Iterator[tuple[Block, Column]]:
+        return zip(blocks, read_blocks(self._workspace, blocks, "shuffle_read_bytes"), strict=True)
+
+    def _streamed(self, partition: int) -> Iterator[Column]:
+        place = partition - self._origin
+        for block, column in self._read([block for block in self._blocks if block.first <= partition <= block.last]):
+            if block.first == block.last:
+                yield column
+            else:
+                places, pairs = column.children
+                if own := pairs.slice(bisect_left(places, place), bisect_right(places, place)):
+                    yield own.compact()
+
+    def _by_partition(self, width: int) -> dict[int, list[Column]]:
+        held = defaultdict(list)
+        placed = (
+            column if block.first < block.last else self._placed(block.first, column)
+            for block, column in self._read(self._blocks)
+        )
+        for _, alike in groupby(placed, attrgetter("shape")):
+            places, pairs = _core.concat(list(alike)).children
+            rows, pieces = shuffle.partition_rows(places, width)
+            pairs = pairs.gather(rows)
+            for place, start, stop in pieces:
+                held[self._origin + place].append(pairs.slice(start, stop))
+        return held
+
+    def _placed(self, partition: int, pairs: Column) -> Column:
+        return _core.tuples([_core.repeat(partition - self._origin, len(pairs)), pairs])
+
+
+def recut(pieces: Iterable[Column]) -> Iterator[Column]:
+    """The same rows, in batches that depend only on the rows and their shapes, and not on how they came.
+
+    Where an operator spills depends on its batches, and which partitions shared a task depends on timing.
+    """
+    for _, alike in groupby(pieces, attrgetter("shape")):
+        held: list[Column] = []
+        nbytes = 0
+        for piece in alike:
+            held.append(piece)
+            nbytes += piece.nbytes
+            if nbytes > BATCH_BYTES:
+                *full, rest = batches(_core.concat(held))
+                held, nbytes = [rest.compact()], rest.nbytes
+                yield from full
+        yield _core.concat(held)

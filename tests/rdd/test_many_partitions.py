@@ -1,0 +1,121 @@
+"""A task covers many partitions, and a program cannot tell."""
+
+import operator
+import os
+import time
+
+import pytest
+
+from thresher import SparkConf, SparkContext, TaskContext
+from thresher.errors import JobFailed
+
+MANY = 300
+
+
+@pytest.fixture(scope="module")
+def events():
+    return []
+
+
+@pytest.fixture(scope="module")
+def sc(events):
+    with SparkContext("local[2,2]", conf=SparkConf().set("spark.eventLog.enabled", "false")) as context:
+        context._driver.listeners.append(events.append)
+        yield context
+
+
+@pytest.fixture
+def numbers(sc, events):
+    events.clear()
+    return sc.range(MANY, numSlices=MANY)
+
+
+def attempts(events):
+    return [event for event in events if event["event"] == "attempt_started"]
+
+
+def test_partitions_share_tasks_and_are_counted_one_by_one(sc, numbers, events):
+    found = numbers.map(lambda n: (n % 100, n)).reduceByKey(operator.add, 200).glom().collect()
+    assert found == [[(key, 3 * key + 300)] if key < 100 else [] for key in range(200)]
+    assert len(attempts(events)) < 100
+    assert [event["counters"]["tasks"] for event in events if event["event"] == "job_ended"] == [MANY + 200]
+    stages = sc._driver.jobs()[-1].stages.values()
+    assert [(stage.tasks, stage.completed) for stage in stages] == [(MANY, MANY), (200, 200)]
+
+
+def test_each_partition_has_its_own_call_closure_context_and_folder(sc, numbers):
+    seen, calls, folder = [], sc.accumulator(0), os.getcwd()
+
+    def look(index, records):
+        seen.extend(records)
+        calls.add(1)
+        context, here = TaskContext.get(), os.getcwd()
+        os.chdir("/")
+        yield index, context.partitionId(), seen, here, context.attemptNumber(), context.taskAttemptId()
+
+    found = numbers.filter(lambda n: n % 2).mapPartitionsWithIndex(look).collect()
+    assert [each[:5] for each in found] == [(n, n, [n] * (n % 2), folder, 0) for n in range(MANY)]
+    assert len({each[5] for each in found}) == calls.value == MANY
+
+
+def test_floats_are_added_in_the_order_of_their_partitions(sc, numbers):
+    total, expected = sc.accumulator(0.0), 0.0
+    numbers.foreach(lambda n: total.add(1 / (n + 1)))
+    for n in range(MANY):
+        expected += 1 / (n + 1)
+    assert total.value == expected
+
+
+def test_take_computes_and_caches_no_more_than_it_must(sc, numbers):
+    computed = sc.accumulator(0)
+    cached = numbers.map(lambda n: computed.add(1) or n).cache()
+    assert (cached.take(1), computed.value) == ([0], 1)
+    assert (sc.runJob(cached, list, [250, 7, 8]), computed.value) == ([250, 7, 8], 4)
+    assert (cached.collect(), cached.coalesce(7).sum(), computed.value) == (list(range(MANY)), sum(range(MANY)), MANY)
+
+
+def test_unions_products_and_joins(sc, numbers):
+    pairs = numbers.map(lambda n: (n, -n)).partitionBy(70).cache()
+    listed = [(n, -n) for part in range(70) for n in range(part, MANY, 70)]
+    united = numbers.union(sc.emptyRDD()).union(pairs).union(numbers)
+    assert united.collect() == [*range(MANY), *listed, *range(MANY)]
+    assert sc.parallelize("ab", 2).cartesian(pairs).collect() == [(a, pair) for a in "ab" for pair in listed]
+    assert pairs.join(numbers.map(lambda n: (n, n)), 70).collect() == [(n, (m, n)) for n, m in listed]
+    assert numbers.sortBy(lambda n: -n).zipWithIndex().collect() == [(MANY - 1 - n, n) for n in range(MANY)]
+    ordered = numbers.map(lambda n: (-n, n)).repartitionAndSortWithinPartitions(100).glom().collect()
+    assert ordered == [sorted((-n, n) for n in range(MANY) if hash(-n) % 100 == part) for part in range(100)]
+
+
+def test_a_part_file_for_each_partition(numbers, tmp_path):
+    numbers.saveAsTextFile(str(tmp_path / "out"))
+    assert [path.read_text() for path in sorted(tmp_path.glob("out/part-*"))] == [f"{n}\n" for n in range(MANY)]
+
+
+@pytest.mark.parametrize("stage", ["result", "shuffle", "cache"])
+def test_slow_neighbours_come_to_run_at_the_same_time(numbers, tmp_path, stage):
+    def meet(n):
+        if n < 2:
+            (tmp_path / str(n)).touch()
+            for _ in range(3000):
+                if (tmp_path / str(1 - n)).exists():
+                    return n, True
+                time.sleep(0.01)
+        return n, n >= 2
+
+    met = numbers.map(meet)
+    met = {"result": met, "shuffle": met.partitionBy(1), "cache": met.map(tuple)}[stage]
+    assert (met.cache() if stage == "cache" else met).collect() == [(n, True) for n in range(MANY)]
+
+
+def test_a_failure_is_its_own_partitions(sc, numbers):
+    def fail_at_first(n):
+        number = TaskContext.get().attemptNumber()
+        assert number or n % 7 != 3
+        added.add(1)
+        return number
+
+    added = sc.accumulator(0)
+    assert numbers.map(fail_at_first).collect() == [int(n % 7 == 3) for n in range(MANY)]
+    assert added.value == MANY
+    with pytest.raises(JobFailed, match=r"task 123 of stage(.|\n)*ZeroDivisionError"):
+        numbers.map(lambda n: 1 / (n - 123)).count()
