@@ -15,6 +15,7 @@ from support.doors import DOORS, Site, text
 
 # Each fault may cost the same task an attempt, and none of these runs should give up.
 SETTINGS = {"spark.task.maxFailures": 30, "spark.network.timeout": "1500ms", "spark.speculation.minTaskRuntime": 200}
+PROGRAMS = [*DOORS, "many_partitions"]
 # Enough to spill, so that faults also land in the middle of writing and merging.
 LINES, VOCABULARY, MEMORY = 3000, 20_000, ["--memory", "512k"]
 
@@ -67,9 +68,9 @@ class Mischief:
         run.signal(run.pid, SIGKILL)
 
 
-@pytest.mark.parametrize("seed", range(cases(5, 200)))
+@pytest.mark.parametrize("seed", range(cases(6, 240)))
 def test_the_same_bytes_and_no_leftovers(site, reference, record_property, seed):
-    door = DOORS[seed % len(DOORS)]
+    door = PROGRAMS[seed % len(PROGRAMS)]
     saved, moments = reference(door)
     site.write(text(LINES, VOCABULARY))
     mischief = Mischief(site, seed)

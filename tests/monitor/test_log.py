@@ -66,7 +66,7 @@ def test_a_log_that_can_grow_no_more_costs_one_warning_and_not_the_job(bench):
         sc = SparkContext()
         sc.range(4).count()
         resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
-        print(sc.range(1000, numSlices=200).count())
+        print(sum(sc.range(250, numSlices=50).count() for _ in range(4)))
     """)
     assert done.stdout == "1000\n"
     assert done.stderr.count("cannot write the event log") == 1

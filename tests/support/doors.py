@@ -29,6 +29,8 @@ def every_door(among=DOORS, *, or_only):
 def command(door, options, input, output):
     if door == "rdd":
         return [*THRESHER, "submit", *options, PROGRAMS / "with_rdds.py", input, output]
+    if door == "many_partitions":
+        return [*THRESHER, "submit", *options, PROGRAMS / "with_many_partitions.py", input, output]
     if door == "job":
         return [sys.executable, PROGRAMS / "with_job.py", *options, input, output]
     if door == "mrjob":
