@@ -3,6 +3,7 @@
 import errno
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from xxhash import xxh3_64_intdigest
@@ -27,7 +28,8 @@ class SpillFile:
 
     def __del__(self) -> None:
         if hasattr(self, "_file"):
-            self._file.close()
+            with suppress(OSError):  # what a full disk refused has been reported, and is of no more use
+                self._file.close()
 
     def write(self, column: Column) -> tuple[int, int, int]:
         if os.getpid() != self._maker:
