@@ -23,12 +23,12 @@ _GOLDEN = 0.618034
 _USUAL_SWITCH, _SHORT_SWITCH = 0.005, 0.00025
 # This thread's processor time, as a share of the tasks'. Above the first, as on an overloaded machine, it samples less
 # often. It also wakes once in each switch interval while native code holds the lock, so above the second, that is long.
-_USUAL_COST, _MOST_COST = 0.007, 0.015
+_USUAL_COST, _MOST_COST = 0.005, 0.01
 # A task that used less than this share of a core since the last sample is waiting.
 _LEAST_WORK = 0.1
 _MOST_FRAMES = 64
 # Seconds of work that are counted in advance, so that the first samples are not held back.
-_HEAD_START = 0.2
+_HEAD_START = 0.5
 
 
 class Sampler:
