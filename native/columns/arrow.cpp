@@ -93,6 +93,15 @@ nb::bytes blank_bytes(size_t size, char*& data) {
     return made;
 }
 
+nb::bytes widened(nb::handle data, size_t start, size_t count) {
+    BytesView buffer(data);
+    const char* from = values_in(buffer, start, count, 4);
+    char* to;
+    nb::bytes made = blank_bytes(8 * count, to);
+    for (size_t i = 0; i < count; ++i) store(to + 8 * i, int64_t(load<int32_t>(from + 4 * i)));
+    return made;
+}
+
 nb::list buffers(const Column& column) {
     nb::list found;
     char* to;
@@ -135,6 +144,7 @@ std::optional<nb::bytes> decimal_buffer(const Column& column, int64_t exponent) 
 
 const Bindings bindings("arrow", [](nb::module_& m) {
     m.def("numbers", numbers);
+    m.def("widened", widened);
     m.def("bits", bits);
     m.def("texts", texts);
     m.def("lists", lists);

@@ -85,7 +85,7 @@ public:
                 const char* const after = ++at;
                 if (at < end && *at != delimiter_) at = find(at, end, delimiter_);
                 // With text after them, the quotes are part of the text, unless they have taken in other lines.
-                if (is_blank({after, at})) cells.push_back(inside.empty() ? empty_text() : doubled ? undouble(inside) : inside);
+                if (is_blank({after, at})) cells.push_back(unquoted(inside, doubled));
                 else if (has_line_break(inside)) return false;
                 else cells.push_back({start, at});
             } else {
@@ -96,20 +96,16 @@ public:
         }
     }
 
-    // With `nulls`, a cell that is empty and not quoted is None.
-    Column finish(bool nulls) {
+    Column finish() {
         Column texts = make_column(Kind::Str, std::move(cells));
         texts.text = copies_ ? Buffer::holding({lines_.text, copies_}) : lines_.text;
         texts.ascii = lines_.ascii;
-        if (!nulls) return texts;
-        Column present = make_column(Kind::Bool, texts.size);
-        std::ranges::transform(texts.values<Text>(), present.data,
-                               [quoted = empty_text().data()](Text cell) { return !cell.empty() || cell.data() == quoted; });
-        return make_optional(present, std::move(texts));
+        return texts;
     }
 
 private:
-    Text undouble(Text text) {
+    Text unquoted(Text text, bool has_doubled_quotes) {
+        if (!has_doubled_quotes) return text.empty() ? empty_text() : text;
         if (!copies_) {
             size_t bytes = 0;
             for (Text line : lines_.values<Text>()) bytes += line.size();
@@ -127,7 +123,7 @@ private:
     char* free_ = nullptr;
 };
 
-nb::tuple cut_rows(const Column& lines, char delimiter, size_t width, bool spaced, bool quotes, bool doubts, bool nulls) {
+nb::tuple cut_rows(const Column& lines, char delimiter, size_t width, bool spaced, bool quotes, bool doubts) {
     Cutter cutter(expect(lines, Kind::Str), delimiter, spaced, quotes);
     Array<Text>& cells = cutter.cells;
     cells.reserve(std::min(lines.size * width, size_t{1} << 18) + 65);
@@ -141,11 +137,13 @@ nb::tuple cut_rows(const Column& lines, char delimiter, size_t width, bool space
         const char* problem = nullptr;
         if (!cutter.cut_plain(line)) {
             if (!cutter.cut_quoted(line)) problem = "open";
-            else if (doubts && has_line_break(line) && lines_are_rows(line, delimiter, cells.size() - start)) problem = "stray";
+            else if (doubts && has_line_break(line) && lines_are_rows(line, delimiter, cells.size() - start))
+                problem = "stray";
         }
         size_t count = cells.size() - start;
         // Spreadsheets pad every row to the widest that they have seen.
-        if (width && count > width && std::all_of(&cells[start + width], cells.end(), [](Text cell) { return is_blank(cell); }))
+        auto is_padding = [](Text cell) { return is_blank(cell); };
+        if (width && count > width && std::all_of(&cells[start + width], cells.end(), is_padding))
             cells.resize(start + (count = width));
         if (cells.size() > UINT32_MAX) throw std::overflow_error("too many cells for one batch");
         ranges[row] = {uint32_t(start), uint32_t(count)};
@@ -154,12 +152,22 @@ nb::tuple cut_rows(const Column& lines, char delimiter, size_t width, bool space
         if (problem) bad.append(nb::make_tuple(row, problem));
         else good.push_back(int64_t(row));
     }
-    return nb::make_tuple(make_list(std::move(ranges), cutter.finish(nulls)), make_column(Kind::Int, std::move(good)), bad);
+    return nb::make_tuple(make_list(std::move(ranges), cutter.finish()), make_column(Kind::Int, std::move(good)), bad);
+}
+
+// An empty cell that had quotes is the one Text that does not point into its row.
+Column with_nulls(const Column& cells) {
+    auto is_present = [quoted = empty_text().data()](Text cell) { return !cell.empty() || cell.data() == quoted; };
+    if (std::ranges::all_of(expect(cells, Kind::Str).values<Text>(), is_present)) return cells;
+    Column present = make_column(Kind::Bool, cells.size);
+    std::ranges::transform(cells.values<Text>(), present.data, is_present);
+    return make_optional(present, cells);
 }
 
 const Bindings bindings("tables", [](nb::module_& module) {
     module.def("cut_rows", cut_rows, "lines"_a, "delimiter"_a, "width"_a = 0, nb::kw_only(), "spaced"_a = false,
-               "quotes"_a = true, "doubts"_a = false, "nulls"_a = false);
+               "quotes"_a = true, "doubts"_a = false);
+    module.def("with_nulls", with_nulls);
 });
 
 }  // namespace

@@ -23,8 +23,8 @@ public:
             case Kind::Str: return string(column.values<Text>()[at]);
             case Kind::Optional: return column.data[at] ? row(column.child(), at) : out.append("null");
             case Kind::Float:
-                if (double number = column.values<double>()[at]; std::isfinite(number)) return kernels::write_float(number, out);
-                break;
+                if (!std::isfinite(column.values<double>()[at])) break;
+                return kernels::write_float(column.values<double>()[at], out);
             case Kind::Tuple: return each('[', column.children.size(), [&](size_t i) { row(column.children[i], at); });
             case Kind::List: {
                 const Range range = column.values<Range>()[at];
@@ -128,7 +128,8 @@ private:
             if (size_t letter = Text("\"\\\b\f\n\r\t").find(byte); letter != Text::npos) {
                 out.append({std::array{'\\', "\"\\bfnrt"[letter]}.data(), 2});
             } else {
-                out.append({std::array{'\\', 'u', '0', '0', char('0' + byte / 16), "0123456789abcdef"[byte % 16]}.data(), 6});
+                out.append(byte < 16 ? "\\u000" : "\\u001");
+                *out.extend(1) = "0123456789abcdef"[byte % 16];
             }
         }
         out.append(text.substr(done));

@@ -8,6 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.storage import DEFAULTS, make_files, read, runtime_for
 
+from thresher._core.lines import Splitter
+from thresher._core.tables import RowFinder
 from thresher._formats.csv.reading import csv_source, open_table
 from thresher._formats.json_lines.reading import json_lines_source
 from thresher._formats.parquet.reading import parquet_source
@@ -213,6 +215,22 @@ def test_a_split_never_cuts_a_quoted_line_break(folder, rows, delimiter, end):
     path = make_files(folder, {"f": text}) / "f"
     for count in (1, 2, 3, 7, len(text)):
         assert read(open_table(path, DEFAULTS, min_partitions=count, delimiter=delimiter, header=True).rows) == rows
+
+
+@given(st.text('"", ,a\n\r', max_size=200), st.booleans(), st.booleans(), st.integers(3, 70))
+def test_the_scan_for_splits_sees_the_rows_that_a_reader_sees(text, spaced, marked, block):
+    data = ("\ufeff" * marked + text).encode()
+    splitter = Splitter(separator=b", " if spaced else b",", strip_bom=True)
+    splitter.space()[: len(data)] = data
+    for count in (len(data), 0):
+        splitter.advance(count)
+    starts = splitter.offsets(splitter.take()).tolist()[1:]
+    finder = RowFinder(",", spaced, True, range(len(data)))
+    for at in range(0, len(data), block):
+        finder.feed(data[at : at + block])
+    # Until the next block, a CR may be half of a CRLF.
+    expected = [start for start in starts if start % block or data[start - 1] == 10]
+    assert [start for start in finder.starts if start < len(data)] == expected
 
 
 def test_a_large_table_is_split(tmp_path):

@@ -29,7 +29,8 @@ CHAINS = {
 }
 ODD_JSON = [
     '{"k": "a\\"\\u00e9\\ud83d\\ude00", "v": 1, "x": null}',
-    '{"k": "\\ud800", "v": 1, "x": 0}',
+    '{"k": "a", "v": 1, "x": "\\ud800"}',
+    '{"k": 5, "v": 1, "x": null}',
     '{"k": "a", "v": 0.5, "x": [1, "a", {"b": []}]}',
     '{"k": "a", "v": 123456789012345678901234567890, "x": NaN}',
     '{"k": "a", "v": {"n": 1}, "x": 1e999}',
@@ -57,7 +58,7 @@ def lifted(source, steps):
 @pytest.mark.parametrize("folder", ["", "v=7/day=a%22b", "day=1"])
 def test_odd_lines_of_json(tmp_path, chain, folder):
     lines = [json.dumps({"k": f"k{n % 7}", "v": n, "x": None}) for n in range(ROWS)]
-    lines[300:3300:300] = ODD_JSON
+    lines[300:3600:300] = ODD_JSON
     (tmp_path / folder).mkdir(parents=True, exist_ok=True)
     (tmp_path / folder / "f").write_text("\n".join(lines))
     defaults = {"": {}, "day=1": {"day": 1}}.get(folder, {"v": 7, "day": 'a"b'})
@@ -67,7 +68,7 @@ def test_odd_lines_of_json(tmp_path, chain, folder):
     ]
     found, share = lifted(json_lines_source(tmp_path, DEFAULTS), CHAINS[chain])
     assert repr(found) == repr(list(interpret(CHAINS[chain], rows)))
-    assert share > 0.8
+    assert share > 0.9
 
 
 def test_keys_that_half_the_lines_lack_are_lifted(tmp_path):

@@ -1,9 +1,24 @@
 """Between columns and the text of CSV and JSON. See `native/tables`."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, final
+
+from typing_extensions import Buffer
 
 from thresher._core import Column
+
+@final
+class RowFinder:
+    """Feed it a CSV file from its start until it is `done`, or the file ends."""
+
+    def __init__(self, delimiter: str, spaced: bool, quotes: bool, targets: Sequence[int], /) -> None:
+        """The `targets` are ascending offsets."""
+    def feed(self, data: Buffer, /) -> None: ...
+    @property
+    def done(self) -> bool: ...
+    @property
+    def starts(self) -> list[int]:
+        """The offset of a row that starts soon after each target, without repeats. The last may be the file's end."""
 
 def cut_rows(
     lines: Column,
@@ -13,15 +28,17 @@ def cut_rows(
     spaced: bool = False,
     quotes: bool = True,
     doubts: bool = False,
-    nulls: bool = False,
 ) -> tuple[Column, Column, list[tuple[int, Literal["open", "stray", "width"]]]]:
     """A list of cells for each row, the indexes of the good rows, and those of the bad ones. Blank rows are neither.
 
     A bad row has a quote that is left open, or another `width` than the one given, if any. With `doubts`, so is a row
     whose lines would be rows themselves if its quotes were stray ones. Empty cells past `width` are dropped.
 
-    With `spaced`, spaces at the start of a cell are dropped. With `nulls`, an empty cell with no quotes is None.
+    With `spaced`, spaces at the start of a cell are dropped.
     """
+
+def with_nulls(cells: Column, /) -> Column:
+    """Some of the cells of `cut_rows`, not copied since, with None for each that was empty and had no quotes."""
 
 def join_rows(fields: Sequence[Column], delimiter: str, special: str, *, quote_empty: bool, quote_blank: bool) -> bytes:
     """LF-ended rows, from columns of str or None. A cell is quoted if it holds one of the `special` characters.

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 from thresher import _core
@@ -26,7 +27,7 @@ from thresher._storage.reading import read_lines
 from thresher.errors import InputError
 
 _SAMPLE_LINES = 1000
-_SAVED_SAMPLE_LINES = 20  # our own parts start with their header, and quote whatever could mislead
+_SHORT_SAMPLE_LINES = 20  # where little is left to find, as in our own parts
 _SAMPLE_BYTES = 4 << 20
 _NUMBER = re.compile(r"\s*[-+$€£(]*\.?\d").match
 _YEAR = re.compile(r"\s*(19|20)\d\d\s*").fullmatch
@@ -52,15 +53,15 @@ class Layout(NamedTuple):
     width: int = 0
     start: int = 0  # the rows from this offset on are data
     titles: Sequence[str] = ()  # the rows above the header that were not empty
+    # If the header is the first line: that line, and the `saved_format` of its file.
+    opening: tuple[str, str | None] | None = None
 
     @property
     def dialect(self) -> Dialect:
         return TABLES._replace(separator=(self.delimiter + " " * self.spaced).encode() if self.quotes else None)
 
-    def cut(self, lines: Column, nulls: bool = False) -> tuple[Column, Column, Sequence[tuple[int, str]]]:
-        return cut_rows(
-            lines, self.delimiter, self.width, spaced=self.spaced, quotes=self.quotes, doubts=self.doubts, nulls=nulls
-        )
+    def cut(self, lines: Column) -> tuple[Column, Column, Sequence[tuple[int, str]]]:
+        return cut_rows(lines, self.delimiter, self.width, spaced=self.spaced, quotes=self.quotes, doubts=self.doubts)
 
     def describe(self, problem: str, line: str, fields: int) -> str:
         """What is wrong with a row that `cut` found bad."""
@@ -80,11 +81,15 @@ def normal_name(name: str) -> str:
     return " ".join(name.split()).casefold()
 
 
-def find_layout(split: FileSplit, settings: Settings, options: Options) -> Layout | None:
-    """From the top of the split's file; None if it has no rows."""
+def find_layout(split: FileSplit, settings: Settings, options: Options, like: Layout | None = None) -> Layout | None:
+    """From the top of the split's file; None if it has no rows. It is `like` another's that starts with its header."""
     saved = saved_format(split)
+    if like and like.opening:
+        texts, starts = _head(split, settings, like.dialect, 1, lambda *invalid: None)
+        if texts and starts[0] == 0 and (texts[0], saved) == like.opening:
+            return like
     usual = "\t" if re.search(r"(?i)\.(tsv|tab)(\.\w+)?$", str(split)) else ","
-    sampled = _SAVED_SAMPLE_LINES if saved else _SAMPLE_LINES
+    sampled = _SHORT_SAMPLE_LINES if saved or (like and not options.header) else _SAMPLE_LINES
     lines = _head(split, settings, TABLES._replace(invalid_bytes="replace"), sampled)[0].tolist()
     declared = re.fullmatch(r'(?i)"?sep=([^"])"?[\t,;|]*', lines[0]) if lines and not saved else None
     delimiter, spaced = options.delimiter or (declared and check_delimiter(declared[1])), False
@@ -126,15 +131,16 @@ def find_layout(split: FileSplit, settings: Settings, options: Options) -> Layou
     top = 0 if saved else _header_row(table, places, width, options, split, is_guess=not declared)
     check_bytes_above(places[top])
     start = starts[places[top]] + 1
+    layout = layout._replace(start=start, opening=(texts[0], saved) if start == 1 else None)
     if saved:
-        return layout._replace(header=table[0], width=len(table[0]), start=start)
+        return layout._replace(header=table[0], width=len(table[0]))
     if len(table[top]) == 1 < width and not options.delimiter and not declared and delimiter != usual:
         return find_layout(split, settings, options._replace(delimiter=usual))  # it was part of one column's text
     # Spreadsheets pad every row to the widest they have seen.
     width = max(_filled(table[top]), min(len(table[top]), max(map(_filled, table[top:]))), 1)
     header = [name.strip() or f"_c{index}" for index, name in enumerate(table[top][:width])]
     titles = [delimiter.join(row[: _filled(row)]) for row in table[:top]]
-    return layout._replace(header=header, width=width, start=start, titles=titles)
+    return layout._replace(header=header, width=width, titles=titles)
 
 
 def _head(
@@ -168,8 +174,9 @@ def _header_row(
 ) -> int:
     """The index of the header. `places` number the rows with the blank ones counted."""
     names = set(map(normal_name, options.names))
-    if named := [at for at, row in enumerate(table) if names and names <= set(map(normal_name, row))]:
-        return next((at for at in named if _filled(table[at]) >= width), named[0])
+    named = (at for at, row in enumerate(table if names else ()) if names <= set(map(normal_name, row)))
+    if (first := next(named, None)) is not None:
+        return next((at for at in chain([first], named) if _filled(table[at]) >= width), first)
 
     # A title is a row of one cell, a comment, or any narrow row with a blank one between it and the table.
     widths = list(map(_filled, table))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -12,7 +13,7 @@ from typing import NamedTuple
 from thresher import _core
 from thresher._core import Column, RecordType
 from thresher._core import kernels as k
-from thresher._core.tables import unescape_formulas
+from thresher._core.tables import RowFinder, unescape_formulas, with_nulls
 from thresher._formats.csv import formulas
 from thresher._formats.csv.delimiters import check_delimiter
 from thresher._formats.csv.layout import Layout, Options, find_layout, normal_name
@@ -24,10 +25,11 @@ from thresher._formats.text import setting_aside
 from thresher._plan.dataset import Source
 from thresher._plan.runtime import Runtime
 from thresher._records import Chunk, Chunks
-from thresher._records.chunks import LazyRecords
+from thresher._records.chunks import BATCH_BYTES, LazyRecords
 from thresher._settings import Settings
 from thresher._storage import FileSplit, InputFile, is_local, list_files, reading, splits
 from thresher._storage.listing import Paths
+from thresher._storage.streams import StoredBytes
 from thresher.errors import InputError, UsageError
 
 
@@ -59,11 +61,12 @@ class Table(NamedTuple):
 class _File(NamedTuple):
     split: FileSplit
     layout: Layout
+    header: list[str] | None  # with no escapes
     constants: dict[str, str | None]  # the columns that only its folders have
 
     @property
     def names(self) -> list[str]:
-        return [*(self.layout.header or (f"_c{at}" for at in range(self.layout.width))), *self.constants]
+        return [*(self.header or (f"_c{at}" for at in range(self.layout.width))), *self.constants]
 
 
 class _Rows(NamedTuple):
@@ -75,9 +78,12 @@ class _Rows(NamedTuple):
     # For each of the table's columns, its index among the cells, or its one value.
     places: Sequence[int | str | None]
 
-    def field(self, at: int) -> Column:
-        place = self.places[at]
-        return k.item_at(self.cells, Column([place]))[0] if type(place) is int else _core.repeat(place, len(self.cells))
+    def field(self, at: int, nulls: bool = False) -> Column:
+        """With `nulls`, a cell that is empty and not quoted is None."""
+        if not isinstance(place := self.places[at], int):
+            return _core.repeat(place if nulls else place or "", len(self.cells))
+        cells = k.item_at(self.cells, Column([place]))[0]
+        return with_nulls(cells) if nulls else cells
 
 
 class _Files:
@@ -96,26 +102,29 @@ class _Files:
         """None if the split's file has no rows."""
         in_folders = self._folders.texts(split)
         own = [name for name in self._options.names if normal_name(name) not in map(normal_name, in_folders)]
-        if not (layout := find_layout(split, settings, self._options._replace(names=own))):
+        if not (
+            layout := find_layout(split, settings, self._options._replace(names=own), self.first and self.first.layout)
+        ):
             return None
         if layout.header is None and self.first:
             layout = layout._replace(width=self.first.layout.width, spaced=self.first.layout.spaced)
-        layout = layout._replace(header=formulas.unescaped_header(layout.header, split, settings))
-        taken = set(map(normal_name, layout.header or ()))
-        return _File(split, layout, {name: text for name, text in in_folders.items() if normal_name(name) not in taken})
+        header = formulas.unescaped_header(layout.header, split, settings)
+        taken = set(map(normal_name, header or ()))
+        return _File(
+            split, layout, header, {name: text for name, text in in_folders.items() if normal_name(name) not in taken}
+        )
 
     def _open_unless_ignored(self, file: InputFile, settings: Settings) -> _File | None:
         with suppress(*ignored_failures(settings)):
             return self.open(FileSplit.all_of(file), settings)
         return None
 
-    def read(self, split: FileSplit, runtime: Runtime, nulls: bool = False) -> Iterator[_Rows]:
-        """With `nulls`, a cell that is empty and not quoted is None."""
+    def read(self, split: FileSplit, runtime: Runtime) -> Iterator[_Rows]:
         settings, report = runtime.settings, runtime.report
         if not (file := self.open(split, settings)):
             return
         layout = file.layout
-        own = [*range(layout.width), *(text if nulls else text or "" for text in file.constants.values())]
+        own = [*range(layout.width), *file.constants.values()]
         places = [own[at] for at in self._order(file)]
         if layout.titles and not split.start:
             text = f"skipped what stands above the header of {split}: {' / '.join(layout.titles)[:200]!r}"
@@ -127,7 +136,7 @@ class _Files:
             assert starts is not None
             if above := bisect_left(starts, layout.start) if starts[0] < layout.start else 0:
                 lines, starts = lines.slice(above, len(lines)), starts.slice(above, len(lines))
-            cells, good, bad = layout.cut(lines, nulls)
+            cells, good, bad = layout.cut(lines)
             for row, problem in bad:
                 reject(lines[row], starts[row], layout.describe(problem, lines[row], len(cells[row])), split, runtime)
             if len(good) < len(lines):
@@ -157,19 +166,21 @@ class _Files:
         """
         goal = max(1, sum(file.size for file in files) // max(wanted, 1))
         for file in (file for file in files if file.size):
-            targets = splits.even_starts(file.size, min(goal, file.block_size) if is_local(file.path) else goal)[:0:-1]
+            targets = splits.even_starts(file.size, min(goal, file.block_size) if is_local(file.path) else goal)[1:]
             starts = [0]
             is_cut = targets and splits.can_split(file.path, settings, TABLES)
             if is_cut and (opened := self._open_unless_ignored(file, settings)):
-                first = opened.layout.start
-                for offsets in reading.line_starts(file, settings, opened.layout.dialect):
-                    while targets and offsets[len(offsets) - 1] >= (target := max(targets[-1], first)):
-                        targets.pop()
-                        start = offsets[bisect_left(offsets, target)]
-                        starts += [start] * (start > starts[-1])
-                    if not targets:
-                        break
+                starts += _row_starts(file, settings, opened.layout, targets)
             yield from splits.cut_file(file, starts, settings, aligned=True)
+
+
+def _row_starts(file: InputFile, settings: Settings, layout: Layout, targets: list[int]) -> list[int]:
+    finder = RowFinder(layout.delimiter, layout.spaced, layout.quotes, targets)
+    block = memoryview(bytearray(BATCH_BYTES))
+    with io.BufferedReader(StoredBytes(file, settings, 0, file.size)) as stream:
+        while not finder.done and (count := stream.readinto(block)):
+            finder.feed(block[:count])
+    return [start for start in finder.starts if start < file.size]
 
 
 def _counted(records: Column | LazyRecords, starts: Column, runtime: Runtime) -> Chunk:
@@ -234,7 +245,7 @@ class _DictReader(FileReader):
         self.sample = [] if types else [dict.fromkeys(indexes, "")]
 
     def read(self, split: FileSplit, runtime: Runtime) -> Chunks:
-        for rows in self._files.read(split, runtime, nulls=bool(self._types)):
+        for rows in self._files.read(split, runtime):
             if self._types:
                 yield _counted(*self._typed(rows, split, runtime), runtime)
             else:
@@ -245,7 +256,7 @@ class _DictReader(FileReader):
         fields = []
         problems: dict[int, str] = {}
         for name, at in self._indexes.items():
-            values, misfits = parse_cells(rows.field(at), self._types.get(name, Type("string")))
+            values, misfits = parse_cells(rows.field(at, nulls=True), self._types.get(name, Type("string")))
             fields.append(values)
             for row, misfit in misfits.items():
                 problems.setdefault(row, f"the column {name!r} cannot hold {misfit.value!r:.100} ({misfit.reason})")

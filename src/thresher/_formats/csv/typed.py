@@ -64,7 +64,6 @@ def parse_cells(cells: Column, kind: Type) -> tuple[Column, dict[int, Misfit]]:
 
     A kernel reads the usual spellings, and Python only the cells that it misses.
     """
-    cells = k.narrowest(cells)
     texts = cells.children[0] if cells.kind == "optional" else cells
     values, missed = cells, _core.arange(0, len(cells))
     if texts.kind == "str" and (kernel := _KERNELS.get(kind.name)):

@@ -17,15 +17,19 @@ _STRING, _INT, _FLOAT, _BOOL, _NULL, _OBJECT, _ARRAY = range(7)
 # Fewer rows than this cost less as Python objects than as a column of their own.
 _SHORTEST_COLUMN = 64
 _SAMPLED_ROWS = 5
+_RARE = 200  # in fewer than one of this many rows
 
 
 def object_runs(lines: Column, defaults: Mapping[str, Any]) -> Iterator[LazyRecords | range]:
-    """The dicts of each long run of lines with the usual keys, and the indexes of the lines in between.
+    """The dicts of each long run of lines with the usual keys and types, and the indexes of the lines in between.
 
     Each dict gets those of the `defaults` that it lacks.
     """
     members, _ = k.json_members(lines)  # a line that is missed has none
-    keys, odd = _usual_keys(members)
+    keys, usual = _usual_keys(members)
+    for at in range(len(keys)):
+        usual = _without_rare_kinds(usual, k.json_kinds(k.item_at(members, Column([2 * at + 1]))[0]))
+    odd = k.rows_where(k.negate(usual))
     done = start = 0
     for stop in [*odd, len(lines)] if keys else ():
         if stop - start >= min(_SHORTEST_COLUMN, len(lines)):
@@ -39,13 +43,20 @@ def object_runs(lines: Column, defaults: Mapping[str, Any]) -> Iterator[LazyReco
 
 
 def _usual_keys(members: Column) -> tuple[tuple[str, ...], Column]:
-    """Those of most rows, in their order, and the rows with others. None count if one is there twice."""
+    """Those of most rows, in their order, and which rows have them. None count if one is there twice."""
     sample = (tuple(members[row * len(members) // _SAMPLED_ROWS][::2]) for row in range(_SAMPLED_ROWS))
     [(keys, _)] = Counter(sample).most_common(1)
     same = k.equal(k.length(members), Column([2 * len(keys)]))
     for at, key in enumerate(keys):
         same = k.both(same, k.equal(k.item_at(members, Column([2 * at]))[0], Column([key])))
-    return keys if len(set(keys)) == len(keys) else (), k.rows_where(k.negate(same))
+    return keys if len(set(keys)) == len(keys) else (), same
+
+
+def _without_rare_kinds(usual: Column, kinds: Column) -> Column:
+    """One value of another type would leave its whole field with no native column."""
+    same = k.either(k.equal(kinds, kinds.slice(len(kinds) // 2, len(kinds) // 2 + 1)), k.equal(kinds, Column([_NULL])))
+    others = len(k.rows_where(k.both(usual, k.negate(same))))
+    return k.both(usual, same) if 0 < others * _RARE < len(kinds) else usual
 
 
 class _Dicts(LazyRecords):
@@ -89,6 +100,6 @@ def _values_of_kind(texts: Column, kind: int) -> Column | None:
     if kind == _ARRAY:
         return k.pack(k.layout(values), _values(arrow.items(values)))
     if kind == _OBJECT:
-        keys, odd = _usual_keys(values)
-        return _Dicts(values, keys, {}).column() if keys and not odd else None
+        keys, usual = _usual_keys(values)
+        return _Dicts(values, keys, {}).column() if keys and not k.rows_where(k.negate(usual)) else None
     return values

@@ -55,25 +55,31 @@ def to_column(array: Any, kind: Type) -> Column:
     return k.optionals(values, buffers.bits(array.buffers()[0], array.offset, len(array)))
 
 
+def _wide(array: Any, bits: int, count: int) -> tuple[Any, int]:
+    """An array's values or offsets in 64 bits, and the index of the first. A cast would import `pyarrow.compute`."""
+    data = array.buffers()[1]
+    return (data, array.offset) if bits == 64 else (buffers.widened(data, array.offset, count), 0)
+
+
 def _scalar_column(array: Any, kind: Type) -> Column:
     arrow, count = array.type, len(array)
 
     def numbers(array: Any, name: Any = "int") -> Column:
-        return buffers.numbers(name, array.buffers()[1], array.offset, count)
+        return buffers.numbers(name, *_wide(array, array.type.bit_width, count), count)
 
     if kind.name == "boolean":
         return buffers.bits(array.buffers()[1], array.offset, count)
-    if types.is_integer(arrow) or types.is_floating(arrow):
-        name = "int" if types.is_integer(arrow) else "float"
-        return numbers(_as(array, _NATURAL[name]), name)
+    if types.is_integer(arrow):
+        return numbers(array if kind.name == "int" else _as(array, _NATURAL["int"]))
+    if types.is_floating(arrow):
+        return numbers(_as(array, _NATURAL["float"]), "float")
     if kind.name in ("string", "binary"):
-        text: Any = "str" if kind.name == "string" else "bytes"
-        array = _as(array, _NATURAL[text])
-        _, offsets, data = array.buffers()
-        return buffers.texts(text, offsets, data or b"", array.offset, count)
+        offsets, start = _wide(array, 64 if arrow in (_NATURAL["str"], _NATURAL["bytes"]) else 32, count + 1)
+        return buffers.texts(
+            "str" if kind.name == "string" else "bytes", offsets, array.buffers()[2] or b"", start, count
+        )
     if kind.name == "date":
-        days = _as(array, pyarrow.date32()).view(pyarrow.int32()).cast(pyarrow.int64())
-        return _core.records(RecordType("date"), [numbers(days)])
+        return _core.records(RecordType("date"), [numbers(_as(array, pyarrow.date32()))])
     if kind.name == "timestamp_ntz":
         return _core.records(RecordType("datetime"), [numbers(_as(array, _NATURAL["datetime"]))])
     if kind.name == "timestamp_ltz" and arrow.tz in _UTC:
@@ -108,8 +114,7 @@ def _nested_column(array: Any, kind: Type) -> Column:
         size = array.type.list_size
         offsets, start = buffers.buffers(_core.arange(array.offset * size, len(array) + 1, size))[0], 0
     else:
-        wide = _as(array.offsets, pyarrow.int64())
-        offsets, start = wide.buffers()[1], wide.offset
+        offsets, start = _wide(array, 64 if types.is_large_list(array.type) else 32, len(array) + 1)
     if kind.name == "array":
         lists = buffers.lists(offsets, to_column(array.values, kind.parts[0]), start, len(array))
         if kind.container == "set":
