@@ -80,6 +80,19 @@ Column pack_where(const Column& layout, const Column& items, const Column& mask)
     return make_list(std::move(ranges), gather(items, rows));
 }
 
+// True for each item up to and including the first of its list that `mask` picks.
+Column until_first(const Column& layout, const Column& mask) {
+    Column reached = make_column(Kind::Bool, mask.size);
+    for (Range range : ranges_over(layout, expect(mask, Kind::Bool))) {
+        uint8_t goes_on = 1;
+        for (size_t at = range.start; at < size_t{range.start} + range.size; ++at) {
+            reached.values<uint8_t>()[at] = goes_on;
+            goes_on &= !mask.values<uint8_t>()[at];
+        }
+    }
+    return reached;
+}
+
 Column pack_chained(const Column& layout, const Column& lists) {
     auto outer = ranges_over(layout, lists), inner = expect(lists, Kind::List).values<Range>();
     auto size_at = [&](size_t row) {
@@ -210,6 +223,7 @@ const Bindings bindings("kernels", [](nb::module_& m) {
     m.def("owners", owners);
     m.def("pack", pack);
     m.def("pack_where", pack_where);
+    m.def("until_first", until_first);
     m.def("pack_chained", pack_chained);
     m.def("lists_of", lists_of);
     m.def("empty_unless", empty_unless);

@@ -10,7 +10,7 @@ from support.functions import PRELUDE, ROW, Writer, odd_value, value
 from support.lifting import compare, outcome, steps_of
 
 from thresher._core import Column
-from thresher._lift import interpret
+from thresher._lift import chain, interpret
 
 # Of all cases, the share in which kernels ran every step; and in those, the share of the records that they did.
 LIFTED_CASES = 0.7
@@ -58,6 +58,8 @@ def check(seed, tally):
     bad = [row for row, bad in zip(rows, raises, strict=True) if bad]
     try:
         report = compare(steps, good, good[:1], [])
+        if "try:" in source:  # handlers are traced after the first misses
+            compare(steps, good, good, [*good[:3], *bad[:1]])
         for row in bad[:2]:
             compare(steps, [*good[:3], row, *good[3:5]])
         if seed % 3 == 0:
@@ -73,7 +75,8 @@ def check(seed, tally):
 
 
 @pytest.mark.parametrize("block", range(BLOCKS))
-def test_random_functions_mean_the_same_lifted(block):
+def test_random_functions_mean_the_same_lifted(block, monkeypatch):
+    monkeypatch.setattr(chain, "_MISSES_FOR_HANDLERS", 1)
     tally = Counter()
     for seed in range(block, cases(1200, 40_000), BLOCKS):
         check(seed, tally)

@@ -34,7 +34,7 @@ def verdicts(sample, *steps):
 def test_a_refusal_names_the_line_and_the_construct():
     line = noisy.__code__.co_firstlineno
     found, shape = explain_steps(steps_of(("map", str.strip), ("flatMap", noisy), ("map", len)), Column([""]))
-    assert found == [
+    assert [verdict[:4] for verdict in found] == [
         ("strip", "", True, ""),
         ("noisy", f"{__file__}:{line}", False, f"line {line + 2}: a call to print"),
         ("len", "", True, "if the types in its records allow"),

@@ -27,6 +27,8 @@ _GRAMMAR = {
         <record>.y; <dict>["y"]; <dict>.get("z", <int>); len(<dict>); operator.attrgetter("y")(<record>); int(<decimal>)
         <day>.year; <time>.month; <day>.day; <time>.hour; <time>.second; <time>.microsecond; <day>.weekday()
         <time>.isoweekday(); <time>.toordinal(); <lapse>.days; <lapse>.seconds; <lapse> // <lapse>
+        zlib.crc32(<str>.encode()); hash(<str>); bisect.bisect(EDGES, <int>); math.isqrt(<int>); first_long(<strs>)
+        until_negative(<ints>); struct.unpack(">hb", (<str> + "abc").encode()[:3])[0]
         Sale(<str>, <int>).twice; Sale(<str>).plus(<int>); Checked(<int>).half; named(**<dict>); PLACES[<str>[:1]].y
     """,
     "float": """
@@ -63,6 +65,9 @@ _GRAMMAR = {
         "{}{}".format(*<pair>); SECTION.match(<str>).group(1); <str>.encode().upper().strip().decode()
         <record>.x; <dict>["x"]; Row(x=<str>, count=1)["x"]; getattr(<record>, "x"); "{x}={y}".format(**<dict>)
         <time>.isoformat(); <day>.isoformat(); <time>.strftime(<pattern>); format(<day>, <pattern>)
+        hashlib.md5(<str>.encode()).hexdigest(); json.dumps(<any>, sort_keys=True); urllib.parse.quote(<str>)
+        urllib.parse.urlparse("http://" + <str>).netloc; unicodedata.normalize("NFD", <str>); hex(<int>)
+        str(urllib.parse.urlsplit("//a" + <str>).hostname); os.path.basename(<str>)
         format(<decimal>, ".1f"); "%s %s" % (<time>, <decimal>)
     """,
     "digits": """str(<int>); str(<float>); <str>[:2]; " 12 "; "1_0"; "٣"; "1e3"; "-" + str(abs(<int>))""",
@@ -74,6 +79,8 @@ _GRAMMAR = {
         <strs> + <strs>; list(map(str.upper, <strs>)); list(filter(None, <strs>)); list(reversed(<strs>))
         [piece for @ in <strs> for piece in <strs|str>]; [a + b for a, b in zip(<strs>, <strs>)]; [*<strs>, <str>]
         re.findall(WORD, <str>); re.split("[ ,]", <str>); re.split("[^a-zé]+", <str>); re.findall("a.", <str>)
+        next(csv.reader([<str>])); list(csv.reader(io.StringIO(<str>), delimiter=" ", quotechar="a"))[0]
+        next(csv.reader(<strs>, skipinitialspace=True)); list(collections.Counter(<strs>).keys())
         tokens(<str>); <str>.splitlines(); sorted(set(<strs>), key=len); list(pieces(<strs>))
     """,
     "ints": """
@@ -92,6 +99,7 @@ _GRAMMAR = {
     """,
     "pairs": """
         [(@, <int|str>) for @ in <strs>]; list(zip(<strs>, <ints>)); sorted(<pairs>); [<pair>]
+        list(collections.Counter(<strs>).items()); collections.Counter(<str>).most_common(2)
         sorted(<pairs>, key=lambda item: (-item[1], item[0])); [(b, a) for a, b in enumerate(<strs>)]
     """,
     "maybe": """<int> if <bool> else None; None if <bool> else <str>; WEIGHTS.get(<str>); <pair> if <bool> else None""",
@@ -185,6 +193,24 @@ _STATEMENTS = [
     ("A = <int>\nfor @ in <strs>:\n    if <bool|str>:\n        continue\n    A += <int|str>", "A:int"),
     ("A = <str>\nfor B in <strs>:\n    for @ in B:\n        A = A + <str|str>", "A:str"),
     ("A = 0\nfor @ in (1, 2, 3):\n    if <bool|int>:\n        break\n    A = A * 2 + <int|int>", "A:int"),
+    ("try:\n    A = <KIND>\nexcept (IndexError, ZeroDivisionError, KeyError):\n    A = <KIND>", "A:KIND"),
+    ("try:\n    A, B = <strs>\n    B = float(B)\nexcept ValueError as e:\n    A, B = '', 0.5", "A:str B:float"),
+    ("try:\n    A = [int(@) for @ in <strs>]\nexcept IndexError:\n    ...\nexcept Exception:\n    A = [0]", "A:ints"),
+    ("try:\n    if <bool>:\n        raise KeyError(<str>)\n    A = <int>\nexcept LookupError:\n    A = 0", "A:int"),
+    ("A = 0\ntry:\n    for @ in <strs>:\n        A += int(@)\nexcept:\n    A = -A\nelse:\n    A += 1", "A:int"),
+    (
+        "A = [0]\nfor @ in <ints>:\n    try:\n        A.append(9 // @)\n    except ArithmeticError:\n        pass",
+        "A:ints",
+    ),
+    ("A = <int>\ntry:\n    A = int(<maybe>)\nexcept TypeError:\n    A += 1\nfinally:\n    B = <str>", "A:int B:str"),
+    ("A = ['']\nfor @ in <strs>:\n    A.append(@)\n    if <bool|str>:\n        break\n    A += [<str|str>]", "A:strs"),
+    ("for @ in <ints>:\n    if <bool|int>:\n        A = <KIND|int>\n        break\nelse:\n    A = <KIND>", "A:KIND"),
+    (
+        "A = 0.5\nfor B in <strs>:\n    A += 1\n    for @ in B:\n        if <bool|str>:\n            break\n"
+        "        A += 0.1\n    if <bool>:\n        break",
+        "A:float",
+    ),
+    ("for @ in <strs>:\n    if <bool|str>:\n        ...", ""),
     ("A = dict(<dict>)\nA['y'] += <int>", "A:dict"),
     ("A = {**<dict>}\nB = A\nif <bool>:\n    A['x'] = <str>\n    A['z'] = 1", "B:dict"),
     ("A = <dict>\nB = [A, <dict>]\nA.update(y=<int>)\nA = B[0]", "A:dict"),
@@ -194,6 +220,7 @@ _STATEMENTS = [
 _VALUES = ("int", "float", "bool", "str", "strs", "ints", "floats", "pair", "pairs", "record", "dict")
 
 PRELUDE = r"""
+import bisect, csv, hashlib, io, os, struct, unicodedata, urllib.parse, zlib
 import collections, dataclasses, decimal, itertools, json, math, operator, re
 from datetime import UTC, date, datetime, timedelta, timezone
 from decimal import Decimal
@@ -202,6 +229,7 @@ from thresher import Row
 from thresher._lift import SplitOn
 tokens = SplitOn(" ,")
 LIMIT = 3
+EDGES = [0, 5, 10]
 STOP = frozenset(["a", "the", "é", "", "ab"])
 WEIGHTS = {"a": 1, "b": -2, "é": 3, "": 0}
 PUNCTUATION = str.maketrans("", "", ",.")
@@ -239,6 +267,19 @@ def total(numbers):
     for number in numbers:
         if number != 2:
             result += number
+    return result
+def first_long(texts):
+    for at, text in enumerate(texts):
+        for letter in text:
+            if letter == "b":
+                return at * 10 + len(text)
+    return -1
+def until_negative(numbers):
+    result = 0
+    for number in numbers:
+        result += 100 // (number + 3)
+        if number < 0:
+            return result + 1
     return result
 def pieces(texts):
     for text in texts:
@@ -295,7 +336,8 @@ class Writer:
         for _ in range(rng.randint(0, 2)):
             name, other, kind = self.fresh(), self.fresh(), rng.choice(_VALUES)
             statement = rng.choice([option for option in _STATEMENTS if depth or "..." not in option[0]])
-            inner = "\n    ".join(self.block(result, variables, depth - 1)) if "..." in statement[0] else ""
+            indent = re.search(r"(\n *)\.\.\.", statement[0])
+            inner = indent[1].join(self.block(result, variables, depth - 1)) if indent else ""
             rule, defined = (part.replace("A", name).replace("B", other).replace("KIND", kind) for part in statement)
             lines += self.fill(rule, variables, 1).replace("...", inner).split("\n")
             variables |= dict(item.split(":") for item in defined.split())

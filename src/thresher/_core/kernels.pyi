@@ -42,6 +42,10 @@ def dicts(lists_of_pairs: Column, /) -> Column: ...
 def narrowest(column: Column, /) -> Column:
     """The same values in the shape that unboxing them would give, as far as that costs little."""
 
+# csv.cpp
+
+def csv_fields(lines: Column, delimiter: int, quote: int, skip_spaces: bool, limit: int, /) -> _Partial: ...
+
 # json.cpp
 
 json_members: _PartialUnary
@@ -67,6 +71,7 @@ owners: _Unary
 items: _Binary
 pack: _Binary
 pack_chained: _Binary
+until_first: _Binary
 empty_unless: _Binary
 item_at: _PartialBinary
 

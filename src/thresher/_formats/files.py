@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 from thresher._core import Column
@@ -11,6 +11,7 @@ from thresher._plan.dataset import Source
 from thresher._plan.operator import Operator, Part
 from thresher._plan.runtime import Runtime
 from thresher._records import Chunks
+from thresher._records.chunks import Tracked
 from thresher._settings import Settings
 from thresher._storage import Dialect, FileSplit, InputFile, SplitGroup, list_files, reading, redact
 from thresher._storage.failures import DamagedInput, MissingInput
@@ -63,10 +64,9 @@ def file_source(paths: Paths, settings: Settings, reader: FileReader, cut: Cut, 
     return Source(f"{name} {shown}", reader, lambda: list(cut(list_files(locations, settings, listing))))
 
 
-def tracking(records: Iterable[Any], starts: Iterable[int], runtime: Runtime) -> Iterator[Any]:
+def tracking(records: Iterable[Any], starts: Iterable[int], runtime: Runtime) -> Tracked:
     """Keeps `runtime.position` at the start of the latest record."""
-    for runtime.position, record in zip(starts, records, strict=True):
-        yield record
+    return Tracked(records, starts if isinstance(starts, Column) else Column(starts), runtime)
 
 
 def reject(record: str, offset: int, problem: str, split: FileSplit, runtime: Runtime) -> None:

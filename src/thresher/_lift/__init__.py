@@ -9,24 +9,29 @@ of `operations` asks for. `segments` does that for a chain of steps, `program` r
 from thresher._lift.chain import run_steps
 from thresher._lift.folding import Folding, explain_folding, lift_folding
 from thresher._lift.neighbours import Member, Neighbours, Pipeline, TaskCode
-from thresher._lift.steps import ReadOnly, Step, StepKind, interpret
+from thresher._lift.running import Skipping
+from thresher._lift.steps import COUNTERS, ReadOnly, Step, StepKind, interpret
 from thresher._lift.tokens import SplitOn
-from thresher._lift.verdicts import Verdict, explain_steps
+from thresher._lift.verdicts import Verdict, as_it_ran, explain_steps, share_of
 
 __all__ = [
+    "COUNTERS",
     "Folding",
     "Member",
     "Neighbours",
     "Pipeline",
     "ReadOnly",
+    "Skipping",
     "SplitOn",
     "Step",
     "StepKind",
     "TaskCode",
     "Verdict",
+    "as_it_ran",
     "explain_folding",
     "explain_steps",
     "interpret",
     "lift_folding",
     "run_steps",
+    "share_of",
 ]

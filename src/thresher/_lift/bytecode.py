@@ -3,6 +3,7 @@
 import dis
 import operator
 import sys
+from bisect import bisect_left
 from collections.abc import Iterator
 from functools import lru_cache
 from types import CodeType
@@ -15,6 +16,14 @@ class Instruction(NamedTuple):
     name: str
     arg: Any
     line: int
+
+
+class Handler(NamedTuple):
+    """Where an exception goes, and how many values of the stack are kept under it."""
+
+    target: int
+    kept: int
+    padding: int
 
 
 def is_in(item: Any, container: Any) -> bool:
@@ -46,6 +55,7 @@ _UNARY = {
 _CONVERSIONS = (None, str, repr, ascii)
 _IGNORED = {
     "RESUME", "NOP", "NOT_TAKEN", "PRECALL", "EXTENDED_ARG", "MAKE_CELL", "COPY_FREE_VARS", "GET_YIELD_FROM_ITER",
+    "STOPITERATION_ERROR",
 }  # fmt: skip
 # These keep their argument, under another name.
 _RENAMED = {
@@ -82,6 +92,7 @@ _RENAMED = {
     "RETURN_VALUE": "return",
     "YIELD_VALUE": "yield",
     "RAISE_VARARGS": "raise",
+    "CHECK_EXC_MATCH": "matches",
     "IMPORT_NAME": "import",
     "JUMP_FORWARD": "jump",
     "JUMP_BACKWARD": "jump",
@@ -92,7 +103,6 @@ _RENAMED = {
 _JUMPS = {"jump", "jump_if_true", "jump_if_false", "loop", "yield_from"}
 _CONSTRUCTS = {
     "STORE_SLICE": "an assignment to a slice",
-    "DELETE_FAST": "del",
     "BEFORE_WITH": "a with statement",
     "LOAD_SPECIAL": "a with statement",
     "SET_UPDATE": "a set of constants",
@@ -103,17 +113,33 @@ LOOP_SLOTS = 2 if sys.version_info >= (3, 15) else 1
 POPS_LATER = sys.version_info >= (3, 12)
 
 
-@lru_cache(maxsize=512)
 def decode(code: CodeType) -> list[Instruction]:
     """The argument of a jump is an index into the list. What has no equivalent becomes "unsupported"."""
+    return _decode(code)[0]
+
+
+def handlers(code: CodeType) -> dict[int, Handler]:
+    """By the index of each instruction that has one."""
+    return _decode(code)[1]
+
+
+@lru_cache(maxsize=512)
+def _decode(code: CodeType) -> tuple[list[Instruction], dict[int, Handler]]:
     decoded: list[Instruction] = []
     index_of = {}
+    offsets: list[int] = []
     line = code.co_firstlineno
-    for raw in dis.get_instructions(code):
+    for raw in (whole := dis.Bytecode(code)):
         index_of[raw.offset] = len(decoded)
         line = (raw.positions and raw.positions.lineno) or line
         decoded += (Instruction(name, arg, line) for name, arg in _translate(raw, code))
-    return [item._replace(arg=index_of[item.arg]) if item.name in _JUMPS else item for item in decoded]
+        offsets += [raw.offset] * (len(decoded) - len(offsets))
+    covered = {
+        at: Handler(index_of[entry.target], entry.depth, entry.lasti)
+        for entry in whole.exception_entries  # type: ignore[attr-defined]
+        for at in range(bisect_left(offsets, entry.start), bisect_left(offsets, entry.end))
+    }
+    return [item._replace(arg=index_of[item.arg]) if item.name in _JUMPS else item for item in decoded], covered
 
 
 def _translate(raw: dis.Instruction, code: CodeType) -> Iterator[tuple[str, Any]]:
@@ -139,7 +165,7 @@ def _translate(raw: dis.Instruction, code: CodeType) -> Iterator[tuple[str, Any]
         yield "jump_if_false" if name.endswith(("FALSE", "NOT_NONE")) else "jump_if_true", value
     elif name in ("JUMP_IF_TRUE_OR_POP", "JUMP_IF_FALSE_OR_POP"):
         yield from [("copy", 1), (name.removesuffix("_OR_POP").lower(), value), ("pop", 1)]
-    elif name in ("POP_TOP", "END_FOR", "POP_ITER", "END_SEND"):
+    elif name in ("POP_TOP", "POP_EXCEPT", "END_FOR", "POP_ITER", "END_SEND"):
         yield "pop", -dis.stack_effect(raw.opcode)
     else:
         yield from _expand(name, number, raw, code)
@@ -176,6 +202,12 @@ def _expand(name: str, number: int, raw: dis.Instruction, code: CodeType) -> lis
             return [("copy", 1), ("attribute", raw.argval)]
         case "DELETE_ATTR":
             return [("unsupported", "del"), ("store_attribute", raw.argval)]
+        case "DELETE_FAST":
+            return [("load", raw.argval), ("pop", 1), null, ("store", raw.argval)]
+        case "PUSH_EXC_INFO":
+            return [null, ("swap", 2)]
+        case "RERAISE":
+            return [("raise", 1)]
         case "PUSH_NULL":
             return [null]
         case "GET_ITER":

@@ -47,17 +47,18 @@ class Captures:
     def attribute(self, owner: object, name: str) -> Value:
         """A plain method, or an attribute that is stored in a module, class or object rather than computed."""
         what = f"{name_of(owner)}.{name}"
-        if stored_attribute(owner, name) is MISSING:
+        if (value := stored_attribute(owner, name)) is MISSING:
             raise Unsupported(what)
+        is_method = callable(value) and not isinstance(value, type)
         if isinstance(owner, ModuleType):
             if not self._is_users(owner) and not libraries.is_constant(owner, name):
-                raise Unsupported(what)
+                raise Unsupported(f"a call to {what}" if callable(value) else what)
             return self._variable(what, (id(vars(owner)), name), lambda: stored_attribute(owner, name))
         effects = self._effects(what)
         classes = (owner if isinstance(owner, type) else type(owner)).__mro__
         is_passive = all(self._is_users(cls) or libraries.is_passive(cls) for cls in classes)
         if not is_passive or not effects.exposed.isdisjoint(map(id, [owner, *classes])):
-            raise Unsupported(f"{what}, which a function may change")
+            raise Unsupported(f"a call to {what}" if is_method else f"{what}, which a function may change")
         return self._guarded(what, lambda: stored_attribute(owner, name))
 
     def member(self, cls: type, name: str) -> Any:

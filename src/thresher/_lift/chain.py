@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -11,14 +11,17 @@ from thresher._core import kernels as k
 from thresher._lift.neighbours import Neighbours
 from thresher._lift.program import Program, TooLarge
 from thresher._lift.replay import rejoin_at_once, rejoin_lazily
+from thresher._lift.running import Running, Skipping
 from thresher._lift.segments import Records, Segment, lift
-from thresher._lift.steps import Step, interpret
+from thresher._lift.steps import Step
 from thresher._lift.values import Unsupported
-from thresher._lift.verdicts import first_of_tail, refusal
+from thresher._lift.verdicts import first_of_tail
 from thresher._records import Chunk, Chunks
-from thresher._records.chunks import BATCH_BYTES, BATCH_ROWS, EncodedRecords, LazyRecords
+from thresher._records.chunks import BATCH_BYTES, BATCH_ROWS, EncodedRecords, LazyRecords, Tracked
 from thresher._records.report import Report
 
+# Handlers slow the rows that do not need them, so they are traced only after this many misses, and one row in so many.
+_MISSES_FOR_HANDLERS, _ROWS_PER_MISS = 8, 200
 # Lifting stops at a step once most of at least this many rows have missed.
 _TRIAL_ROWS = 2000
 # A row that is too large for a batch of its own has wasted the work of this many.
@@ -33,26 +36,37 @@ _SHORTEST_BATCH = 64
 # Dicts can have any number of shapes. Past the first few, only one is traced for each so many rows.
 _FREE_TRACES, _ROWS_PER_TRACE, _MOST_SEGMENTS = 16, 20_000, 256
 _LEAST_MEMORY = 4 << 20
+_ODD_RECORDS = "records from CPython that no column can stand for, such as objects, or lists that are held elsewhere"
+
+# Gives the records at some rows of a chunk.
+_Boxing = Callable[[Iterable[int]], Iterator[Any]]
 
 
 def run_steps(
-    steps: Sequence[Step], chunks: Chunks, report: Report, neighbours: Neighbours | None = None, memory: int = 32 << 20
+    steps: Sequence[Step],
+    chunks: Chunks,
+    report: Report,
+    neighbours: Neighbours | None = None,
+    memory: int = 32 << 20,
+    skipping: Skipping | None = None,
 ) -> Chunks:
     """The same records, in the same order and with the same exceptions and effects, as `interpret` gives.
 
     Without `neighbours`, no other code of the user's may run meanwhile. Kernels hold about `memory` bytes at most.
     """
-    runner = _Runner(steps, report, neighbours or Neighbours.alone(steps), max(memory, _LEAST_MEMORY))
+    runner = None
     for chunk in chunks:
+        around = neighbours = neighbours or Neighbours.alone(steps)
+        runner = runner or _Runner(Running(steps, around, report, max(memory, _LEAST_MEMORY), skipping))
         yield from runner.run(chunk)
 
 
 class _Runner:
     """Runs the leading steps on kernels, then some in CPython, and then, if they all lift, the rest on kernels."""
 
-    def __init__(self, steps: Sequence[Step], report: Report, neighbours: Neighbours, memory: int) -> None:
-        self._steps, self._report, self._neighbours, self._memory = steps, report, neighbours, memory
-        self._limit = len(steps)
+    def __init__(self, running: Running) -> None:
+        self._running = running
+        self._limit = len(running.steps)
         self._segments: dict[object, Segment] = {}
         # For each form and names of lazy records, the fields that the latest trace took.
         self._wanted: dict[object, Sequence[int]] = {}
@@ -62,44 +76,77 @@ class _Runner:
         self._batch_rows = BATCH_ROWS // 8
         # Whether the steps are tried on the text of encoded records. Some lift only once those are decoded.
         self._takes_texts = True
+        self._traces_handlers = False
 
-    def run(self, chunk: Chunk) -> Chunks:
+    def run(self, given: Chunk) -> Chunks:
+        running = self._running
+        chunk, positions = (given.records, given.positions) if isinstance(given, Tracked) else (given, None)
         if not isinstance(chunk, Records):
-            yield from self._finish(0, chunk, first=0)
+            yield from self._finish(0, given, first=0)
             return
         self._rows_given += len(chunk)
         done = 0
         while done < len(chunk):
             segment, inputs = self.segment_for(chunk)
             if segment is None or (program := segment.program) is None:
-                self._report.progress.narrow(chunk, done, len(chunk))  # type: ignore[arg-type]
-                if isinstance(chunk, EncodedRecords):
+                running.report.progress.narrow(chunk, done, len(chunk))  # type: ignore[arg-type]
+                if positions:
+                    yield from self._finish(0, self._boxed(chunk, positions, range(done, len(chunk))), first=1)
+                elif isinstance(chunk, EncodedRecords):
                     for part in chunk.chunks(done):
                         yield from self.run(part)
                 else:
                     yield from self._finish(0, _whole(chunk).slice(done, len(chunk)), first=1)
                 return
             start, batch = done, inputs.slice(done, done + self._batch_rows)
-            self._report.progress.narrow(chunk, start, start + len(batch))  # type: ignore[arg-type]
+            running.report.progress.narrow(chunk, start, start + len(batch))  # type: ignore[arg-type]
             try:
-                outcome = program.run(batch, self._memory)
+                yield from self._run_batch(
+                    segment, program, batch, partial(self._boxed, chunk, positions), start, positions
+                )
             except TooLarge:
                 self._batch_rows = max(len(batch) // 8, 1)
-                if len(batch) == 1:
-                    done += 1
-                    yield from self._finish(0, self._replay((), chunk, start, [0]), first=1)
-                    self._review(program, chunk, _ROWS_PER_OVERFLOW, _ROWS_PER_OVERFLOW)
-                continue
+                if len(batch) > 1:
+                    continue
+                running.report.counters["replayed_records"] += 1
+                running.blame(0, Unsupported("records that give more than a batch can hold"))
+                yield from self._finish(0, self._boxed(chunk, positions, [start]), first=1)
+                self._rows += _ROWS_PER_OVERFLOW
+                self._missed += _ROWS_PER_OVERFLOW
             done += len(batch)
-            fitting = _RESULT_ROWS * len(batch) // max(len(outcome.results), 1)
-            self._batch_rows = max(min(fitting, 2 * self._batch_rows, _RESULT_ROWS), 1)
-            self._report.counters["lifted_records"] += len(batch) - len(outcome.missed)
-            lifted = len(segment.gaps)
-            at_once = outcome.missed and self._neighbours.may_run_ahead(lifted)
-            replay = partial(self._replay, self._steps[:lifted], chunk, start)
-            for part in (rejoin_at_once if at_once else rejoin_lazily)(outcome, replay):
-                yield from self._finish(lifted, part, first=lifted + 1)
-            self._review(program, chunk, len(batch), len(outcome.missed))
+            self._review(program, chunk)
+
+    def _run_batch(
+        self, segment: Segment, program: Program, batch: Column, boxed: _Boxing, start: int, positions: Column | None
+    ) -> Chunks:
+        running, lifted = self._running, len(segment.gaps)
+        skipping = running.skipping
+        # A record that a later step fails on is set aside with its place in the input, so results carry that along.
+        is_tagged = bool(positions and skipping and (lifted < len(running.steps) or skipping.needs_positions))
+        tags = positions.slice(start, start + len(batch)) if positions and is_tagged else None
+        outcome = program.run(batch, running.memory, tags)
+        fitting = _RESULT_ROWS * len(batch) // max(len(outcome.results), 1)
+        self._batch_rows = max(min(fitting, 2 * self._batch_rows, _RESULT_ROWS), 1)
+        self._rows += len(batch)
+        self._missed += len(outcome.missed)
+        running.count_lifted(program.given, len(batch), len(outcome.missed))
+
+        def replay(rows: Iterable[int]) -> Iterator[Any]:
+            results = running.interpret(0, lifted, boxed(running.replayed(start, rows)))
+            return skipping.tagged(results) if skipping and is_tagged else results
+
+        at_once = outcome.missed and running.neighbours.may_run_ahead(lifted)
+        for part in (rejoin_at_once if at_once else rejoin_lazily)(outcome, replay):
+            if skipping and positions:
+                part = skipping.untagged(part) if is_tagged else skipping.placeless(part)
+            yield from self._finish(lifted, part, first=lifted + 1)
+
+    def _boxed(self, chunk: Records, positions: Column | None, rows: Iterable[int]) -> Iterator[Any]:
+        record = chunk.record if isinstance(chunk, EncodedRecords) else lambda row: _whole(chunk)[row]
+        if isinstance(chunk, Column):
+            record = chunk.__getitem__
+        skipping = self._running.skipping
+        return map(record, skipping.at_positions(rows, positions) if skipping and positions else rows)
 
     def _inputs(self, records: Records) -> tuple[object, Column]:
         """What tells one trace from another, and the column that its program takes."""
@@ -122,7 +169,7 @@ class _Runner:
             self._traces += segment is None
             if len(self._segments) == _MOST_SEGMENTS:
                 self._segments.clear()
-            segment = lift(self._steps, records, self._neighbours, limit=self._limit, running=True)
+            segment = self._trace(records)
             if isinstance(records, LazyRecords):
                 self._wanted[records.form, *records.names] = segment.wanted
                 key, inputs = self._inputs(records)
@@ -131,54 +178,55 @@ class _Runner:
                 return None, inputs
             self._segments[key] = segment
             self._batch_rows = 1 if segment.expands else self._batch_rows
-            for step, reason in zip(self._steps[len(segment.gaps) :], segment.reasons, strict=False):
-                self._note(step, reason)
+            for at, gap in enumerate(segment.gaps):
+                self._running.blame(at, gap)
+            for at, reason in enumerate(segment.reasons, len(segment.gaps)):
+                self._running.refuse(at, reason)
         return segment, inputs
 
-    def _note(self, step: Step, reason: Unsupported) -> None:
-        function, site, _, text = refusal(step.func, reason)
-        if not any(note.get("site") == site and note.get("function") == function for note in self._report.notes):
-            self._report.note("not_lifted", function=function, site=site, reason=text)
+    def _trace(self, records: Records) -> Segment:
+        trace = partial(lift, self._running.steps, records, self._running.neighbours, limit=self._limit, running=True)
+        plain = trace()
+        if self._traces_handlers and plain.program:
+            handling = trace(handlers=True)
+            if handling.program and len(handling.gaps) == len(plain.gaps):
+                return handling
+        return plain
 
-    def _review(self, program: Program, chunk: Records, rows: int, missed: int) -> None:
+    def _review(self, program: Program, chunk: Records) -> None:
         """Stops lifting at a step that costs more on kernels. It counts work, so that every attempt decides alike."""
-        self._rows += rows
-        self._missed += missed
-        mostly_missed = self._rows >= _TRIAL_ROWS and 2 * self._missed > self._rows
-        if mostly_missed and isinstance(chunk, EncodedRecords):
-            self._takes_texts, self._rows, self._missed = False, 0, 0
-            return
-        if mostly_missed:
-            blamed = max(program.blame, key=program.blame.__getitem__, default=0)
-            self._stop_at(blamed, "most of its records had to be replayed")
         for step, taken in program.turns_taken.items():
             if taken > _TRIAL_TURNS + _TURNS_PER_TURN * program.turns_needed[step] + _TURNS_PER_SEARCH * self._rows:
                 self._stop_at(step, "a search that mostly ends early, which kernels cannot do")
+        if not self._traces_handlers and self._missed >= max(_MISSES_FOR_HANDLERS, self._rows // _ROWS_PER_MISS):
+            self._traces_handlers = True
+            if program.may_catch:
+                self._start_again()
+        if self._rows >= _TRIAL_ROWS and 2 * self._missed > self._rows:
+            if isinstance(chunk, EncodedRecords):
+                self._takes_texts, self._rows, self._missed = False, 0, 0
+            else:
+                blamed = max(program.blame, key=program.blame.__getitem__, default=0)
+                self._stop_at(blamed, "most of its records had to be replayed")
 
     def _stop_at(self, step: int, reason: str) -> None:
         self._limit = min(self._limit, step)
-        self._note(self._steps[step], Unsupported(reason))
+        self._running.refuse(step, Unsupported(reason))
+        self._start_again()
+
+    def _start_again(self) -> None:
         self._segments.clear()
         self._rows = self._missed = 0
 
-    def _replay(self, steps: Sequence[Step], chunk: Records, start: int, rows: Iterable[int]) -> Iterator[Any]:
-        def counted() -> Iterator[Any]:
-            for row in rows:
-                counters["replayed_records"] += 1
-                yield chunk.record(start + row) if isinstance(chunk, EncodedRecords) else _whole(chunk)[start + row]
-
-        counters = self._report.counters
-        return interpret(steps, counted())
-
     def _finish(self, done: int, chunk: Chunk, *, first: int) -> Chunks:
         """Runs the steps after the first `done`. Those before `first` are known not to lift."""
-        if done == len(self._steps):
+        if done == len(self._running.steps):
             yield chunk
             return
         if first not in self._tails:
-            self._tails[first] = _Tail(self._steps, first, self._report, self._neighbours, self._memory)
+            self._tails[first] = _Tail(self._running, first)
         tail = self._tails[first]
-        yield from tail.run(interpret(self._steps[done : tail.start], chunk))
+        yield from tail.run(self._running.interpret(done, tail.start, chunk))
 
 
 def _whole(chunk: Column | LazyRecords) -> Column:
@@ -188,15 +236,17 @@ def _whole(chunk: Column | LazyRecords) -> Column:
 class _Tail:
     """The last steps of a chain, if they all lift, run on batches of the records that CPython has made."""
 
-    def __init__(self, steps: Sequence[Step], first: int, report: Report, neighbours: Neighbours, memory: int) -> None:
-        self.start = first_of_tail(steps, first, neighbours)
-        self._steps, self._neighbours = steps[self.start :], neighbours.at(self.start)
-        self._runner = _Runner(self._steps, report, self._neighbours, memory) if self._steps else None
+    def __init__(self, running: Running, first: int) -> None:
+        # A batch would lose the place in the input that a bad record is set aside with.
+        self.start = len(running.steps) if running.skipping else first_of_tail(running.steps, first, running.neighbours)
+        self._running = running.from_step(self.start)
+        self._runner = _Runner(self._running) if self._running.steps else None
         # The records gathered, and those gathered in vain.
         self._rows = self._wasted = 0
 
     def run(self, records: Iterator[Any]) -> Chunks:
-        while (runner := self._runner) and self._neighbours.may_run_ahead(0):
+        running, count = self._running, len(self._running.steps)
+        while (runner := self._runner) and running.neighbours.may_run_ahead(0):
             taken: list[Any] = []
             wanted = min(self._rows + BATCH_ROWS // 8, BATCH_ROWS)
             why, error = k.take_plain(records, taken, wanted, BATCH_BYTES, False)
@@ -204,16 +254,18 @@ class _Tail:
             odd = [taken.pop()] if why == "odd" else []
             batch = Column(taken if len(taken) >= _SHORTEST_BATCH else ())
             segment = runner.segment_for(batch)[0] if batch else None
-            if segment and segment.program and len(segment.gaps) == len(self._steps):
+            if segment and segment.program and len(segment.gaps) == count:
                 taken.clear()
                 yield from runner.run(batch)
             if taken or odd:
                 self._wasted += len(taken) + _SHORTEST_BATCH // 4
-                yield interpret(self._steps, taken + odd)
+                if not segment:
+                    running.blame(0, Unsupported(_ODD_RECORDS if odd else "too few records from CPython for a batch"))
+                yield running.interpret(0, count, taken + odd)
             if self._wasted > max(self._rows // 2, BATCH_ROWS // 8):
                 self._runner = None
             if error:
                 raise error
             if why == "end":
                 return
-        yield interpret(self._steps, records)
+        yield running.interpret(0, count, records)

@@ -1,26 +1,26 @@
 """Tracing one call of a Python function, by running its bytecode on traced values.
 
 Paths are followed in the order of their instructions and joined where they meet. A path that reaches something
-unsupported leaves its rows to CPython, and so does an exception: handlers are never traced.
+unsupported leaves its rows to CPython. So does an exception, unless `raising` is sure of it and has a handler.
 """
 
 from __future__ import annotations
 
 import importlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from thresher._lift import bytecode, calls, mutation, shapes
+from thresher._lift import bytecode, calls, mutation, raising, shapes
+from thresher._lift.loops import Loop
 from thresher._lift.operations.dicts import fields_of
-from thresher._lift.operations.sequences import add_terms
+from thresher._lift.paths import OUT, State, Successors
 from thresher._lift.trace import foremost
 from thresher._lift.values import (
     NONE,
     TRUE,
     UNSET,
     Builder,
-    Carried,
     Closure,
     Const,
     Either,
@@ -28,7 +28,7 @@ from thresher._lift.values import (
     Items,
     Mutable,
     Raises,
-    Total,
+    Thrown,
     Unknown,
     Unsupported,
     Value,
@@ -46,29 +46,15 @@ if TYPE_CHECKING:
 
 _GENERATOR, _ASYNCHRONOUS = 0x20, 0x380
 # Importing these inside a function has no effect that matters.
-_IMPORTABLE = {"datetime", "decimal", "itertools", "json", "math", "operator", "re", "string"}
+_IMPORTABLE = {
+    "ast", "base64", "collections", "csv", "datetime", "decimal", "hashlib", "io", "itertools", "json", "math",
+    "operator", "re", "string", "struct", "unicodedata", "zlib",
+}  # fmt: skip
 _REFUSED = {
     "store_global": "an assignment to the global variable {}",
     "store_cell_deleted": "del",
     "unsupported": "{}",
 }
-
-
-@dataclass
-class _State:
-    """Where one path has got to. `mask` is the rows that take it."""
-
-    mask: Value
-    stack: list[Value]
-    variables: dict[str, Value]
-
-    def fork(self, mask: Value) -> _State:
-        return _State(mask, list(self.stack), dict(self.variables))
-
-    def pop(self, count: int) -> list[Value]:
-        popped = self.stack[len(self.stack) - count :]
-        del self.stack[len(self.stack) - count :]
-        return popped
 
 
 class Frame:
@@ -84,9 +70,14 @@ class Frame:
         self._t, self._function, self._code = t, function, code
         self._instructions = bytecode.decode(code)
         self._scope, self._giving = t.scope, giving
+        self.is_generator = bool(code.co_flags & _GENERATOR)
+        t.may_catch |= bool(bytecode.handlers(code))
+        self._handlers = bytecode.handlers(code) if t.traces_handlers else {}
+        # What a generator raises comes out wherever it is then being walked.
+        self._may_throw = t.may_throw and not self.is_generator
         # Where the path being followed has got to.
-        self._state, self._at = _State(t.mask, [], {}), 0
-        self._yielded = Builder(t.scope, t.mask) if code.co_flags & _GENERATOR else None
+        self._state, self._at = State(t.mask, [], {}), 0
+        self._yielded = Builder(t.scope, t.mask) if self.is_generator else None
         self._builders: list[Builder] = []
         self._captured: set[str] = set()
         self._returns: list[tuple[Value, Value]] = []
@@ -95,7 +86,13 @@ class Frame:
     def run(self, args: Sequence[Value], keywords: dict[str, Value]) -> Value:
         t = self._t
         with t.at(t.scope, t.mask):
-            self._follow(_State(t.mask, [], calls.bind(t, self._function, args, keywords)), -1, len(self._instructions))
+            first = State(t.mask, [], calls.bind(t, self._function, args, keywords))
+            _, exits = self._follow(first, -1, len(self._instructions))
+        for _, state in exits:
+            thrown = state.stack[-1]
+            assert isinstance(thrown, Thrown)
+            t.thrown.append((state.mask, thrown.cls))
+            self._reasons.append(Raises("raise"))
         results = [piece.item for piece in self._yielded.pieces] if self._yielded else [v for _, v in self._returns]
         # A function that is left with nothing but its early exits has not been lifted in any useful sense.
         stopped = not all(isinstance(reason, Raises) for reason in self._reasons)
@@ -124,29 +121,60 @@ class Frame:
         state.stack[:] = [mutation.replaced(value, old, new) for value in state.stack]
         state.variables |= {name: mutation.replaced(value, old, new) for name, value in state.variables.items()}
 
-    def _follow(self, first: _State, head: int, stop: int) -> _State | None:
-        """Follows every path through the instructions between `head` and `stop`. Gives those that return to `head`."""
+    def _follow(self, first: State, head: int, stop: int) -> tuple[State | None, Successors]:
+        """Follows every path through the instructions between `head` and `stop`.
+
+        Gives those that return to `head`, and those that leave.
+        """
         t = self._t
-        pending = {head + 1: first}
+        pending, exits = {head + 1: first}, []
         while waiting := pending.keys() - {head}:
             at = self._at = min(waiting)
             state = self._state = pending.pop(at)
             t.mask = state.mask
-            gaps = len(t.gaps)
+            for target, after in self._step(at, state):
+                # A return from within a loop is done again once its path is outside.
+                if not head <= target < stop or (target == at and self._instructions[at].name == "return"):
+                    exits.append((target, after))
+                elif target != head and target <= at:
+                    self._abandon(after.mask, Unsupported("a while loop"), at)
+                else:
+                    pending[target] = pending[target].join(t, after) if target in pending else after
+        return pending.get(head), exits
+
+    def _step(self, at: int, state: State) -> Successors:
+        """Does an instruction, and sends the rows in which it raises to their handler."""
+        t, handler = self._t, self._handlers.get(at)
+        gaps, thrown, successors = len(t.gaps), len(t.thrown), []
+        before = state.fork(state.mask) if handler or self._may_throw else None
+        with t.throwing(before is not None):
             try:
                 t.spend()
                 successors = self._execute(at, state)
             except Unsupported as reason:
-                self._abandon(state.mask, reason, at)
-                continue
-            for gap in t.gaps[gaps:]:
-                self._locate(gap, at)
-            for target, after in successors:
-                if target != head and not at < target < stop:
-                    self._abandon(after.mask, Unsupported("break" if head >= 0 else "a while loop"), at)
-                else:
-                    pending[target] = self._join(pending[target], after) if target in pending else after
-        return pending.get(head)
+                failure: Unsupported | None = reason
+            else:
+                failure = None
+            remaining, caught = state.mask if before is None else before.mask, []
+            for mask, error in t.thrown[thrown:]:
+                with t.at(t.scope, remaining):
+                    taken, remaining = t.split(mask)
+                caught.append((taken, error))
+            del t.thrown[thrown:]
+            if failure:
+                self._abandon(remaining, failure, at)
+                caught += t.thrown[thrown:]
+                del t.thrown[thrown:]
+        for gap in t.gaps[gaps:]:
+            self._locate(gap, at)
+        for _, after in successors if caught else ():
+            after.mask = remaining if before and after.mask is before.mask else t.both(after.mask, remaining)
+        for mask, error in caught:
+            assert before
+            kept = [*before.stack[: handler.kept], *[NONE] * handler.padding] if handler else []
+            raised = State(mask, [*kept, Thrown(error)], dict(before.variables))
+            successors.append((handler.target if handler else OUT, raised))
+        return successors
 
     def _abandon(self, mask: Value, reason: Unsupported, at: int) -> None:
         self._locate(reason, at)
@@ -157,14 +185,7 @@ class Frame:
         if not reason.line and self._code.co_filename == self._t.filename:
             reason.line = self._instructions[at].line
 
-    def _join(self, a: _State, b: _State) -> _State:
-        def merge(one: Value, other: Value) -> Value:
-            return UNSET if UNSET in (one, other) else self._t.merge(a.mask, one, other)
-
-        variables = {name: merge(value, b.variables.get(name, UNSET)) for name, value in a.variables.items()}
-        return _State(self._t.any_of(a.mask, b.mask), list(map(merge, a.stack, b.stack)), variables)
-
-    def _execute(self, at: int, state: _State) -> list[tuple[int, _State]]:
+    def _execute(self, at: int, state: State) -> Successors:
         t, stack = self._t, state.stack
         name, arg, _ = self._instructions[at]
         match name:
@@ -176,22 +197,21 @@ class Frame:
                     return [(targets[not test.value], state)]
                 return list(zip(targets, map(state.fork, t.split(test)), strict=True))
             case "loop":
-                after = self._loop(at, arg, state)
-                if after is None:
-                    return []
-                after.stack[:] = [*after.stack, NONE] if bytecode.POPS_LATER else after.stack[:-1]
-                return [(arg, after)]
+                after, exits = self._loop(at, arg, state)
+                if after:
+                    after.stack[:] = [*after.stack, NONE] if bytecode.POPS_LATER else after.stack[:-1]
+                return [(arg, after), *exits] if after else exits
             case "yield_from":
                 self._yield_all(stack[-1 - bytecode.LOOP_SLOTS])
                 stack[-1 - bytecode.LOOP_SLOTS :] = [NONE] * (1 + bytecode.LOOP_SLOTS * bytecode.POPS_LATER)
                 return [(arg, state)]
             case "return":
                 if t.scope is not self._scope:
-                    raise Unsupported("a return inside a loop")
+                    return [(at, state)]
                 self._returns.append((state.mask, state.variables[self._giving] if self._giving else stack.pop()))
                 return []
             case "raise":
-                raise Raises("raise")
+                raising.throw_again(t, stack[-1] if arg == 1 else NONE)
         if name in _REFUSED:
             raise Unsupported(_REFUSED[name].format(arg))
         if (
@@ -200,7 +220,7 @@ class Frame:
             stack.append(pushed)
         return [(at + 1, state)]
 
-    def _variable(self, instruction: str, name: str, state: _State) -> Value:
+    def _variable(self, instruction: str, name: str, state: State) -> Value:
         if instruction == "load_global":
             return self._t.captures.global_named(name, *self._function.namespaces)
         if name in self._code.co_freevars:
@@ -216,7 +236,7 @@ class Frame:
             raise Unsupported(f"the variable {name}, which may be unset or come from a loop")
         return value
 
-    def _operate(self, name: str, arg: Any, state: _State) -> Value | None:
+    def _operate(self, name: str, arg: Any, state: State) -> Value | None:
         """Does an instruction that goes on to the next, and gives what it pushes."""
         t, stack = self._t, state.stack
         match name:
@@ -235,6 +255,9 @@ class Frame:
                 if name == "store_cell" and (arg in self._captured or arg in self._code.co_freevars):
                     raise Unsupported(f"an assignment to {arg}, which another function shares")
                 state.variables[arg] = stack.pop()
+            case "matches":
+                classes = stack.pop()
+                return raising.matches(t, stack[-1], classes)
             case "attribute":
                 return t.attribute(stack.pop(), arg)
             case "apply":
@@ -316,7 +339,7 @@ class Frame:
         following = (each.name for each in self._instructions[self._at + 1 :])
         return next(name for name in following if name not in ("load", "swap", "null")) == "loop"
 
-    def _build(self, name: str, arg: Any, state: _State) -> Value:
+    def _build(self, name: str, arg: Any, state: State) -> Value:
         t = self._t
         match name:
             case "build_tuple" | "build_slice":
@@ -358,39 +381,29 @@ class Frame:
             builder.owner = None
         shapes.for_each(t, iterable, lambda item: yielded.pieces.append(t.piece(item)))
 
-    def _loop(self, head: int, stop: int, state: _State) -> _State | None:
-        """The state after the loop, unless every path has returned."""
+    def _loop(self, head: int, stop: int, state: State) -> tuple[State | None, Successors]:
+        """The path that runs out of items, if any does, and those that leave the loop otherwise."""
         t = self._t
         walked = shapes.sequence(t, state.stack[-bytecode.LOOP_SLOTS])
         if (fixed := elements(walked)) is not None:
+            exits: Successors = []
             for item in fixed:
                 state.stack.append(item)
-                if (following := self._follow(state, head, stop)) is None:
-                    return None
+                following, leaving = self._follow(state, head, stop)
+                exits += leaving
+                if following is None:
+                    return None, exits
                 state = following
-            return state
+            return state, exits
 
-        changed = {arg for name, arg, _ in self._instructions[head:stop] if name in ("store", "store_cell")}
-        before = {name: value for name, value in state.variables.items() if name in changed and value is not UNSET}
-        carried = {
-            name: value if isinstance(value, Builder) else Total(Carried(value)) for name, value in before.items()
-        }
-        scope, item = t.turns(walked)
-        reasons = len(self._reasons)
-        with t.at(scope, TRUE):
-            end = self._follow(_State(TRUE, [*state.stack, item], state.variables | carried), head, stop)
+        assigned = {arg for name, arg, _ in self._instructions[head:stop] if name in ("store", "store_cell")}
+        loop, reasons = Loop(t, walked, state, assigned), len(self._reasons)
+        with t.at(loop.scope, TRUE):
+            end, exits = self._follow(loop.first_turn, head, stop)
         # One unsupported turn would cost its whole row, so few rows would be left.
-        if end is None or not all(isinstance(reason, Raises) for reason in self._reasons[reasons:]):
+        if not (end or exits) or not all(isinstance(reason, Raises) for reason in self._reasons[reasons:]):
             raise foremost(self._reasons[reasons:])
-        for name, first in carried.items():
-            last = end.variables[name]
-            if isinstance(first, Total) and isinstance(last, Total) and last.start is first.start:
-                state.variables[name] = add_terms(t, before[name], last.terms)
-            elif isinstance(first, Total) and not first.start.used:
-                state.variables[name] = UNSET
-            elif last is not first:
-                raise Unsupported(f"the variable {name}, which the loop changes other than by adding to it")
-        return state
+        return loop.close(end, exits, [*self._builders, *filter(None, [self._yielded])])
 
 
 def _member(item: Value) -> Value:

@@ -1,5 +1,6 @@
 """What is known of code that is not the user's. Whatever is not listed here may do anything to what it is given."""
 
+import bisect
 import importlib.machinery
 import operator
 import os
@@ -18,16 +19,19 @@ _PURE_MODULES = frozenset(
     sha1 sha2 sha256 statistics string struct textwrap thresher types typing unicodedata urllib.parse zlib
     """.split()  # noqa: SIM905
 )
-# With these, code can change what decimals and dates do.
-SETTING_NAMES = frozenset({"Context", "getcontext", "localcontext", "setcontext", "setlocale", "tzset"})
+# With these, code can change what decimals, dates and CSV readers do.
+SETTING_NAMES = frozenset(
+    {"Context", "getcontext", "localcontext", "setcontext", "setlocale", "tzset", "field_size_limit"}
+)
 # The exceptions, which see or change the world outside.
 IMPURE_NAMES = SETTING_NAMES | frozenset(
-    {"print", "open", "input", "exit", "quit", "now", "today", "utcnow", "field_size_limit", "register_dialect"}
+    {"print", "open", "input", "exit", "quit", "now", "today", "utcnow", "register_dialect"}
 )
 _CONSTANTS = {
     "numpy": {"e", "inf", "nan", "pi"},
     "os": {"linesep", "path", "sep"},
-    "posixpath": {"sep"},
+    "io": {"StringIO"},
+    "posixpath": {"basename", "dirname", "join", "normpath", "sep", "split", "splitext"},
     "sys": {"maxsize", "maxunicode"},
     "urllib": {"parse"},
 }
@@ -43,7 +47,7 @@ _IDENTITY_MODULES = frozenset({"cloudpickle", "marshal", "pickle"})
 # These neither change nor keep a container that they are given.
 READING_FUNCTIONS = frozenset(
     map(id, (all, any, bool, dict, enumerate, frozenset, len, list, max, min, set, sorted, str, sum, tuple, zip))
-)
+) | {id(bisect.bisect_left), id(bisect.bisect_right)}
 READING_METHODS = frozenset({"difference", "intersection", "isdisjoint", "issubset", "issuperset", "join", "translate"})
 # The methods of a list, set or dict that leave it as it is.
 LOOKUP_METHODS = READING_METHODS | frozenset(

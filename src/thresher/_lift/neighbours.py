@@ -22,6 +22,7 @@ class Member(NamedTuple):
 
     functions: Sequence[object]  # all of the user's code and state that it holds
     reads_all: bool = True  # whether it is sure to ask for every record that it can be given
+    label: int = 0  # by which the driver knows it, if it does
 
 
 class TaskCode:
@@ -31,6 +32,8 @@ class TaskCode:
         self.pipelines: dict[object, Pipeline] = {}
         # Whether the attempt's sink may end before it has every record.
         self.stops_early = False
+        # Whether it stores where each record was read, for the skipping of bad ones.
+        self.stores_positions = False
 
 
 class Pipeline:
@@ -86,6 +89,10 @@ class Neighbours:
         """For steps that run with no other code of the user's."""
         return cls(Pipeline([Member([step.func]) for step in steps], TaskCode() if running else None))
 
+    @property
+    def label(self) -> int:
+        return self.pipeline.members[self._start].label
+
     def at(self, position: int) -> Neighbours:
         return Neighbours(self.pipeline, self._start + position)
 
@@ -105,9 +112,12 @@ class Neighbours:
         pairs += [(other.effects(), own) for other in pipeline.others for own in (before, after)]
         return not any(one.may_disturb(other) or other.may_disturb(one) for one, other in pairs)
 
-    def may_run_ahead(self, position: int) -> bool:
-        """Whether the steps before this position may do a batch of records before the rest is given the first."""
+    def reads_all_from(self, position: int) -> bool:
+        """Whether every record that reaches this position is sure to be asked for, unless the task fails."""
         pipeline = self.pipeline
         later = [*pipeline.members[self._start + position :], *(m for other in pipeline.others for m in other.members)]
-        reads_all = not pipeline.task.stops_early and all(member.reads_all for member in later)
-        return reads_all and self.are_independent(position)
+        return not pipeline.task.stops_early and all(member.reads_all for member in later)
+
+    def may_run_ahead(self, position: int) -> bool:
+        """Whether the steps before this position may do a batch of records before the rest is given the first."""
+        return self.reads_all_from(position) and self.are_independent(position)

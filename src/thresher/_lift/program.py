@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Container, Iterable, Sequence
 from typing import NamedTuple
 
+from thresher import _core
 from thresher._core import Column
 from thresher._core import kernels as k
-from thresher._lift.trace import Check
-from thresher._lift.values import Const, Value, Var
+from thresher._lift.trace import Trace
+from thresher._lift.values import Const, Scope, Value, Var
 
 
 class Outcome(NamedTuple):
@@ -24,11 +25,14 @@ class TooLarge(Exception):
 
 
 class Program:
-    def __init__(self, source: Var, result: Var, checks: Iterable[Check], searches: Sequence[tuple[Var, int]]) -> None:
-        """`searches` count the turns of the loops that CPython would leave early. Each comes with its step."""
-        self._source, self._result, self._searches = source, result, searches
-        self._checks = [check for check in checks if not isinstance(check.mask, Const) or check.mask.value]
-        kept = [result, *(var for var, _ in searches), *(check.mask for check in self._checks)]
+    def __init__(self, t: Trace, result: Var, entries: Sequence[Scope] = ()) -> None:
+        """`entries` are the scopes in which the steps are given their records."""
+        source = self._source = t.input
+        self.may_catch = t.may_catch
+        self._result, self._searches, self._entries = result, list(t.searches), entries
+        self._checks = [check for check in t.checks if not isinstance(check.mask, Const) or check.mask.value]
+        self._counts = [(rows, add) for rows, add in t.counts if isinstance(rows, Var)]
+        kept = [result, *(var for var, _ in (*self._searches, *self._counts)), *(check.mask for check in self._checks)]
         self._calls = _needed([*kept, *(check.var for check in self._checks)], {source})
         scopes = {scope for var in self._calls for scope in var.scope.lineage() if scope.parent}
         kept += (var for scope in scopes for var in (source, scope.origins, *scope.origins.args))
@@ -37,19 +41,25 @@ class Program:
         self._spent: list[list[Var]] = [[] for _ in self._calls]
         for var in last_uses.keys() - {source, *kept}:
             self._spent[last_uses[var]].append(var)
+        # For each step, how many records it was given in the latest run, those of missed rows included.
+        self.given: list[int] = []
         # For each step, how many rows it has missed, and how many turns its searches have taken and have needed.
         self.blame: Counter[int] = Counter()
         self.turns_taken: Counter[int] = Counter()
         self.turns_needed: Counter[int] = Counter()
 
-    def run(self, records: Column, memory: int) -> Outcome:
-        """Raises TooLarge rather than hold more than about `memory` bytes of its own."""
-        columns, misses = {self._source: records}, {}
+    def run(self, records: Column, memory: int, tags: Column | None = None) -> Outcome:
+        """Raises TooLarge rather than hold more than about `memory` bytes of its own.
+
+        With `tags`, which has a value for each record, each result comes in a pair after that of its record.
+        """
+        columns, misses, sizes = {self._source: records}, {}, {self._source.scope: len(records)}
         limit = memory + k.held_bytes([records])
         try:
             for var, spent in zip(self._calls, self._spent, strict=True):
                 if missed := _call(var, columns):
                     misses[var] = missed
+                sizes.setdefault(var.scope, len(columns[var]))
                 for done in spent:
                     del columns[done]
                 if k.held_bytes(columns.values()) > limit:
@@ -57,9 +67,19 @@ class Program:
             for var, step in self._searches:
                 self.turns_taken[step] += columns[var][0]
                 self.turns_needed[step] += columns[var][1]
-            return self._outcome(columns, misses) if misses else Outcome(columns[self._result])
+            outcome = self._outcome(columns, misses) if misses else Outcome(columns[self._result])
+            counted = [(_unmissed(rows, columns, outcome.missed), add) for rows, add in self._counts]
+            if tags is not None:
+                for origins in reversed(_origins(self._result, columns)):
+                    tags = tags.gather(origins)
+                outcome = outcome._replace(results=_core.tuples([tags, outcome.results]))
         except OverflowError:
             raise TooLarge from None
+        self.given = [next(sizes[scope] for scope in entry.lineage() if scope in sizes) for entry in self._entries]
+        for times, add in counted:
+            if times:
+                add(times)
+        return outcome
 
     def _outcome(self, columns: dict[Var, Column], misses: dict[Var, Column]) -> Outcome:
         missed: set[int] = set()
@@ -80,6 +100,16 @@ class Program:
         for origins in reversed(_origins(self._result, columns)):
             starts, stops = k.lower_bounds(origins, starts), k.lower_bounds(origins, stops)
         return Outcome(columns[self._result], ordered, starts, stops)
+
+
+def _unmissed(mask: Var, columns: dict[Var, Column], missed: Column) -> int:
+    """How many rows of a mask come from input rows that have not missed."""
+    rows = k.rows_where(columns[mask])
+    if not rows or not missed:
+        return len(rows)
+    for origins in _origins(mask, columns):
+        rows = origins.gather(rows)
+    return len(k.rows_where(k.less(k.Members(missed).find(rows), Column([0]))))
 
 
 def _needed(values: Iterable[Value], known: Container[Var]) -> list[Var]:

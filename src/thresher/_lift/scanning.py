@@ -116,7 +116,9 @@ class _Search:
             return
         if cls in _CALLABLES:
             self._call(value, {})
-        elif cls in (BuiltinFunctionType, MethodWrapperType) and not isinstance(value.__self__, ModuleType | None):
+        elif issubclass(cls, BuiltinFunctionType | MethodWrapperType) and not isinstance(
+            value.__self__, ModuleType | None
+        ):
             effects.impure |= value.__name__ in libraries.IMPURE_NAMES
             if type(value.__self__) in _CONTAINERS and value.__name__ in libraries.LOOKUP_METHODS:
                 effects.touched.add(id(value.__self__))
@@ -133,7 +135,7 @@ class _Search:
         elif issubclass(cls, ModuleType):
             effects.exposed.add(id(vars(value)))
             self._expose([held for name, held in vars(value).items() if not name.startswith("__")])
-        elif cls is BuiltinFunctionType:
+        elif issubclass(cls, BuiltinFunctionType):
             effects.impure = True
         else:
             effects.exposed.add(id(value))

@@ -28,6 +28,7 @@ from thresher._lift.values import (
     Either,
     Items,
     Piece,
+    Raises,
     Scope,
     Unknown,
     Unsupported,
@@ -69,11 +70,18 @@ class _Point(NamedTuple):
     scope: Scope
     checks: int
     searches: int
+    counts: int
     gap: Unsupported | None
 
 
 def lift(
-    steps: Sequence[Step], records: Records | None, neighbours: Neighbours, *, limit: int, running: bool
+    steps: Sequence[Step],
+    records: Records | None,
+    neighbours: Neighbours,
+    *,
+    limit: int,
+    running: bool,
+    handlers: bool = False,
 ) -> Segment:
     """Lifts at most `limit` steps, for records of this shape. None is an unknown shape."""
     column = records.texts if isinstance(records, EncodedRecords) else records
@@ -86,6 +94,7 @@ def lift(
 
     def trace(sample: Column | None) -> Segment:
         t = Tracer(Column(()) if sample is None else sample.compact(), Captures(neighbours), running=running)
+        t.traces_handlers, t.may_count = handlers, neighbours.reads_all_from(0)
         record = Unknown() if sample is None else first_value(t)
         return _lift(t, steps[:limit], record, neighbours)._replace(wanted=t.wanted)
 
@@ -104,7 +113,7 @@ def lift_function(func: Callable[[Any], Any], values: Column, neighbours: Neighb
         result = shapes.pack(t, t.call(Const(func), [t.opened(t.input)]), loose=True)
     except (Unsupported, SampleTooLarge):
         return None
-    return Program(t.input, result, t.checks, t.searches) if isinstance(result, Var) and not t.guessed else None
+    return Program(t, result) if isinstance(result, Var) and not t.guessed else None
 
 
 def _lift(t: Tracer, steps: Sequence[Step], value: Value, neighbours: Neighbours) -> Segment:
@@ -116,14 +125,18 @@ def _lift(t: Tracer, steps: Sequence[Step], value: Value, neighbours: Neighbours
         try:
             value = _trace_step(t, step, value)
         except Unsupported as reason:
-            reasons.append(reason)
+            reasons.append(_with_others([*t.gaps, reason] if isinstance(reason, Raises) else [reason, *t.gaps]))
             break
-        points.append(_Point(value, t.scope, len(t.checks), len(t.searches), next(iter(t.gaps), None)))
+        points.append(
+            _Point(
+                value, t.scope, len(t.checks), len(t.searches), len(t.counts), _with_others(t.gaps) if t.gaps else None
+            )
+        )
 
     while points:
-        value, t.scope, checks, searches, _ = points[-1]
+        value, t.scope, checks, searches, counts, _ = points[-1]
         t.mask, t.step = TRUE, len(points) - 1
-        del t.checks[checks:], t.searches[searches:]
+        del t.checks[checks:], t.searches[searches:], t.counts[counts:]
         try:
             result = shapes.pack(t, value, loose=True)
             check_results(t, value, result, neighbours.at(len(points)))
@@ -134,9 +147,14 @@ def _lift(t: Tracer, steps: Sequence[Step], value: Value, neighbours: Neighbours
         gaps = [point.gap for point in points]
         if not isinstance(result, Var) or t.guessed:
             return Segment(gaps, reasons, None, None, t.captures)
-        program = Program(t.input, result, t.checks, t.searches)
+        program = Program(t, result, [t.input.scope, *(point.scope for point in points[:-1])])
         return Segment(gaps, reasons, program, result.sample.slice(0, 0), t.captures)
     return Segment([], reasons, None, None, t.captures)
+
+
+def _with_others(reasons: list[Unsupported]) -> Unsupported:
+    reasons[0].others = [reason for reason in reasons[1:] if not isinstance(reason, Raises)]
+    return reasons[0]
 
 
 def _trace_step(t: Tracer, step: Step, record: Value) -> Value:
@@ -147,6 +165,7 @@ def _trace_step(t: Tracer, step: Step, record: Value) -> Value:
         return t.apply(operator.getitem, record, Const(at))
 
     t.held = [record] if step.kind in (StepKind.FILTER, StepKind.KEY_BY) else []
+    t.flattens = step.kind in (StepKind.FLAT_MAP, StepKind.FLAT_MAP_VALUES, StepKind.MAPPER)
     match step.kind:
         case StepKind.MAP:
             return call(record)

@@ -237,13 +237,19 @@ def is_ordered(column: Column) -> bool:
 
 def for_each(t: Trace, iterable: Value, body: Callable[[Value], object]) -> None:
     walked = sequence(t, iterable)
-    if (fixed := elements(walked)) is not None:
-        for item in fixed:
-            body(item)
-    else:
-        scope, item = t.turns(walked)
-        with t.at(scope, TRUE):
-            body(item)
+    # CPython may run the body later, or not at all.
+    with t.throwing(False):
+        if (fixed := elements(walked)) is not None:
+            for item in fixed:
+                body(item)
+        else:
+            scope, item = t.turns(walked)
+            with t.at(scope, TRUE):
+                body(item)
+
+
+def iterator(t: Trace, items: Value) -> Value:
+    return View(Iterator, items, t.scope)
 
 
 def mapped(t: Trace, iterable: Value, func: Callable[[Value], Value]) -> Builder:

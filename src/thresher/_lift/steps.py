@@ -74,11 +74,26 @@ _LOOPS = {
 }
 
 
+def results_of(step: Step) -> Callable[[Any], Iterable[Any]]:
+    """The step as a function of one record."""
+    kind, func = step
+    if kind is StepKind.MAP:
+        return lambda record: (func(record),)
+    if kind is StepKind.FILTER:
+        return lambda record: (record,) if func(record) else ()
+    return func if kind is StepKind.FLAT_MAP else lambda record: _LOOPS[kind](func, (record,))
+
+
 def interpret(steps: Iterable[Step], records: Iterable[Any]) -> Iterator[Any]:
     """Runs the steps in CPython as one lazy chain."""
     for step in steps:
         records = _LOOPS[step.kind](step.func, records)
     return iter(records)
+
+
+# Methods that add their last argument to a total that the task cannot read, each with a test of whether, for an
+# instance, the order of such additions of ints makes no difference. Kernels count the calls and make them as one.
+COUNTERS: dict[_Function, Callable[[Any], bool]] = {}
 
 
 class ReadOnly:

@@ -52,8 +52,8 @@ _MOST_OPERATIONS = 20_000
 _MOST_SAMPLED_ROWS = 1 << 20
 # These walk the whole of a text, so they are not given the rows that take another path.
 _COSTLY = {
-    k.characters, k.cut_by_regex, k.json_members, k.lower, k.match_groups, k.replace, k.rsplit, k.split, k.split_on,
-    k.split_words, k.upper,
+    k.characters, k.csv_fields, k.cut_by_regex, k.json_members, k.lower, k.match_groups, k.replace, k.rsplit, k.split,
+    k.split_on, k.split_words, k.upper,
 }  # fmt: skip
 
 
@@ -69,6 +69,13 @@ class Check(NamedTuple):
     step: int
 
 
+class Count(NamedTuple):
+    """`add` is told how many `rows` there are, less those that are replayed."""
+
+    rows: Value
+    add: Callable[[int], object]
+
+
 class Trace:
     def __init__(self, sample: Column, captures: Captures) -> None:
         self.captures = captures
@@ -81,6 +88,12 @@ class Trace:
         self.checks: list[Check] = []
         # The turns taken and needed by each loop that CPython would leave early, and its step.
         self.searches: list[tuple[Var, int]] = []
+        self.counts: list[Count] = []
+        # Whether any of the code has a handler.
+        self.may_catch = False
+        # Whether a handler is being traced for what is thrown here, and the rows thrown that have yet to reach it.
+        self.may_throw = False
+        self.thrown: list[tuple[Value, type[BaseException]]] = []
         # Why some rows, though not all, are left to CPython.
         self.gaps: list[Unsupported] = []
         # Whether some type was unknown, so that the record cannot be run.
@@ -229,6 +242,12 @@ class Trace:
         assert layout
         return self._record(kernel, [layout, *map(self.here, columns)], layout.scope)
 
+    def on_turns(self, kernel: Callable[..., Column], column: Value) -> Value:
+        """Calls a kernel that takes the current loop's layout and a column, and gives a row for each turn."""
+        if isinstance(column, Unknown):
+            return Unknown(kernel, [column])
+        return self._record(kernel, [self.scope.layout, self.here(column)], self.scope)
+
     def emptied(self, lists: Value) -> Value:
         """The same lists, but empty in the rows that do not get here, where they could be of any length."""
         return self.here(lists) if self.mask is TRUE else self.emit(k.empty_unless, lists, self.mask)
@@ -266,8 +285,29 @@ class Trace:
         if not isinstance(mask, Const) or mask.value:
             self.emit(k.give_up, mask)
 
+    def throw(self, mask: Value, error: type[BaseException]) -> None:
+        """Those of the current rows that are in `mask` raise an exception of this class, and do not go on."""
+        if not self.may_throw:
+            self.miss(mask)
+        elif not isinstance(mask, Const):
+            thrown, self.mask = self.split(mask)
+            self.thrown.append((thrown, error))
+        elif mask.value:
+            raise Raises("raise", error)
+
+    @contextmanager
+    def throwing(self, may_throw: bool) -> Iterator[None]:
+        before, self.may_throw = self.may_throw, may_throw
+        try:
+            yield
+        finally:
+            self.may_throw = before
+
     def give_up(self, mask: Value, reason: Unsupported) -> None:
         """Leaves all the rows of `mask` to CPython. It never fails, as that would lose the rows."""
+        if self.may_throw and isinstance(reason, Raises) and reason.error:
+            self.thrown.append((mask, reason.error))
+            return
         spent, self._operations = self._operations, -_MOST_OPERATIONS
         with self.at(self.scope, TRUE):
             self.miss(mask)
@@ -329,7 +369,9 @@ class Trace:
 
 def foremost(reasons: list[Unsupported]) -> Unsupported:
     """The reason that best tells why nothing could be lifted."""
-    return min(reasons, key=lambda reason: isinstance(reason, Raises))
+    first = min(reasons, key=lambda reason: isinstance(reason, Raises))
+    # Each path's rows have been dealt with, and they may not all have raised the same.
+    return Raises(first.construct) if isinstance(first, Raises) and first.error else first
 
 
 def is_from_input(var: Var) -> bool:

@@ -8,16 +8,16 @@ from types import BuiltinFunctionType, FunctionType, MethodDescriptorType, Metho
 from typing import Any
 
 from thresher._core import Column
-from thresher._lift import calls, mutation, shapes
+from thresher._lift import calls, libraries, mutation, raising, shapes
 from thresher._lift.bytecode import decode
 from thresher._lift.captures import Captures
 from thresher._lift.frames import Frame
-from thresher._lift.objects import name_of
-from thresher._lift.operations import dicts, records
+from thresher._lift.objects import name_of, stored_attribute
+from thresher._lift.operations import borrowed, dicts, records
 from thresher._lift.operations.table import ATTRIBUTES, CLASS_METHODS, FUNCTIONS, METHOD_NAMES, METHODS, Operation
-from thresher._lift.steps import ReadOnly
+from thresher._lift.steps import COUNTERS, ReadOnly
 from thresher._lift.tokens import SplitOn
-from thresher._lift.trace import Trace
+from thresher._lift.trace import Count, Trace
 from thresher._lift.values import (
     NONE,
     Bound,
@@ -29,6 +29,7 @@ from thresher._lift.values import (
     Items,
     Method,
     Mutable,
+    Opaque,
     Raises,
     Record,
     Total,
@@ -40,6 +41,7 @@ from thresher._lift.values import (
     describe,
     elements,
     is_none,
+    is_plain,
     made_so_far,
     type_of,
 )
@@ -59,6 +61,9 @@ class Tracer(Trace):
         self.running = running
         # What the step being traced will use after its function has returned.
         self.held: list[Value] = []
+        self.traces_handlers = False
+        # Whether every record's counts will be wanted, and whether a generator that is the step's function is run out.
+        self.may_count = self.flattens = False
         self._frames: list[Frame] = []
         self._operating = 0
 
@@ -99,8 +104,10 @@ class Tracer(Trace):
         cls = type(func)
         if id(func) in FUNCTIONS:
             return self._operate(FUNCTIONS[id(func)], args, keywords)
+        if cls is FunctionType and func in COUNTERS:
+            return self._count(func, args, keywords)
         if cls is FunctionType and self.captures.may_inline(func):
-            return self._inline(calls.closure_of(func), args, keywords)
+            return self._call_function(func, args, keywords)
         if cls in (BuiltinFunctionType, MethodType) and type(func.__self__) is type:
             if operation := CLASS_METHODS.get((func.__self__, name_of(func))):
                 return self._operate(operation, args, keywords)
@@ -113,7 +120,7 @@ class Tracer(Trace):
             return self.call(Const(func.func), [*map(Const, func.args), *args], bound | keywords)
         if cls is MethodDescriptorType and (func.__objclass__, func.__name__) in METHODS and args:
             return self._operate(METHODS[func.__objclass__, func.__name__], args, keywords)
-        if cls is BuiltinFunctionType and (type(func.__self__), func.__name__) in METHODS:
+        if issubclass(cls, BuiltinFunctionType) and (type(func.__self__), func.__name__) in METHODS:
             return self.call(Method(Const(func.__self__), func.__name__), args, keywords)
         if cls in (operator.itemgetter, SplitOn):
             return self._operate(METHODS[cls, "__call__"], [Const(func), *args], keywords)
@@ -121,7 +128,36 @@ class Tracer(Trace):
             return records.get_attributes(self, func, args[0])
         if made := records.construct(self, func, args, keywords):
             return made
+        if raising.is_exception(func):
+            return raising.made(func, bool(keywords))
+        if operation := borrowed.operation_for(func):
+            return self._operate(operation, args, keywords)
         raise Unsupported(f"a call to {name_of(func)}")
+
+    def _call_function(self, func: FunctionType, args: Sequence[Value], keywords: dict[str, Value]) -> Value:
+        gaps = len(self.gaps)
+        try:
+            return self._inline(calls.closure_of(func), args, keywords)
+        except Unsupported as reason:
+            # The user did not write what is inside a method of ours.
+            if "." in func.__qualname__.rpartition(">.")[2] and _is_ours(func) and not isinstance(reason, Raises):
+                del self.gaps[gaps:]
+                raise Unsupported(f"a call to {func.__name__}") from None
+            raise
+
+    def _count(self, func: FunctionType, args: Sequence[Value], keywords: dict[str, Value]) -> Value:
+        given = list(calls.bind(self, calls.closure_of(func), args, keywords).items())
+        given.sort(key=lambda entry: func.__code__.co_varnames.index(entry[0]))
+        values = [value.value for _, value in given if isinstance(value, Const)]
+        # CPython may run a generator, or a function that another is given, later or not at all.
+        is_sure = not self._operating and not any(frame.is_generator for frame in self._frames[self.flattens :])
+        if not (self.may_count and is_sure and len(values) == len(given) and is_plain(tuple(values[1:]))):
+            raise Unsupported(f"a call to {func.__name__}")
+        *leading, amount = values
+        if type(amount) is not int or not COUNTERS[func](leading[0]):
+            raise Unsupported(f"a call to {func.__name__}")
+        self.counts.append(Count(shapes.pack(self, self.mask), lambda times: func(*leading, amount * times)))
+        return NONE
 
     def initialise(self, method: Any, made: Instance) -> Value:
         """A new object as one of its methods leaves it."""
@@ -186,7 +222,11 @@ class Tracer(Trace):
             return self.unknown(operation.function, [*args, *keywords.items()])
         self._operating += 1
         try:
-            return operation.trace(self, args, keywords)
+            may_throw = self.may_throw and self._operating == 1 and not keywords
+            if may_throw and (result := raising.before(self, operation.function, args)):
+                return result
+            with self.throwing(may_throw and operation.function is operator.getitem):
+                return operation.trace(self, args, keywords)
         except (TypeError, ValueError, OverflowError):
             kind = Raises if any(map(is_none, args[:2])) else Unsupported
             raise kind(f"{operation.name} of {' and '.join(map(describe, everything)) or 'nothing'}") from None
@@ -216,6 +256,11 @@ class Tracer(Trace):
             return Method(owner, name)
         if isinstance(owner, Unknown):
             return self.unknown(getattr, [owner, name])
+        if isinstance(owner, Opaque):
+            try:
+                return owner.attribute(name)
+            except KeyError:
+                raise Unsupported(f"the attribute {name} of {describe(owner)}") from None
         if (cls, name) in ATTRIBUTES:
             return self._operate(ATTRIBUTES[cls, name], [owner], {})
         if isinstance(owner, Record) and name in dicts.CHANGES:
@@ -232,9 +277,12 @@ class Tracer(Trace):
                 or (owner.value, name) == (str, "maketrans")
             ):
                 return Const(getattr(owner.value, name))
+            if type(method := stored_attribute(owner.value, name)) is MethodType and method.__func__ in COUNTERS:
+                return Const(method)
             return self.captures.attribute(owner.value, name)
-        kind = Raises if is_none(owner) else Unsupported
-        raise kind(f"the attribute {name} of {describe(owner)}")
+        if is_none(owner) and not hasattr(None, name):
+            raise Raises(f"the attribute {name} of None", AttributeError)
+        raise Unsupported(f"the attribute {name} of {describe(owner)}")
 
     def unpack(self, value: Value, before: int, after: int | None) -> Sequence[Value]:
         """The values for `before` targets, and unless `after` is None, for a starred one and that many more."""
@@ -259,12 +307,16 @@ class Tracer(Trace):
         wrong = operator.ne if after is None else operator.lt
         misfit = self.apply(wrong, self.apply(len, walked), Const(before + (after or 0)))
         if isinstance(misfit, Const) and misfit.value:
-            raise Raises("unpacking the wrong number of values")
-        self.miss(misfit)
+            raise Raises("unpacking the wrong number of values", ValueError)
+        self.throw(misfit, ValueError)
         places: list[object] = [*range(before)]
         if after is not None:
             places += [slice(before, -after or None), *range(-after, 0)]
         return Items(tuple, [self.apply(operator.getitem, walked, Const(place)) for place in places])
+
+
+def _is_ours(func: FunctionType) -> bool:
+    return libraries.package_of(func.__code__.co_filename) == libraries.OURS
 
 
 def _is_unknown(value: Value) -> bool:

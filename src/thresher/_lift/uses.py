@@ -18,6 +18,7 @@ _FIXED_EFFECTS = {
     **dict.fromkeys(("set_function_attribute", "import"), (2, 1)),
     **dict.fromkeys(("update_dict", "merge_dict"), (1, 0)),
     "add_entry": (2, 0),
+    "matches": (1, 1),
     "jump": (0, 0),
 }
 # How many an instruction pops beyond those that its argument counts. Each pushes one.

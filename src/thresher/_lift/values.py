@@ -32,10 +32,19 @@ class Unsupported(Exception):
     def __init__(self, construct: str) -> None:
         self.construct = construct
         self.line = 0
+        # What stops the function's other paths.
+        self.others: list[Unsupported] = []
 
 
 class Raises(Unsupported):
-    """The rows that get here fail in CPython too, so nothing is lost by not lifting them."""
+    """The rows that get here fail in CPython too, so nothing is lost by not lifting them.
+
+    `error` is the class of the exception, if that is certain.
+    """
+
+    def __init__(self, construct: str, error: type[BaseException] | None = None) -> None:
+        super().__init__(construct)
+        self.error = error
 
 
 class Mismatch(Unsupported, TypeError):
@@ -291,6 +300,20 @@ class Bound(Value):
         self.owner, self.trace = owner, trace
 
 
+class Opaque(Value):
+    """A library's object, of which only some attributes can be had. `attribute` raises KeyError for the others."""
+
+    def __init__(self, description: str, attribute: Callable[[str], Value]) -> None:
+        self.description, self.attribute = description, attribute
+
+
+class Thrown(Value):
+    """An exception, of which only the class is known."""
+
+    def __init__(self, cls: type[BaseException]) -> None:
+        self.cls = cls
+
+
 class Unknown(Value):
     """A value whose type is not known, and how it was made. Reducers and `explain` trace with these."""
 
@@ -328,6 +351,8 @@ def record_type_of(value: Value) -> RecordType | None:
 def describe(value: Value) -> str:
     if isinstance(value, Total):
         return "a variable that the loop changes"
+    if isinstance(value, Opaque | Thrown):
+        return value.description if isinstance(value, Opaque) else "an exception"
     cls = type_of(value)
     if cls in (object, type(None)):
         return "a value of mixed or other type" if cls is object else "None"

@@ -9,8 +9,10 @@ from thresher._lift.objects import code_of, name_of
 from thresher._lift.segments import Segment, lift
 from thresher._lift.steps import Step
 from thresher._lift.values import Unsupported
+from thresher._records.report import Report, Share
 
 DEPENDS = "if the types in its records allow"
+_MOST_REASONS = 3
 
 
 class Verdict(NamedTuple):
@@ -18,6 +20,7 @@ class Verdict(NamedTuple):
     site: str
     lifted: bool
     reason: str
+    step: int = 0  # the label of its step
 
 
 def verdict(func: object, lifted: bool, reason: str) -> Verdict:
@@ -25,12 +28,34 @@ def verdict(func: object, lifted: bool, reason: str) -> Verdict:
     return Verdict(name_of(func), f"{code.co_filename}:{code.co_firstlineno}" if code else "", lifted, reason)
 
 
-def _worded(reason: Unsupported) -> str:
-    return f"line {reason.line}: {reason.construct}" if reason.line else reason.construct
+def worded(reason: Unsupported) -> str:
+    """It names what stops each path through the function, in the order of their lines."""
+    found = sorted({(each.line, each.construct) for each in (reason, *reason.others)})
+    return "; ".join(f"line {line}: {construct}" if line else construct for line, construct in found[:_MOST_REASONS])
+
+
+def share_of(func: object, neighbours: Neighbours, report: Report) -> Share:
+    function, site, *_ = verdict(func, True, "")
+    return report.shares[neighbours.label, function, site]
+
+
+def as_it_ran(expected: Verdict, lifted: int, records: int, reason: str) -> Verdict:
+    """The verdict on a function of whose `records` so many have been `lifted`."""
+    if lifted == records:
+        return expected._replace(lifted=True, reason=f"for all {records:,} of its records")
+    if not reason and not expected.lifted:
+        reason = expected.reason
+    if not lifted:
+        return expected._replace(lifted=False, reason=reason or "its records came from a function that is not")
+    why = f"for the rest, {reason}" if reason else "the rest were replayed"
+    share = f"{min(max(100 * lifted // records, 1), 99)}% of its {records:,} records"
+    if 2 * lifted < records:
+        return expected._replace(lifted=False, reason=f"but for {share}; {why}")
+    return expected._replace(lifted=True, reason=f"for {share}; {why}")
 
 
 def refusal(func: object, reason: Unsupported) -> Verdict:
-    return verdict(func, False, _worded(reason))
+    return verdict(func, False, worded(reason))
 
 
 def _outline(steps: Sequence[Step], sample: Column | None, neighbours: Neighbours) -> Segment:
@@ -67,6 +92,7 @@ def explain_steps(
             segment = _outline(steps[at:], None, around.at(at))
             reasons = [gap or _why_not_resumed(around.at(at)) for gap in segment.gaps] + segment.reasons
         verdicts.append(refusal(func, reasons.pop(0)))
+    verdicts = [each._replace(step=around.at(at).label) for at, each in enumerate(verdicts)]
     return verdicts, None if head.reasons else head.shape
 
 
@@ -84,5 +110,5 @@ def _why_not_resumed(neighbours: Neighbours) -> Unsupported:
 
 def _accepted(func: object, gap: Unsupported | None, segment: Segment) -> Verdict:
     if gap:
-        return verdict(func, True, f"but for the records that reach {_worded(gap)}")
+        return verdict(func, True, f"but for the records that reach {worded(gap)}")
     return verdict(func, True, "" if segment.program else DEPENDS)

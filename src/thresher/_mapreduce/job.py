@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeAlias
 
+from thresher._lift import COUNTERS
 from thresher._mapreduce.output import format_pair
 from thresher._mapreduce.steps import Result, Step
 from thresher._plan import runtime
@@ -125,3 +126,6 @@ class Job:
         from thresher._mapreduce.script import main
 
         raise SystemExit(main(cls, arguments))
+
+
+COUNTERS[Job.increment_counter] = lambda job: True

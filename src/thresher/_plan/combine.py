@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 
 from thresher import _core
 from thresher._core import Column
-from thresher._lift import Folding, Member, Neighbours, Verdict, explain_folding, lift_folding
+from thresher._lift import Folding, Member, Neighbours, Verdict, explain_folding, lift_folding, share_of
 from thresher._plan.runtime import Runtime
 from thresher._plan.stored import pair_shape
 from thresher._plan.transform import Pass, started
 from thresher._records import Chunks
+from thresher._records.chunks import decoded
+from thresher._records.report import Share
 from thresher._shuffle import combining
 
 
@@ -41,19 +43,26 @@ class Combine(Pass):
         self.member = Member(combiner)
 
     def run_among(self, neighbours: Neighbours, chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
-        def reducer(combiner: Combiner) -> combining.Reducer:
+        def reducer(combiner: Combiner, tell: Callable[[int], object] = int) -> combining.Reducer:
             create, merge_value, merge_combiners = combiner
             if merge_value is keep_first:
                 return combining.Reducer(None, keep_first, combining.Unboxed("first", keep_first))
             if not runtime.settings.lift or not (folding := lift_folding(*combiner, neighbours)):
                 return combining.Reducer(create, merge_value, None)
             start = _starting_values(folding) if create else None
-            return combining.Reducer(create, merge_value, combining.Unboxed(folding.fold, merge_combiners, start))
+            return combining.Reducer(create, merge_value, combining.Unboxed(folding.fold, merge_combiners, start, tell))
 
         def combined() -> Chunks:
             if (first := next(chunks, None)) is None:
                 return
-            own, given = reducer(self._combiner), chain([first], chunks)
+            share = (
+                Share()
+                if self._combiner.merge_value is keep_first
+                else share_of(self._combiner.merge_value, neighbours, runtime.report)
+            )
+            own, given = reducer(self._combiner, share.lift), map(share.in_cpython, decoded(chain([first], chunks)))
+            if own.unboxed:
+                share.reason = "keys or values for which it has no kernel"
             if self._partial:
                 yield from combining.combine_partly(given, own, runtime.workspace)
             else:
@@ -66,7 +75,7 @@ class Combine(Pass):
         if self._combiner.merge_value is keep_first:
             return [], pair_shape(sample)
         verdict, shape = explain_folding(*self._combiner, neighbours, pair_shape(sample))
-        return [verdict], shape
+        return [verdict._replace(step=neighbours.label)], shape
 
 
 def _starting_values(folding: Folding) -> Callable[[Column], Column | None]:

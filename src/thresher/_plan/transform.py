@@ -6,7 +6,18 @@ from itertools import chain, islice
 from typing import Any, TypeAlias
 
 from thresher._core import Column
-from thresher._lift import Member, Neighbours, Pipeline, Step, TaskCode, Verdict, explain_steps, interpret, run_steps
+from thresher._lift import (
+    Member,
+    Neighbours,
+    Pipeline,
+    Skipping,
+    Step,
+    TaskCode,
+    Verdict,
+    explain_steps,
+    interpret,
+    run_steps,
+)
 from thresher._plan.dataset import Dataset
 from thresher._plan.operator import Operator, Part
 from thresher._plan.runtime import Runtime
@@ -74,37 +85,55 @@ AnyStep: TypeAlias = Step | Pass
 
 
 def transform(
-    parent: Dataset, steps: Sequence[AnyStep], *, name: str = "map", keeps_partitioner: bool = False
+    parent: Dataset,
+    steps: Sequence[AnyStep],
+    *,
+    name: str = "map",
+    keeps_partitioner: bool = False,
+    labels: Sequence[int] = (),
 ) -> Dataset:
-    """Takes one snapshot of all the steps now, so they share whatever they captured."""
-    return Dataset(name, _Transform(steps), [parent], parent.partitioner if keeps_partitioner else None)
+    """Takes one snapshot of all the steps now, so they share whatever they captured.
+
+    `labels` tell the steps apart in what tasks report of them.
+    """
+    return Dataset(name, _Transform(steps, labels), [parent], parent.partitioner if keeps_partitioner else None)
 
 
-def pipeline_of(steps: Sequence[AnyStep], task: TaskCode | None = None, key: object = None) -> Neighbours:
+def pipeline_of(
+    steps: Sequence[AnyStep], labels: Sequence[int] = (), task: TaskCode | None = None, key: object = None
+) -> Neighbours:
     members = [step.member if isinstance(step, Pass) else Member([step.func]) for step in steps]
+    members[: len(labels)] = (member._replace(label=label) for member, label in zip(members, labels, strict=False))
     return Neighbours(Pipeline(members, task, key))
 
 
 def apply_steps(
-    steps: Sequence[AnyStep], chunks: Chunks, partition: int, runtime: Runtime, owner: object = None
+    steps: Sequence[AnyStep], chunks: Chunks, partition: int, runtime: Runtime, neighbours: Neighbours | None = None
 ) -> Chunks:
-    """An `owner` is an operator whose steps may share an attempt with those of others."""
-    neighbours = pipeline_of(steps, runtime.code if owner else TaskCode(), owner)
+    """Without `neighbours`, no other code of the user's runs meanwhile."""
+    neighbours = neighbours or pipeline_of(steps, task=TaskCode())
     for at, run in _runs(steps):
         if isinstance(run, Pass):
             chunks = run.run_among(neighbours.at(at), chunks, partition, runtime)
-        elif runtime.guard:
+            continue
+        skipping = _skipping(steps[at + len(run) :], runtime)
+        if runtime.settings.lift:
+            chunks = run_steps(run, chunks, runtime.report, neighbours.at(at), runtime.workspace.limit, skipping)
+        elif skipping:
             for step in run:
-                chunks = iter([runtime.guard.apply(partial(_interpret_one, step), records(chunks))])
-        elif runtime.settings.lift:
-            chunks = run_steps(run, chunks, runtime.report, neighbours.at(at), runtime.workspace.limit)
+                chunks = iter([skipping.interpret(step, records(chunks))])
         else:
             chunks = iter([interpret(run, records(chunks))])
     return chunks
 
 
-def _interpret_one(step: Step, record: Any) -> Iterator[Any]:
-    return interpret([step], [record])
+def _skipping(later: Sequence[AnyStep], runtime: Runtime) -> Skipping | None:
+    if not runtime.guard:
+        return None
+    may_fail_later = len(runtime.code.pipelines) > 1 or not all(
+        isinstance(s, Pass) and s.member.reads_all for s in later
+    )
+    return Skipping(runtime.guard.apply, runtime, needs_positions=may_fail_later or runtime.code.stores_positions)
 
 
 def _runs(steps: Sequence[AnyStep]) -> Iterator[tuple[int, Pass | list[Step]]]:
@@ -123,15 +152,17 @@ def _runs(steps: Sequence[AnyStep]) -> Iterator[tuple[int, Pass | list[Step]]]:
 
 
 class _Transform(Operator):
-    def __init__(self, steps: Sequence[AnyStep]) -> None:
-        self._steps = Snapshot(list(steps))
+    def __init__(self, steps: Sequence[AnyStep], labels: Sequence[int]) -> None:
+        self._steps, self._labels = Snapshot(list(steps)), labels
 
     def compute(self, part: Part) -> Chunks:
-        return apply_steps(self._steps.load(), part.inputs[0](), part.index, part.runtime, self)
+        steps = self._steps.load()
+        neighbours = pipeline_of(steps, self._labels, part.runtime.code, self)
+        return apply_steps(steps, part.inputs[0](), part.index, part.runtime, neighbours)
 
     def explain(self, shapes: Sequence[Column | None]) -> tuple[list[Verdict], Column | None]:
         verdicts: list[Verdict] = []
-        shape, neighbours = shapes[0], pipeline_of(self._steps.original)
+        shape, neighbours = shapes[0], pipeline_of(self._steps.original, self._labels)
         for at, run in _runs(self._steps.original):
             explain = run.explain if isinstance(run, Pass) else partial(explain_steps, run)
             found, shape = explain(shape, neighbours.at(at))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 
 from thresher import _core
 from thresher._core import Column, RecordType
@@ -82,6 +82,22 @@ class EncodedRecords:
 
     def __iter__(self) -> Iterator[Any]:
         return records(self.chunks())
+
+
+class Cursor(Protocol):
+    position: int | None
+
+
+class Tracked:
+    """A chunk whose records have places in their file. Walking it keeps the cursor at that of the latest."""
+
+    def __init__(self, records: Iterable[Any], positions: Column, cursor: Cursor) -> None:
+        self.records, self.positions, self._cursor = records, positions, cursor
+
+    def __iter__(self) -> Iterator[Any]:
+        cursor = self._cursor
+        for cursor.position, record in zip(self.positions, self.records, strict=True):
+            yield record
 
 
 def _unencoded(chunks: Iterable[Chunk]) -> Chunks:

@@ -1,9 +1,39 @@
 """What an attempt tells the driver besides its result."""
 
-from collections import Counter
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from itertools import compress, repeat
+from operator import length_hint
 from typing import Any
 
+from thresher._core import Column
 from thresher._records.progress import InputProgress
+
+
+class Share:
+    """How many records one function has been given on kernels and in CPython, and why not all on kernels."""
+
+    def __init__(self) -> None:
+        self.lifted = self._in_columns = 0
+        self.reason = ""
+        self._ticks = repeat(True, sys.maxsize)
+
+    def in_cpython(self, records: Iterable[Any]) -> Iterable[Any]:
+        """The same records, which are counted without a step of Python for each."""
+        if isinstance(records, Column):
+            self._in_columns += len(records)
+            return records
+        return compress(records, self._ticks)
+
+    def lift(self, count: int) -> None:
+        """For records that have been counted as CPython's."""
+        self.lifted += count
+        self._in_columns -= count
+
+    @property
+    def records(self) -> int:
+        return self.lifted + self._in_columns + sys.maxsize - length_hint(self._ticks)
 
 
 class Report:
@@ -25,6 +55,8 @@ class Report:
         self.counters: Counter[str] = Counter()
         self.user_counters: Counter[tuple[str, str]] = Counter()
         self.notes: list[dict[str, Any]] = []
+        # By the label of a step, and the name and site of its function.
+        self.shares: defaultdict[tuple[int, str, str], Share] = defaultdict(Share)
         self.status = ""
         self.progress = InputProgress(self.counters)
         self.side_files: list[tuple[str, Any]] = []  # the name and receipt of each that it adds to the output

@@ -24,6 +24,7 @@ class Unboxed(NamedTuple):
     fold: Fold
     merge: Callable[[Any, Any], Any]
     start: Callable[[Column], Column | None] | None = None
+    tell: Callable[[int], object] = int  # it is told how many pairs have been folded
 
 
 class Reducer(NamedTuple):
@@ -48,7 +49,7 @@ def _tables(chunks: Chunks, reducer: Reducer, limit: int, *, partial: bool = Fal
     if reducer.unboxed is None:
         yield from _python_tables({}, records(chunks), reducer, limit)
         return
-    fold, merge, start = reducer.unboxed
+    fold, merge, start, tell = reducer.unboxed
     table = FoldTable(fold, limit, merge)
     for chunk in decoded(chunks):
         source = (_core.as_pairs(chunk) if isinstance(chunk, Column) else None) or iter(chunk)
@@ -62,6 +63,7 @@ def _tables(chunks: Chunks, reducer: Reducer, limit: int, *, partial: bool = Fal
                     boxed = dict(records(table.drain()))
                 yield from _python_tables(boxed, chain(given, unread, records(chunks)), reducer, limit)
                 return
+            tell(len(pairs))
             # Only "first" gives the same result wherever its values are combined, whatever their types.
             if partial and fold == "first" and table.rows >= _TRIAL_ROWS and table.size > 0.95 * table.rows:
                 yield _Table(chain(table.drain(), [unread], chunks), int, last=True)

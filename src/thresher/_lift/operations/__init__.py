@@ -2,6 +2,7 @@
 
 from thresher._lift.operations import (
     comparisons,
+    csv_rows,
     dates,
     decimals,
     dicts,
@@ -15,6 +16,7 @@ from thresher._lift.operations import (
 
 __all__ = [
     "comparisons",
+    "csv_rows",
     "dates",
     "decimals",
     "dicts",

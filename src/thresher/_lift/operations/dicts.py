@@ -165,7 +165,7 @@ def _item(t: Tracer, table: Value, key: Value, /) -> Value:
 
 
 def _absent() -> Value:
-    raise Raises("a key that is not there")
+    raise Raises("a key that is not there", KeyError)
 
 
 @method("get", dict)

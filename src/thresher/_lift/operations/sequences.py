@@ -51,10 +51,6 @@ if TYPE_CHECKING:
 _ZERO, _ONE, _END = Const(0), Const(1), Const(2**63 - 1)
 
 
-def _iterator(t: Tracer, items: Value) -> Value:
-    return View(Iterator, items, t.scope)
-
-
 def _flavored(t: Tracer, items: Value, cls: type) -> Value:
     fixed = elements(items)
     return t.emit(Column.with_flavor, items, cls.__name__) if fixed is None else Items(cls, fixed)
@@ -152,7 +148,7 @@ def _tuple(t: Tracer, items: Value, /) -> Value:
 
 @function(iter)
 def _iter(t: Tracer, items: Value, /) -> Value:
-    return _iterator(t, shapes.sequence(t, items))
+    return shapes.iterator(t, shapes.sequence(t, items))
 
 
 @function(set)
@@ -178,7 +174,7 @@ def _range(t: Tracer, first: Value, /, *rest: Value) -> Value:
 @function(reversed)
 def _reversed(t: Tracer, items: Value, /) -> Value:
     require(items, list, tuple, range, str)
-    return _iterator(t, _item(t, shapes.sequence(t, items), Const(slice(None, None, -1))))
+    return shapes.iterator(t, _item(t, shapes.sequence(t, items), Const(slice(None, None, -1))))
 
 
 def _side_by_side(t: Tracer, iterables: Sequence[Value], combine: Callable[[Value, list[Value]], Value]) -> Value:
@@ -186,7 +182,9 @@ def _side_by_side(t: Tracer, iterables: Sequence[Value], combine: Callable[[Valu
     walked = [shapes.sequence(t, iterable) for iterable in iterables]
     lengths = [t.apply(len, items) for items in walked]
     places = t.apply(range, t.apply(min, *lengths) if len(lengths) > 1 else lengths[0])
-    return _iterator(t, shapes.mapped(t, places, lambda at: combine(at, [_item(t, items, at) for items in walked])))
+    return shapes.iterator(
+        t, shapes.mapped(t, places, lambda at: combine(at, [_item(t, items, at) for items in walked]))
+    )
 
 
 @function(zip)
@@ -217,7 +215,7 @@ def _pairwise(t: Tracer, iterable: Value, /) -> Value:
 def _map(t: Tracer, func: Value, first: Value, /, *rest: Value) -> Value:
     if rest:
         return _side_by_side(t, [first, *rest], lambda _, items: t.call(func, items))
-    return _iterator(t, shapes.mapped(t, first, lambda item: t.call(func, [item])))
+    return shapes.iterator(t, shapes.mapped(t, first, lambda item: t.call(func, [item])))
 
 
 @function(filter)
@@ -229,14 +227,14 @@ def _filter(t: Tracer, func: Value, iterable: Value, /) -> Value:
         kept.pieces.append(Piece(t.scope, t.both(t.mask, passes), item))
 
     shapes.for_each(t, iterable, test)
-    return _iterator(t, kept)
+    return shapes.iterator(t, kept)
 
 
 @function(itertools.combinations)
 def _combinations(t: Tracer, iterable: Value, r: Value) -> Value:
     if not 0 < constant(r, int) <= 8:
         raise TypeError
-    return _iterator(t, t.emit(k.combinations, t.emptied(shapes.as_lists(t, iterable)), constant(r, int)))
+    return shapes.iterator(t, t.emit(k.combinations, t.emptied(shapes.as_lists(t, iterable)), constant(r, int)))
 
 
 def _keys(t: Tracer, lists: Value, key: Value) -> Value:

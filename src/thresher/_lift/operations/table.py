@@ -7,6 +7,7 @@ not for such arguments, and the next entry for the same function is tried.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -89,25 +90,29 @@ def borrow(t: Tracer, func: Callable[..., Any], examples: list[Any], *args: Valu
 
 def _call_each(func: Callable[..., Any], example: Column, mask: Column, *args: Column) -> tuple[Column, Column | None]:
     rows = k.rows_where(mask)
-    chosen = [arg.gather(rows) for arg in args]
-    missed = []
-    try:
-        # The example comes first, as the placeholder for the rows outside the mask.
-        results = _core.concat([example, Column(map(func, *chosen))])
-    except Exception:
-        results = Column(())
-    if results.shape != example.shape:
-        parts = [example]
-        for row, values in zip(rows, zip(*chosen, strict=True), strict=True):
-            try:
-                both = _core.concat([example, Column([func(*values)])])
-            except Exception:
-                both = Column(())
-            if both.shape != example.shape:
-                missed.append(row)
-            parts.append(both.slice(1, 2) if both.shape == example.shape else example)
-        results = _core.concat(parts)
-    return results.gather(k.ranks(mask)), Column(missed) if missed else None
+    placeholder = example[0]
+    made: list[Any] = []
+    missed: list[int] = []
+    results = map(func, *[arg.gather(rows) for arg in args])
+    while len(made) < len(rows):
+        with suppress(Exception):
+            made += results
+        if len(made) < len(rows):
+            missed.append(len(made))
+            made.append(placeholder)
+
+    def shaped(start: int, stop: int) -> list[Column]:
+        """The results as columns of the example's shape. Any that has another is missed."""
+        if (both := _core.concat([example, Column(made[start:stop])])).shape == example.shape:
+            return [both.slice(1, len(both))]
+        if stop - start == 1:
+            missed.append(start)
+            return [example]
+        return shaped(start, middle := (start + stop) // 2) + shaped(middle, stop)
+
+    # The example comes first, as the placeholder for the rows outside the mask.
+    whole = _core.concat([example, *shaped(0, len(made))]).gather(k.ranks(mask))
+    return whole, rows.gather(Column(missed)) if missed else None
 
 
 def evaluate_constant(func: Callable[..., Any], *args: Value) -> Const | None:

@@ -135,7 +135,8 @@ class Lineage(Generic[T_co]):
             return self._base
         name = ", ".join(dict.fromkeys(pending.name for pending in self._steps))
         steps = [pending.step for pending in self._steps]
-        dataset = transform(self._base, steps, name=name, keeps_partitioner=self._placed)
+        labels = [pending.rdd for pending in self._steps]
+        dataset = transform(self._base, steps, name=name, keeps_partitioner=self._placed, labels=labels)
         dataset.site, dataset.steps = self._site, [pending[:3] for pending in self._steps]
         if dataset.partitioner and any(isinstance(step, Combine) for step in steps):
             dataset.why = already_placed(dataset.partitioner)

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Any, Generic, TypeVar
 from weakref import WeakValueDictionary
 
+from thresher._lift import COUNTERS
 from thresher._plan import runtime
 from thresher._plan.snapshot import pin
 
@@ -98,6 +99,14 @@ class Accumulator(Generic[T]):
     def _check_on_driver(self) -> None:
         if runtime.current is not None:
             raise RuntimeError("a task can only add to an Accumulator; its value is known on the driver alone")
+
+
+def _adds_ints(accumulator: Accumulator[Any]) -> bool:
+    param = accumulator.accum_param
+    return type(param) is AddingAccumulatorParam and type(param.zero_value) is int
+
+
+COUNTERS[Accumulator.add] = _adds_ints
 
 
 def create(value: T, param: AccumulatorParam[T] | None) -> Accumulator[T]:
