@@ -121,7 +121,9 @@ bool take_fields(const RecordType& type, PyObject* value, std::vector<nb::object
     if (type.form == Form::Dict) return take_entries(type, value, fields);
     if (type.form == Form::Dataclass) return take_attributes(type, value, fields);
     if (items_of(value).size() != type.fields) return false;
-    if (type.form == Form::Row) {
+    if (type.form == Form::NamedTuple && Py_TYPE(value)->tp_dictoffset) {
+        if (nb::len(checked(PyObject_GenericGetDict(value, nullptr)))) return false;
+    } else if (type.form == Form::Row) {
         nb::object names = names_of_row(value);
         if (!names.is_valid()) return false;
         if (!names.is(type.keys) && !std::ranges::equal(items_of(names.ptr()), items_of(type.keys.ptr()), same_name))

@@ -8,6 +8,7 @@
 
 #include "columns/any.hpp"
 #include "columns/boxing.hpp"
+#include "columns/decimal.hpp"
 #include "columns/simd.hpp"
 
 namespace thresher {
@@ -45,6 +46,26 @@ struct Number {
     bool is_float;
 };
 
+// A date, a time, a duration or a decimal.
+struct Scalar {
+    std::strong_ordering operator<=>(const Scalar& other) const {
+        return is_decimal ? compare_decimals(Decimal::of(parts), Decimal::of(other.parts)) <=> 0
+                          : parts[0] <=> other.parts[0];
+    }
+
+    Parts parts;
+    bool is_decimal;
+};
+
+// The most digits in a sum that the current context leaves exactly as `add_decimals` gives it. Zero if that is unsure.
+int exact_digits() {
+    nb::object context = nb::module_::import_("decimal").attr("getcontext")();
+    auto number = [&](const char* name) { return nb::cast<int64_t>(context.attr(name)); };
+    const bool roomy = number("Emax") > 10 * kMaxDecimalExponent && number("Emin") < -10 * kMaxDecimalExponent;
+    if (!roomy || number("clamp") || context.attr("rounding").equal(nb::str("ROUND_FLOOR"))) return 0;
+    return int(std::min<int64_t>(number("prec"), kDecimalDigits));
+}
+
 bool holds_numbers(const Column& values) {
     auto is_number = [](Text encoded) {
         return encoded.starts_with(any::kInt) || (encoded.starts_with(any::kFloat) && encoded.size() == 9);
@@ -71,6 +92,12 @@ public:
     Accumulators(const Accumulators&) = delete;
 
     bool accepts(const Column& values) const {
+        if (kind_ == Kind::Record) return values.kind == kind_ && values.record == type_;
+        if (values.kind == Kind::Record) {
+            const Form form = values.record->form;
+            const bool can_add = form == Form::Decimal || form == Form::TimeDelta;
+            return kind_ == Kind::None && values.record->is_scalar() && (can_add || !adds());
+        }
         if (kind_ == Kind::Str || kind_ == Kind::Bytes) return values.kind == kind_;
         const bool is_text = values.kind == Kind::Str || values.kind == Kind::Bytes;
         return is_text ? kind_ == Kind::None && fold_ != Fold::ReversedAdd : holds_numbers(values);
@@ -83,6 +110,7 @@ public:
         Rows rows = expect(ids, Kind::Int).values<int64_t>();
         if (kind_ == Kind::Int) fold(ints_, rows, values.values<int64_t>());
         else if (kind_ == Kind::Float) fold(floats_, rows, values.values<double>());
+        else if (kind_ == Kind::Record) fold_scalars(rows, values);
         else if (kind_ != Kind::Any) fold(texts_, rows, values.values<Text>());
         else {
             Array<Number> numbers;
@@ -93,6 +121,8 @@ public:
 
     nb::object get(size_t id) const {
         check(id);
+        if (kind_ == Kind::Record)
+            return carries_.contains(id) ? carries_.at(id) : new_scalar(*type_, scalars_[id].parts);
         if (kind_ == Kind::Float) return nb::float_(floats_[id]);
         if (kind_ == Kind::Str) return nb::str(texts_[id].data(), texts_[id].size());
         if (kind_ == Kind::Bytes) return nb::bytes(texts_[id].data(), texts_[id].size());
@@ -103,9 +133,11 @@ public:
 
     bool set(size_t id, nb::handle value) {
         check(id);
+        if (kind_ == Kind::Record)
+            return take_parts(*type_, value.ptr(), scalars_[id].parts) && (carries_.erase(id), true);
         if ((kind_ == Kind::Int || kind_ == Kind::Any) && PyLong_CheckExact(value.ptr())) {
             std::optional<int64_t> small = int64_of(value.ptr());
-            if (!small && fold_ != Fold::Add && fold_ != Fold::ReversedAdd) return false;
+            if (!small && !adds()) return false;
             if (kind_ == Kind::Int) ints_[id] = small.value_or(0);
             else mixed_[id] = Number(small.value_or(0));
             if (small) carries_.erase(id);
@@ -120,7 +152,8 @@ public:
     }
 
     size_t bytes() const {
-        size_t numbers = 8 * (ints_.size() + floats_.size()) + sizeof(Number) * mixed_.size();
+        size_t numbers =
+            8 * (ints_.size() + floats_.size()) + sizeof(Number) * mixed_.size() + sizeof(Scalar) * scalars_.size();
         return numbers + 96 * carries_.size() + 48 * texts_.size() + text_bytes_;
     }
 
@@ -131,6 +164,7 @@ public:
             return carries_.empty() ? sums : with_carries(sums);
         }
         if (kind_ == Kind::Any) return finish_mixed();
+        if (kind_ == Kind::Record) return finish_scalars();
         TextBuilder out;
         for (const std::string& text : std::exchange(texts_, {})) {
             out.append(text);
@@ -140,6 +174,43 @@ public:
     }
 
 private:
+    bool adds() const { return fold_ == Fold::Add || fold_ == Fold::ReversedAdd; }
+
+    void fold_scalars(Rows ids, const Column& values) {
+        type_ = values.record;
+        const bool is_decimal = type_->form == Form::Decimal;
+        digits_ = is_decimal && adds() ? exact_digits() : 0;
+        Array<Scalar> scalars(values.size);
+        for (size_t row = 0; row < values.size; ++row) scalars[row] = {parts_at(values, row), is_decimal};
+        fold(scalars_, ids, std::span<Scalar>(scalars));
+    }
+
+    // CPython does a sum that has to be rounded, and holds one that no column can.
+    void add_scalar(Scalar& a, Scalar b, size_t id) {
+        if (!carries_.contains(id)) {
+            if (int64_t sum; !a.is_decimal && !__builtin_add_overflow(a.parts[0], b.parts[0], &sum))
+                return void(a.parts[0] = sum);
+            auto sum = digits_ ? add_decimals(Decimal::of(a.parts), Decimal::of(b.parts), digits_) : std::nullopt;
+            if (sum) return void(a.parts = sum->parts());
+        }
+        nb::object sum = get(id) + new_scalar(*type_, b.parts);
+        if (!set(id, sum)) carries_[id] = sum;
+    }
+
+    Column finish_scalars() {
+        std::vector<Column> fields;
+        for (size_t at = 0; at < type_->fields; ++at) {
+            fields.push_back(make_column(Kind::Int, scalars_.size()));
+            std::ranges::transform(scalars_, fields[at].values<int64_t>().begin(),
+                                   [=](auto& held) { return held.parts[at]; });
+        }
+        Column held = make_record(type_, std::move(fields), std::exchange(scalars_, {}).size());
+        if (carries_.empty()) return held;
+        nb::list exact(box_all(held));
+        for (auto [id, value] : std::exchange(carries_, {})) exact[id] = value;
+        return unbox(exact);
+    }
+
     void mix() {
         if (kind_ == Kind::Int) append_numbers(make_column(kind_, std::exchange(ints_, {})), mixed_);
         if (kind_ == Kind::Float) append_numbers(make_column(kind_, std::exchange(floats_, {})), mixed_);
@@ -208,6 +279,7 @@ private:
             case Fold::ReversedAdd:
                 each(held, ids, values, [this](auto& a, Value b, [[maybe_unused]] size_t id) {
                     if constexpr (std::is_same_v<Value, Number>) add_mixed(a, b, id);
+                    else if constexpr (std::is_same_v<Value, Scalar>) add_scalar(a, b, id);
                     else if constexpr (!std::is_same_v<Value, int64_t>) a += b;
                     else if (__builtin_add_overflow(a, b, &a)) [[unlikely]] carry(id, b < 0 ? -1 : 1);
                 });
@@ -215,7 +287,8 @@ private:
     }
 
     void check(size_t id) const {
-        if (id >= ints_.size() + floats_.size() + mixed_.size() + texts_.size()) throw nb::index_error("id out of range");
+        if (id >= ints_.size() + floats_.size() + mixed_.size() + scalars_.size() + texts_.size())
+            throw nb::index_error("id out of range");
     }
 
     [[gnu::noinline]] void carry(size_t id, int sign) {
@@ -232,9 +305,13 @@ private:
     Fold fold_;
     Kind kind_ = Kind::None;  // Any for ints among floats
     Array<int64_t> ints_;
-    std::map<size_t, nb::object> carries_;  // what a sum past 64 bits has beyond its entry in `ints_`
+    // What a sum past 64 bits has beyond its entry in `ints_`, or the whole of one that `scalars_` cannot hold.
+    std::map<size_t, nb::object> carries_;
     Array<double> floats_;
     Array<Number> mixed_;
+    Array<Scalar> scalars_;
+    RecordTypePtr type_;  // of the scalars
+    int digits_ = 0;
     std::vector<std::string> texts_;
     size_t text_bytes_ = 0;
 };

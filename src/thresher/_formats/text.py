@@ -131,7 +131,7 @@ def _formatted(chunks: Chunks) -> Chunks:
     """Lets the kernels turn columns into text."""
 
     def holds_no_bytes(chunk: Chunk) -> bool:
-        return isinstance(chunk, Column) and chunk.kind in ("bool", "int", "float", "tuple", "list")
+        return isinstance(chunk, Column) and chunk.kind not in ("none", "str", "bytes", "optional", "any")
 
     for needs_str, run in groupby(chunks, holds_no_bytes):
         # The user never asked for `str`, so whether it lifts stays out of the attempt's report.

@@ -29,6 +29,8 @@ class Folding:
 
     def start(self, values: Column) -> Column | None:
         """`create` of each value. None unless kernels do every one, as only their arithmetic is known to be exact."""
+        if "decimal" in values.kinds and self._neighbours.pipeline.of_task().settings:
+            return None  # the context may differ from one record to the next
         if self._create is None:
             return values
         if values.shape not in self._programs:

@@ -3,16 +3,17 @@
 import operator
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
-from thresher._core import Column
+from thresher._core import Column, RecordType
 from thresher._core import kernels as k
 from thresher._lift.captures import Captures
 from thresher._lift.neighbours import Neighbours
 from thresher._lift.objects import code_of
 from thresher._lift.tracer import Tracer
-from thresher._lift.values import Const, Items, Unknown, Unsupported, Value
-from thresher._shuffle.folds import Fold
+from thresher._lift.values import Const, Instance, Items, Mutable, Record, Unknown, Unsupported, Value, record_type_of
+from thresher._records.classes import is_attribute
+from thresher._shuffle.folds import Fold, RecordFold
 
 # By operation, for the arguments (a, b) and (b, a).
 _CALLS: dict[object, tuple[Fold, Fold]] = {
@@ -29,7 +30,37 @@ _CHOICES: dict[object, tuple[Fold, Fold]] = {
     operator.ge: ("keep_ge", "take_ge"),
 }
 _MIRRORED = {operator.lt: operator.gt, operator.gt: operator.lt, operator.le: operator.ge, operator.ge: operator.le}
-_Path = tuple[int, ...]
+
+
+class _Field(NamedTuple):
+    """One of `length` fields, and the operations and keys that give it."""
+
+    length: int
+    ways: list[tuple[object, object]]
+
+
+_Path = tuple[_Field, ...]
+
+
+def _record_of(result: Value) -> RecordType | None:
+    if (
+        isinstance(result, Record)
+        and result.fields
+        and all(type(key) is str and key.isprintable() for key in result.fields)
+    ):
+        return RecordType("dict", list(result.fields))
+    if isinstance(result, Instance) and tuple(result.fields) != result.record.names:
+        return None
+    return record_type_of(result)
+
+
+def _field(record: RecordType, at: int) -> _Field:
+    name, form = record.names[at], record.form
+    ways: list[tuple[object, object]] = [(operator.getitem, at)] * (form in ("row", "namedtuple"))
+    if record.names.index(name) == at:
+        ways += [(operator.getitem, name)] * (form in ("row", "dict"))
+        ways += [(getattr, name)] * is_attribute(record, name)
+    return _Field(len(record.names), ways)
 
 
 def trace_reducer(func: Callable[[Any, Any], Any], neighbours: Neighbours) -> Fold:
@@ -51,13 +82,17 @@ class _Matcher:
     def __init__(self) -> None:
         self.arguments = Unknown(), Unknown()
         self.understood: set[Value] = set()
-        self._lengths: dict[_Path, int] = {}
 
     def fold(self, result: Value, path: _Path) -> Fold:
         """How `result` combines the fields of the two arguments that are at `path`."""
         if isinstance(result, Items) and result.cls is tuple and result.values:
-            self._lengths[path] = len(result.values)
-            return tuple(self.fold(field, (*path, at)) for at, field in enumerate(result.values))
+            places = [_Field(len(result.values), [(operator.getitem, at)]) for at in range(len(result.values))]
+            return tuple(self.fold(field, (*path, place)) for field, place in zip(result.values, places, strict=True))
+        if isinstance(result, Items | Mutable) and (record := _record_of(result)):
+            fields = result.values if isinstance(result, Items) else result.fields.values()
+            return RecordFold(
+                record, tuple(self.fold(field, (*path, _field(record, at))) for at, field in enumerate(fields))
+            )
         if (side := self._side(result, path)) is not None:
             return "last" if side else "first"
         if isinstance(result, Unknown):
@@ -88,17 +123,14 @@ class _Matcher:
         """Which argument's field at `path` this is."""
         if not path:
             return self.arguments.index(value) if value in self.arguments else None
-        if not isinstance(value, Unknown) or value.operation is not operator.getitem:
+        if not isinstance(value, Unknown) or value.operation not in (operator.getitem, getattr):
             return None
-        whole, index = value.args
-        if not isinstance(index, Const) or type(index.value) is not int or index.value != path[-1]:
+        whole, key = value.args
+        key = key.value if isinstance(key, Const) else key
+        if type(key) not in (int, str) or (value.operation, key) not in path[-1].ways:
             return None
         used = [value]
-        if (
-            isinstance(whole, Unknown)
-            and whole.operation is Tracer.unpack
-            and whole.args[1] == self._lengths[path[:-1]]
-        ):
+        if isinstance(whole, Unknown) and whole.operation is Tracer.unpack and whole.args[1] == path[-1].length:
             used.append(whole)
             whole = whole.args[0]
         if (side := self._side(whole, path[:-1])) is not None:

@@ -35,7 +35,14 @@ def is_generated(cls: type, name: str) -> bool:
         return False
     if name == "__new__":
         return method.__code__.co_names == ("_tuple_new",)
-    return method.__code__.co_qualname.startswith(("namedtuple.<locals>.", "__create_fn__.<locals>."))
+    return method.__code__.co_qualname.startswith(("namedtuple.<locals>.", "__create_fn__.<locals>.", "_dataclass_"))
+
+
+def is_attribute(record: RecordType, name: str) -> bool:
+    """Whether the attribute of this name is the field of this name."""
+    shared = member(record.cls, name)
+    is_own = {"row": shared is MISSING, "namedtuple": type(shared).__name__ == "_tuplegetter", "dataclass": True}
+    return name in record.names and is_own.get(record.form, False)
 
 
 def record_type(cls: type) -> RecordType | None:
@@ -71,7 +78,7 @@ def _inherits(cls: type, name: str, base: type = object) -> bool:
 
 
 def _is_named_tuple(cls: type) -> bool:
-    if not issubclass(cls, tuple) or cls.__dictoffset__ or not is_generated(cls, "__new__"):
+    if not issubclass(cls, tuple) or not is_generated(cls, "__new__"):
         return False
     names = member(cls, "_fields")
     if not names or names != member(cls, "__new__").__func__.__code__.co_varnames[1:]:
@@ -86,10 +93,8 @@ def _is_dataclass(cls: type) -> bool:
     if type(member(cls, "__dataclass_fields__")) is not dict or not (names := [f.name for f in _fields(cls)]):
         return False
     own = {name for name in (*_PICKLING, *_LIFE_AND_LOOKUP) if not _inherits(cls, name)}
-    if is_generated(cls, "__setattr__"):  # it is frozen
-        own.remove("__setattr__")
+    own -= {name for name in own if is_generated(cls, name)}
     slots = {name for base in cls.__mro__ for name, held in vars(base).items() if type(held) is MemberDescriptorType}
-    if cls.__dictoffset__:
+    if cls.__dictoffset__:  # as it has after travelling by value, even if it was defined with slots
         return not (own or slots or any(hasattr(type(member(cls, name)), "__set__") for name in names))
-    own -= {name for name in own if getattr(member(cls, name), "__module__", "") == "dataclasses"}
     return not own and slots == set(names) and all(type(member(cls, name)) is MemberDescriptorType for name in names)

@@ -1,13 +1,23 @@
 """Reducers that run unboxed, and the table that they run in."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 from thresher import _core
-from thresher._core import Column, shuffle
+from thresher._core import Column, RecordType, shuffle
 from thresher._records.chunks import batches
 from thresher._shuffle.key_ids import Firsts, KeyIds
 from thresher._shuffle.sizing import object_bytes
+
+
+@dataclass(frozen=True)
+class RecordFold:
+    """Folds records of one type, field by field."""
+
+    record: RecordType
+    fields: tuple["Fold", ...]
+
 
 # A reducer that runs unboxed. With `a` the value so far and `b` the next: a + b, min(a, b), max(a, b), a, b;
 # "radd", "rmin" and "rmax" swap a and b; "keep_le" is `a if a <= b else b` and "take_le" is `b if a <= b else a`.
@@ -15,6 +25,7 @@ from thresher._shuffle.sizing import object_bytes
 Fold: TypeAlias = (
     Literal["add", "radd", "min", "max", "rmin", "rmax", "keep_le", "keep_ge", "take_le", "take_ge", "first", "last"]
     | tuple["Fold", ...]
+    | RecordFold
 )
 
 # Odd values are merged by CPython in place while they are this rare; otherwise a dict of all the keys is quicker.
@@ -26,14 +37,27 @@ class _Folded:
     """The running values of a fold."""
 
     def __init__(self, fold: Fold) -> None:
+        self._record = fold.record if isinstance(fold, RecordFold) else None
+        fold = fold.fields if isinstance(fold, RecordFold) else fold
         self._fields = [_Folded(field) for field in fold] if isinstance(fold, tuple) else []
         self._values = None if isinstance(fold, tuple) else Firsts() if fold == "first" else shuffle.Accumulators(fold)
 
     def accepts(self, values: Column) -> bool:
         if self._values is None:
-            fields = values.children if values.kind == "tuple" else []
+            fields = values.children if self._is_own_type(values) else []
             return len(fields) == len(self._fields) > 0 and all(map(_Folded.accepts, self._fields, fields))
         return isinstance(self._values, Firsts) or self._values.accepts(values)
+
+    def _is_own_type(self, values: Column) -> bool:
+        own, given = self._record, values.record
+        return (
+            values.kind == "tuple"
+            if own is None
+            else given is not None and (own.cls, own.names) == (given.cls, given.names)
+        )
+
+    def _joined(self, fields: list[Column]) -> Column:
+        return _core.records(self._record, fields) if self._record else _core.tuples(fields)
 
     def add(self, ids: Column, fresh: Column, values: Column) -> None:
         if self._values is None:
@@ -49,12 +73,16 @@ class _Folded:
     def get(self, number: int) -> Any:
         if isinstance(self._values, shuffle.Accumulators):
             return self._values.get(number)
-        return tuple(field.get(number) for field in self._fields)
+        fields = tuple(field.get(number) for field in self._fields)
+        return self._joined([Column([field]) for field in fields])[0] if self._record else fields
 
     def set(self, number: int, value: Any) -> bool:
         """If the value does not fit, what is held for the key is left meaningless."""
         if isinstance(self._values, shuffle.Accumulators):
             return self._values.set(number, value)
+        if self._record:
+            column = Column([value] if type(value) is self._record.cls else [])
+            value = tuple(field[0] for field in column.children) if self._is_own_type(column) else None
         fits = type(value) is tuple and len(value) == len(self._fields)
         return fits and all(field.set(number, item) for field, item in zip(self._fields, value, strict=True))
 
@@ -64,7 +92,7 @@ class _Folded:
 
     def finish(self) -> Column:
         return (
-            _core.tuples([field.finish() for field in self._fields]) if self._values is None else self._values.finish()
+            self._joined([field.finish() for field in self._fields]) if self._values is None else self._values.finish()
         )
 
 

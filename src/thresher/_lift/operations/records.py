@@ -32,7 +32,7 @@ from thresher._lift.values import (
     record_type_of,
     type_of,
 )
-from thresher._records.classes import MISSING, is_generated, member
+from thresher._records.classes import MISSING, is_attribute, is_generated, member
 from thresher._records.pickling import record_types
 from thresher._records.row import Row
 
@@ -117,7 +117,7 @@ def attribute(t: Tracer, owner: Items | Instance, record: RecordType, name: str)
             return owner.fields[name]
         if name == "__setattr__" and shared is object.__setattr__:
             return Bound(owner, _set_attribute)
-    elif name in record.names and (shared is MISSING if cls is Row else type(shared).__name__ == "_tuplegetter"):
+    elif is_attribute(record, name):
         return owner.values[record.names.index(name)]
     elif cls is not Row and name in _TUPLE_METHODS and is_generated(cls, name):
         return Bound(owner, _TUPLE_METHODS[name])

@@ -23,7 +23,7 @@ from thresher._task.failures import STOP_ITERATION
 
 _Binary = Callable[[Any, Any], Any]
 # From Python 3.12, `sum` makes up for rounding, and so is no plain fold over floats.
-_SUMMED_PLAINLY = ("int", "float") if sys.version_info < (3, 12) else ("int",)
+_SUMMED_PLAINLY = ("int", "decimal", *["float"] * (sys.version_info < (3, 12)))
 
 
 def count(chunks: Chunks, runtime: Runtime) -> int:

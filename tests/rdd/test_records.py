@@ -1,0 +1,71 @@
+"""A script's own record classes travel by value, and still stay columnar through caches, shuffles and files."""
+
+import dataclasses
+import sys
+import typing
+from collections import namedtuple
+from datetime import date, timedelta
+from decimal import Decimal
+from operator import add
+
+import cloudpickle
+import pytest
+
+from thresher import Row
+
+cloudpickle.register_pickle_by_value(sys.modules[__name__])  # workers cannot import a test
+
+SIZE = 6000
+Plain = namedtuple("Plain", "day store price")
+
+
+class Typed(typing.NamedTuple):
+    day: date
+    store: str
+    price: Decimal
+
+
+class Extended(Plain):
+    def label(self):
+        return self.store.upper()
+
+
+@dataclasses.dataclass
+class Loose:
+    day: date
+    store: str
+    price: Decimal
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Sealed:
+    day: date
+    store: str
+    price: Decimal
+
+
+def fields(n):
+    return date(2024, 1, 1) + timedelta(n % 40), f"store{n % 7}", Decimal(n) * Decimal("0.50")
+
+
+@pytest.mark.parametrize("make", [Row(*Plain._fields), Plain, Typed, Extended, Loose, Sealed], ids=repr)
+def test_records_are_lifted_after_a_cache_and_a_shuffle(sc, make, tmp_path):
+    expected = [make(*fields(n)) for n in range(SIZE)]
+    totals = {}
+    for sale in expected:
+        totals[sale.day] = totals.get(sale.day, 0) + sale.price
+
+    # One is made by kernels, and the other by CPython.
+    for sales in (
+        sc.range(SIZE, numSlices=2).map(lambda n: make(*fields(n))),
+        sc.parallelize(expected).mapPartitions(list),
+    ):
+        sales = sales.cache()
+        assert repr(sales.collect()) == repr(expected)
+        assert {type(sale) for sale in sales.take(1)} == {type(expected[0])}
+        moved = sales.keyBy(lambda sale: sale.store).partitionBy(5).values()
+        assert repr(moved.map(lambda sale: (sale.day, sale.price)).reduceByKey(add).sortByKey().collect()) == repr(
+            sorted(totals.items())
+        )
+    sales.saveAsPickleFile(str(tmp_path / "saved"))
+    assert sc.pickleFile(str(tmp_path / "saved")).collect() == expected
