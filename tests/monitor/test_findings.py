@@ -182,3 +182,27 @@ def test_a_streaming_job_names_its_hot_key_and_no_line(bench, folder):
     bench.thresher("streaming", "-input", folder / "skewed.txt", "-output", "out", *commands)
     report = " ".join(bench.thresher("history", "last").stdout.split())
     assert re.search(r"Partition \d of the reduce holds 7\d% .* hottest key is b'hot'", report)
+
+
+def test_a_long_hot_key_is_given_whole(start):
+    key = "https://example.test/" + "a  long/path/" * 8
+    sc = start()
+    sc.range(40_000).map(lambda n: (key if n % 4 else str(n), n)).groupByKey(4).count()
+    assert f"hottest key is {key!r} (" in findings(sc)["skew"]["text"]
+
+
+@pytest.mark.parametrize(
+    "shuffle",
+    [
+        lambda pairs: pairs.sortByKey(numPartitions=4),
+        lambda pairs: pairs.partitionBy(4),
+        lambda pairs: pairs.partitionBy(300),
+    ],
+    ids=["sort", "few", "many"],
+)
+def test_a_shuffle_is_read_once_however_reducers_share_its_blocks(start, shuffle):
+    sc = start()
+    shuffle(sc.range(6000, numSlices=2).map(lambda n: (str(n * 7919 % 6000), n))).foreach(id)
+    history = History(sc.getConf().get("thresher.history.dir"))
+    counters = views.detail(*history.job(history.jobs()[0]["id"]))["counters"]
+    assert 0.8 < counters["shuffle_read_bytes"] / counters["shuffle_write_bytes"] < 1.01

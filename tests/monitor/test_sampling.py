@@ -147,6 +147,11 @@ def test_a_task_that_has_gathered_all_its_input_is_not_nearly_done(sc, tmp_path,
         job.join()
 
 
+def table(read, path, header, row):
+    path.write_text(header + "".join(map(row.format, range(4000))))
+    return read(str(path)).map(lambda record: record["n"])
+
+
 def numbers(sc, folder):
     (folder / "numbers.txt").write_text("".join(f"{n:04}\n" for n in range(4000)))
     return sc.textFile(str(folder / "numbers.txt"), 1)
@@ -161,8 +166,10 @@ def numbers(sc, folder):
         lambda sc, _: sc.parallelize(list(range(4000))),
         lambda sc, folder: numbers(sc, folder).cache(),
         lambda sc, folder: numbers(sc, folder).map(lambda line: (line, 1)).partitionBy(1).keys(),
+        lambda sc, folder: table(sc.jsonFile, folder / "numbers.jsonl", "", '{{"n": "{:04}"}}\n'),
+        lambda sc, folder: table(sc.csvFile, folder / "numbers.csv", "n,m\n", "{:04},x\n"),
     ],
-    ids=["file", "lifted first", "range", "list", "cache", "shuffle"],
+    ids=["file", "lifted first", "range", "list", "cache", "shuffle", "json", "csv"],
 )
 def test_progress_counts_records_once_they_are_processed(sc, tmp_path, source):
     def hold(record):

@@ -89,7 +89,7 @@ class _Runner:
         while done < len(chunk):
             segment, inputs = self.segment_for(chunk)
             if segment is None or (program := segment.program) is None:
-                running.report.progress.narrow(chunk, done, len(chunk))  # type: ignore[arg-type]
+                running.report.progress.narrow(chunk, done, len(chunk))
                 if positions:
                     yield from self._finish(0, self._boxed(chunk, positions, range(done, len(chunk))), first=1)
                 elif isinstance(chunk, EncodedRecords):
@@ -99,7 +99,7 @@ class _Runner:
                     yield from self._finish(0, _whole(chunk).slice(done, len(chunk)), first=1)
                 return
             start, batch = done, inputs.slice(done, done + self._batch_rows)
-            running.report.progress.narrow(chunk, start, start + len(batch))  # type: ignore[arg-type]
+            running.report.progress.narrow(chunk, start, start + len(batch))
             try:
                 yield from self._run_batch(
                     segment, program, batch, partial(self._boxed, chunk, positions), start, positions

@@ -108,11 +108,11 @@ def timeline(app: RunState, job: JobState) -> Json:
     for each in job.attempts():
         start, end = int((each.began - began) * 1e6), int(((each.ended or now) - began) * 1e6)
         row = each.id, each.stage, each.partition, each.number, each.backup, start, end, each.outcome or unfinished
-        lanes[each.worker].append(row)
+        lanes[each.worker].append((*row, each.partitions))
     losses = {event["worker"]: event for event in job.incidents if event["event"] == "worker_lost"}
     return {
         "duration": max(now - began, 0.0),
-        "columns": ["id", "stage", "partition", "number", "backup", "start_us", "end_us", "outcome"],
+        "columns": ["id", "stage", "partition", "number", "backup", "start_us", "end_us", "outcome", "partitions"],
         "workers": [
             {
                 "id": worker,
@@ -206,6 +206,7 @@ def _attempt(app: RunState, attempt: AttemptState, now: float) -> Json:
         "id": attempt.id,
         "stage": attempt.stage,
         "partition": attempt.partition,
+        "partitions": attempt.partitions,
         "number": attempt.number,
         "backup": attempt.backup,
         "worker": attempt.worker,

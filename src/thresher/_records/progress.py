@@ -2,10 +2,9 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 
 from thresher import _core
-from thresher._core import Column
 from thresher._events import Processed
 from thresher._records.chunks import Chunk, Chunks
 
@@ -43,7 +42,7 @@ class InputProgress:
         """The same chunks, which are one of the task's inputs."""
         for chunk in chunks:
             self._chunk, self._window = id(chunk), (0.0, 1.0)
-            self._length = length = len(chunk) if isinstance(chunk, Column) else 0
+            self._length = length = 0 if isinstance(chunk, range) or not isinstance(chunk, Sized) else len(chunk)
             yield chunk
             self._chunk, self._length = None, 0
             self._records += length
@@ -54,7 +53,7 @@ class InputProgress:
         self.inputs, self._records, self._expected, self._regrouped = 1, 0, [records], time.monotonic()
         return self.follow(chunks)
 
-    def narrow(self, chunk: Column, start: int, stop: int) -> None:
+    def narrow(self, chunk: Sized, start: int, stop: int) -> None:
         """Says that only these rows of a chunk are being worked on, and that those before them are done."""
         if id(chunk) == self._chunk:
             self._window = start / len(chunk), min(stop / len(chunk), 1.0)

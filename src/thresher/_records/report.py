@@ -41,7 +41,8 @@ class Report:
 
     Engine counters, by name: input_records, input_bytes, output_records, output_bytes, shuffle_write_records,
     shuffle_write_bytes, shuffle_read_records, shuffle_read_bytes, cache_write_bytes, cache_read_bytes,
-    spilled_records, spilled_bytes, lifted_records and replayed_records.
+    spilled_records, spilled_bytes, lifted_records and replayed_records. What a reducer reads of other reducers'
+    records, and of the indexes of a sort, is in shuffle_overlap_bytes rather than shuffle_read_bytes.
 
     Notes are JSON objects with a `kind`:
     - warning (topic, text): the driver shows the first of each topic;

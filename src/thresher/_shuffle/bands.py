@@ -54,18 +54,23 @@ class Band:
         self._held: dict[int, list[Column]] | None = None
         cost = sum(block.size + _ROW_BYTES * block.rows for block in self._blocks)
         if len(wanted) > 1 and cost <= min(workspace.limit, _HELD_BYTES):
-            self._held = self._by_partition(selection.width)
+            self._held = self._by_partition(wanted, selection.width)
 
     def __call__(self, partition: int) -> Iterator[Column]:
         """Its pairs, in map order and then input order."""
         return self._streamed(partition) if self._held is None else iter(self._held.get(partition, ()))
 
-    def _read(self, blocks: Sequence[Block]) -> Iterator[tuple[Block, Column]]:
-        return zip(blocks, read_blocks(self._workspace, blocks, "shuffle_read_bytes"), strict=True)
+    def _read(self, blocks: Sequence[Block], wanted: range) -> Iterator[tuple[Block, Column]]:
+        for block, column in zip(blocks, read_blocks(self._workspace, blocks, "shuffle_read_bytes"), strict=True):
+            if block.first < wanted.start or block.last >= wanted.stop:
+                start, stop = (bisect_left(column.children[0], at - self._origin) for at in (wanted.start, wanted.stop))
+                self._workspace.note_overlap(block.size, len(column), stop - start)
+            yield block, column
 
     def _streamed(self, partition: int) -> Iterator[Column]:
         place = partition - self._origin
-        for block, column in self._read([block for block in self._blocks if block.first <= partition <= block.last]):
+        blocks = [block for block in self._blocks if block.first <= partition <= block.last]
+        for block, column in self._read(blocks, range(partition, partition + 1)):
             if block.first == block.last:
                 yield column
             else:
@@ -73,11 +78,11 @@ class Band:
                 if own := pairs.slice(bisect_left(places, place), bisect_right(places, place)):
                     yield own.compact()
 
-    def _by_partition(self, width: int) -> dict[int, list[Column]]:
+    def _by_partition(self, wanted: range, width: int) -> dict[int, list[Column]]:
         held = defaultdict(list)
         placed = (
             column if block.first < block.last else self._placed(block.first, column)
-            for block, column in self._read(self._blocks)
+            for block, column in self._read(self._blocks, wanted)
         )
         for _, alike in groupby(placed, attrgetter("shape")):
             places, pairs = _core.concat(list(alike)).children

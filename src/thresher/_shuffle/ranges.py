@@ -181,7 +181,7 @@ def _range_runs(
     ahead = read_ahead(selection, workspace)
     next_slots = [(location, slot + SLOT_BYTES) for location, slot in selection.files]
     indexes = (blocks[0] for blocks in find_blocks(workspace.fetcher, next_slots, _FIRST_KEYS))
-    all_first_keys = read_blocks(workspace, indexes, "shuffle_read_bytes")
+    all_first_keys = read_blocks(workspace, indexes, "shuffle_overlap_bytes")
     for blocks, first_keys in zip(find_blocks(workspace.fetcher, selection.files, _RUNS), all_first_keys, strict=True):
         all_runs, key_of = list(runs_of(blocks)), partial(_first_key, workspace, blocks, first_keys)
         for numbers in all_runs:
@@ -191,14 +191,14 @@ def _range_runs(
             _check_cuts(low, high)
             if wanted := [blocks[number] for number in numbers[max(low - 1, 0) : high]]:
                 run = stored_run(workspace, wanted, ahead // len(all_runs))
-                trimmed = _trimmed(run.columns, len(wanted), after if low else None, through, descending)
+                trimmed = _trimmed(run.columns, wanted, after if low else None, through, descending, workspace)
                 yield run._replace(columns=trimmed)
 
 
 def _first_key(workspace: Workspace, blocks: Blocks, first_keys: Column, number: int) -> Any:
     if indexed := first_keys[number]:
         return indexed[0]
-    return next(read_blocks(workspace, [blocks[number]], "shuffle_read_bytes")).children[0][0]
+    return next(read_blocks(workspace, [blocks[number]], "shuffle_overlap_bytes")).children[0][0]
 
 
 def _blocks_through(numbers: range, key_of: Callable[[int], Any], bound: Any, descending: bool) -> int:
@@ -206,13 +206,19 @@ def _blocks_through(numbers: range, key_of: Callable[[int], Any], bound: Any, de
 
 
 def _trimmed(
-    columns: Iterable[Column], count: int, after: Column | None, through: Column | None, descending: bool
+    columns: Iterable[Column],
+    blocks: Sequence[Block],
+    after: Column | None,
+    through: Column | None,
+    descending: bool,
+    workspace: Workspace,
 ) -> Iterator[Column]:
     for number, column in enumerate(columns, 1):
         keys = column.children[0]
         start = rows_through(keys, after[0], descending) if after and number == 1 else 0
-        stop = rows_through(keys, through[0], descending) if through and number == count else len(keys)
+        stop = rows_through(keys, through[0], descending) if through and number == len(blocks) else len(keys)
         _check_cuts(start, stop)
+        workspace.note_overlap(blocks[number - 1].size, len(keys), stop - start)
         yield column.slice(start, stop)
 
 

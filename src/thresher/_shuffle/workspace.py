@@ -38,6 +38,11 @@ class Workspace(NamedTuple):
         """Small enough that a merge can hold blocks of many runs at once."""
         return min(max(self.limit // 256, 1 << 10), BATCH_BYTES)
 
+    def note_overlap(self, size: int, rows: int, own: int) -> None:
+        """Of a block that several reducers read, only the share of its `own` rows counts as this one's input."""
+        if others := size * (rows - own) // rows:
+            self.report.counters.update(shuffle_read_bytes=-others, shuffle_overlap_bytes=others)
+
     def note_spill(self, held: int) -> None:
         """Reports that an operator spilled, having been given `held` bytes in all."""
         self.report.note("spill", needed=held * HOLDERS)

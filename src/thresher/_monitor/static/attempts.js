@@ -32,8 +32,9 @@ const SILENCES = {
   dead: "Nothing that it may have printed was saved before its driver died.",
 };
 
-export function attemptTitle({ stage, partition, number, backup }) {
-  return `Stage ${stage}, task ${partition}${backup ? ", backup" : number ? `, retry ${number}` : ""}`;
+export function attemptTitle({ stage, partition, partitions, number, backup }) {
+  const tasks = partitions > 1 ? `tasks ${partition}–${partition + partitions - 1}` : `task ${partition}`;
+  return `Stage ${stage}, ${tasks}${backup ? ", backup" : number ? `, retry ${number}` : ""}`;
 }
 
 export function skippedRecords(records) {

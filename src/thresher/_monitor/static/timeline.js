@@ -129,8 +129,8 @@ export class Timeline extends Component {
 
 // The workers, those of one node together.
 function lanes({ workers }) {
-  const named = ([id, stage, partition, number, backup, start, end, outcome]) => {
-    return { id, stage, partition, number, backup, start: start / 1e6, end: end / 1e6, outcome };
+  const named = ([id, stage, partition, number, backup, start, end, outcome, partitions]) => {
+    return { id, stage, partition, number, backup, start: start / 1e6, end: end / 1e6, outcome, partitions };
   };
   const byNode = [...Map.groupBy(workers, (worker) => worker.node).values()].flat();
   return byNode.map((worker) => ({ ...worker, attempts: worker.attempts.map(named) }));
