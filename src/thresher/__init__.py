@@ -8,7 +8,6 @@ if TYPE_CHECKING:
     from thresher._rdd.api.context import SparkContext
     from thresher._rdd.api.job_control import InheritableThread
     from thresher._rdd.api.rdd import RDD
-    from thresher._rdd.api.session import SparkSession
     from thresher._rdd.values.accumulators import Accumulator, AccumulatorParam
     from thresher._rdd.values.broadcast import Broadcast
     from thresher._rdd.values.conf import SparkConf
@@ -17,6 +16,7 @@ if TYPE_CHECKING:
     from thresher._rdd.values.task_context import SparkFiles, TaskContext
     from thresher._records import ResultIterable
     from thresher._records.row import Row
+    from thresher._sql.session import SparkSession
 
 __version__ = "0.1.0"
 __all__ = [
@@ -52,7 +52,7 @@ _HOMES = {
     "SparkConf": "_rdd.values.conf",
     "SparkContext": "_rdd.api.context",
     "SparkFiles": "_rdd.values.task_context",
-    "SparkSession": "_rdd.api.session",
+    "SparkSession": "_sql.session",
     "StatCounter": "_rdd.values.statcounter",
     "Step": "_mapreduce.steps",
     "StorageLevel": "_rdd.values.storage_level",

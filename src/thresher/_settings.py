@@ -149,6 +149,8 @@ class Settings:
     skip_bad_records = _Setting("thresher.skipBadRecords", parse_count, 0)
     lift = _Setting("thresher.lift", parse_flag, True)
     reuse_workers = _Setting("spark.python.worker.reuse", parse_flag, True)
+    sql_parallelism = _Setting("thresher.sql.parallelism", _parse_positive, 1)
+    sql_open_port = _Setting("thresher.sql.openPort", parse_flag, False)
     event_log = _Setting("spark.eventLog.enabled", parse_flag, True)
     profile = _Setting("thresher.profile", parse_flag, True)
     secret_settings = _Setting[re.Pattern[str] | None]("spark.redaction.regex", _parse_pattern, None)

@@ -187,13 +187,6 @@ def test_the_usual_imports_work_and_the_rest_are_refused_by_name(submit):
                 print(error)
     """
     refusals = {
-        "spark.sql('select 1')": ("SparkSession.sql", "DuckDB"),
-        "spark.createDataFrame([])": ("SparkSession.createDataFrame", "RDDs"),
-        "spark.read.csv('x')": ("DataFrameReader.csv", "sc.csvFile"),
-        "spark.read.text(__file__).show()": ("DataFrame.show", "RDDs"),
-        "SQLContext(sc).sql('select 1')": ("SQLContext.sql", "DuckDB"),
-        "F.col('x')": ("pyspark.sql.functions.col", "RDDs"),
-        "StructType([])": ("pyspark.sql.types.StructType", "RDDs"),
         "Tokenizer()": ("pyspark.ml.feature.Tokenizer", "scikit-learn"),
         "KMeans.train(rdd, 2)": ("pyspark.mllib.clustering.KMeans.train", "scikit-learn"),
         "StreamingContext(sc, 1)": ("pyspark.streaming.StreamingContext", "batch"),
@@ -201,7 +194,6 @@ def test_the_usual_imports_work_and_the_rest_are_refused_by_name(submit):
         "sc._jsc.hadoopConfiguration()": ("SparkContext._jsc", "spark.hadoop."),
         "sc.newAPIHadoopFile('x')": ("SparkContext.newAPIHadoopFile", "textFile"),
         "sc.sequenceFile('x')": ("SparkContext.sequenceFile", "pickleFile"),
-        "rdd.toDF()": ("RDD.toDF", "saveAsParquetFile"),
         "rdd.saveAsSequenceFile('x')": ("RDD.saveAsSequenceFile", "saveAsPickleFile"),
         "rdd.barrier()": ("RDD.barrier", "mapPartitions"),
     }

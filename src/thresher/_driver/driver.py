@@ -5,7 +5,8 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any, Self
 
@@ -23,6 +24,7 @@ from thresher._driver.module_versions import ModuleVersions
 from thresher._events import Listener
 from thresher._plan.dataset import Dataset
 from thresher._plan.stages import Scope, Sink, Stage, plan_job
+from thresher._redaction import redact, redact_settings
 from thresher._settings import Settings
 from thresher._sigpipe import sigpipe_blocked
 from thresher._standard_streams import reserve_descriptors
@@ -160,6 +162,23 @@ class Driver:
         if self._closed.is_set():
             self._end_unseen_jobs()
         return job
+
+    @contextmanager
+    def outside_job(self, name: str, site: str, properties: Mapping[str, str]) -> Iterator[dict[str, int]]:
+        """Puts work that has no tasks, such as a SQL query, in the history. The caller fills in the counters."""
+        job, counters, status, error = next(self._job_ids), dict[str, int](), "succeeded", None
+
+        def emit(event: str, **fields: Any) -> None:
+            self._loop.post(partial(self._journal.emit, event, time=time.time(), job=job, **fields))
+
+        emit("job_started", name=name, site=site, properties=redact_settings(properties), stages=[])
+        try:
+            yield counters
+        except BaseException as raised:
+            status, error = ("failed", redact(str(raised))) if isinstance(raised, Exception) else ("cancelled", None)
+            raise
+        finally:
+            emit("job_ended", status=status, error=error, counters=counters, user_counters=[])
 
     def jobs(self) -> list[JobHandle]:
         """The running jobs and the last thousand others, oldest first. The latter no longer hold their results."""

@@ -6,14 +6,15 @@ import os
 from typing import Any, NoReturn
 
 import thresher
-from thresher._rdd.api.refusals import NO_DATAFRAMES, NO_JVM, refusal
+from thresher._compat.pyspark import client
+from thresher._compat.pyspark.client import CLIENTS_OWN
+from thresher._rdd.api.refusals import NO_JVM, refusal
 from thresher.errors import ThresherError
 
 _ADVICE = {
     "pyspark.ml": "MLlib runs in the JVM. Use NumPy or scikit-learn, inside mapPartitions or on what you collect",
     "pyspark.streaming": "Thresher runs batch jobs. Run one for each new batch of files",
-    "pyspark.sql": NO_DATAFRAMES,
-    "pyspark.pandas": NO_DATAFRAMES,
+    "pyspark.pandas": "use a DataFrame of pyspark.sql, or toPandas",
     "pyspark.resource": "every task gets one core. Set its memory with --memory",
     "pyspark.Barrier": "tasks are scheduled one by one, never as a gang. Use mapPartitions and TaskContext",
     "pyspark.RDDBarrier": "tasks are scheduled one by one, never as a gang. Use mapPartitions",
@@ -37,6 +38,8 @@ class _Refused(type):
 
 
 def _refusal(path: str) -> Exception:
+    if path.startswith(CLIENTS_OWN):
+        return refusal(path, client.problem() or "PySpark's client has no such name")
     return refusal(path, next(advice for prefix, advice in _ADVICE.items() if path.startswith(prefix)))
 
 

@@ -42,6 +42,7 @@ class _ThreadState(threading.local):
 
 class JobControl:
     _active_spark_context: ClassVar[SparkContext | None] = None
+    _create_frame: Callable[..., Any] | None = None  # set by the context's SparkSession, for `RDD.toDF`
 
     def __init__(self, driver: Driver) -> None:
         self._driver = driver

@@ -1,6 +1,6 @@
 """`RDD`, put together from the methods of each subject."""
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from thresher._rdd.api.display import Display
 from thresher._rdd.api.keyed import Keyed
@@ -8,7 +8,7 @@ from thresher._rdd.api.narrow import Narrow
 from thresher._rdd.api.numeric import Numeric
 from thresher._rdd.api.output import Output
 from thresher._rdd.api.persistence import Persistence
-from thresher._rdd.api.refusals import NO_DATAFRAMES, NO_JVM, NO_OUTPUT_FORMATS, refused_attribute, refused_method
+from thresher._rdd.api.refusals import NO_JVM, NO_OUTPUT_FORMATS, refusal, refused_attribute, refused_method
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -25,6 +25,12 @@ class RDD(Persistence[T_co], Narrow[T_co], Keyed[T_co], Display[T_co], Numeric[T
 
     has_resource_profile = False
 
+    def toDF(self, schema: Any = None, sampleRatio: float | None = None) -> Any:
+        """`SparkSession.createDataFrame` of this RDD. It needs a session, and the `sql` extra."""
+        if not self.ctx._create_frame:
+            raise refusal("RDD.toDF without a session", "make one first, with SparkSession.builder.getOrCreate()")
+        return self.ctx._create_frame(self, schema, sampleRatio)
+
     def getResourceProfile(self) -> None:
         """Always None: every task gets one core and the same memory budget."""
 
@@ -33,7 +39,6 @@ class RDD(Persistence[T_co], Narrow[T_co], Keyed[T_co], Display[T_co], Numeric[T
     saveAsNewAPIHadoopDataset = refused_method("RDD.saveAsNewAPIHadoopDataset", NO_OUTPUT_FORMATS)
     saveAsNewAPIHadoopFile = refused_method("RDD.saveAsNewAPIHadoopFile", NO_OUTPUT_FORMATS)
     saveAsSequenceFile = refused_method("RDD.saveAsSequenceFile", NO_OUTPUT_FORMATS)
-    toDF = refused_method("RDD.toDF", NO_DATAFRAMES)
     barrier = refused_method("RDD.barrier", "tasks are scheduled one by one, never as a gang. Use mapPartitions")
     withResources = refused_method("RDD.withResources", "every task gets one core. Set its memory with --memory")
     _jrdd = refused_attribute("RDD._jrdd", NO_JVM)

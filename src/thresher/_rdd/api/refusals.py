@@ -5,10 +5,6 @@ from typing import NoReturn
 
 from thresher.errors import UsageError
 
-NO_DATAFRAMES = (
-    "Thresher runs RDDs, not DataFrames or SQL. Read tables with sc.csvFile, sc.jsonFile or sc.parquetFile, "
-    "or save an RDD with saveAsParquetFile and query it with DuckDB or pandas"
-)
 NO_JVM = "there is no JVM behind Thresher. Use the Python methods of SparkContext and RDD, and fsspec for files"
 NO_INPUT_FORMATS = (
     "Hadoop's input formats are Java classes. Use textFile (its delimiter argument ends records at any text), "

@@ -1,0 +1,1 @@
+"""Sail, its connection, and the changes to the client that lead its DataFrames back to the engine."""
