@@ -53,7 +53,7 @@ def enrich(record):
 
 def convert(line):
     record = dict(zip(HEADER, line.split(","), strict=False))
-    for name in HEADER[1:]:
+    for name in ("size",):
         record[name] = int(record[name])
     return Row(**record)
 
@@ -179,7 +179,7 @@ def test_the_decimal_context_is_obeyed():
 
 
 @pytest.mark.parametrize(
-    "pattern", ["%Y-%m-%d %H:%M:%S.%f", "%d/%b/%Y:%H:%M:%S %z", "%y%m%d%H%M", "%A %B %d %Y %I%p", "%z%H", None]
+    "pattern", ["%Y-%m-%d %H:%M:%S.%f", "%d/%b/%Y:%H:%M:%S %z", "%y%m%d%H%M", "%A %B %d %Y %I%p", "%z %H", None]
 )
 def test_a_time_that_a_kernel_reads_is_read_as_python_reads_it(pattern):
     rng, texts = random.Random(pattern), []

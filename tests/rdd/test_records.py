@@ -12,6 +12,7 @@ import cloudpickle
 import pytest
 
 from thresher import Row
+from thresher._core import Column
 
 cloudpickle.register_pickle_by_value(sys.modules[__name__])  # workers cannot import a test
 
@@ -49,7 +50,8 @@ def fields(n):
 
 
 @pytest.mark.parametrize("make", [Row(*Plain._fields), Plain, Typed, Extended, Loose, Sealed], ids=repr)
-def test_records_are_lifted_after_a_cache_and_a_shuffle(sc, make, tmp_path):
+def test_records_come_back_from_a_cache_a_shuffle_and_a_file(sc, make, tmp_path):
+    assert "any" not in sc.range(1).map(lambda n: Column([make(*fields(n))]).kinds).first()
     expected = [make(*fields(n)) for n in range(SIZE)]
     totals = {}
     for sale in expected:
