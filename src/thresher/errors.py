@@ -6,6 +6,11 @@ __all__ = ["InputError", "JobCancelled", "JobFailed", "OutputExistsError", "Thre
 class ThresherError(Exception):
     """A failure whose message says all there is to know. Commands print it without a traceback."""
 
+    def __init__(self, *args: object) -> None:
+        from thresher._redaction import hide_secrets
+
+        super().__init__(*(hide_secrets(each) if isinstance(each, str) else each for each in args))
+
 
 class UsageError(ThresherError, ValueError):
     """An option or setting is wrong, or something unsupported was asked for."""

@@ -19,9 +19,12 @@ from thresher._storage.locations import DefaultStore
 from thresher.errors import UsageError
 
 
-class Copy(Job):
-    def mapper(self, key, line):
-        yield key, line
+def copying_job():
+    class Copy(Job):
+        def mapper(self, key, line):
+            yield key, line
+
+    return Copy()
 
 
 def test_the_manual_has_the_table():
@@ -83,7 +86,7 @@ def test_a_stores_setting_is_refused_when_the_store_is_used(url, name):
 
 def test_jobs_refuse_java_classes(tmp_path):
     with pytest.raises(UsageError, match=r"mapred\.partitioner\.class is not supported"):
-        Copy().run(tmp_path, conf={"mapred.partitioner.class": "com.example.Mine"})
+        copying_job().run(tmp_path, conf={"mapred.partitioner.class": "com.example.Mine"})
     for command in ["streaming", "-input", "a", "-output", "b"], ["wordcount", "a", "b"]:
         done = thresher(command[0], "-D", "mapreduce.job.map.class=com.example.Mine", *command[1:], cwd=tmp_path)
         assert "mapreduce.job.map.class is not supported" in done.stderr
@@ -118,7 +121,7 @@ def test_each_front_door_follows_the_default_store(tmp_path, monkeypatch):
     monkeypatch.chdir(make_files(tmp_path / "near", {"in": "wrong\n"}))
     with SparkContext("local[1]", conf=SparkConf().setAll((f"spark.hadoop.{k}", v) for k, v in values.items())) as sc:
         sc.textFile("in,in", 1).coalesce(1).saveAsTextFile("rdd")
-    Copy().run("in", "job", conf=values)
+    copying_job().run("in", "job", conf=values)
     thresher("streaming", *flags, "-input", "in", "-output", "streaming", "-mapper", "cat", check=True)
     thresher("wordcount", *flags, "in", "-", "ready", input="b", check=True)
     parts = {name.partition("/")[0]: data for name, data in read_folder(tmp_path / "far").items() if "part" in name}

@@ -4,7 +4,7 @@ import pytest
 from support.storage import DEFAULTS, make_files
 
 from thresher._settings import Settings
-from thresher._storage import HADOOP, MRJOB, SPARK, list_files, locate, redact, redact_settings
+from thresher._storage import HADOOP, MRJOB, SPARK, list_files, locate
 from thresher.errors import InputError, UsageError
 
 NAMES = ["a/1.txt", "a/2.txt", "a/10.log", "a/_SUCCESS", "a/.hidden", "b/1.txt", "b/deep/3.txt", "odd [1],x*.txt"]
@@ -79,23 +79,3 @@ def test_file_uris_are_understood_and_spelled_by_dialect(tmp_path):
     path = make_files(tmp_path, {"f": ""}) / "f"
     assert {locate(f"{scheme}{path}") for scheme in ("", "file:", "file://", "file://localhost")} == {str(path)}
     assert [list_files(path, DEFAULTS, each)[0].uri for each in (SPARK, MRJOB)] == [f"file:{path}", f"file://{path}"]
-
-
-@pytest.mark.parametrize(
-    ("text", "shown"),
-    [
-        ("cannot read ftp://me:p4ss@host/a: no", "cannot read ftp://me:***@host/a: no"),
-        ("s3a://KEY:se/cr+et@bucket/a", "s3a://KEY:***@bucket/a"),
-        ("ftp://me:p@ss@host/a@b", "ftp://me:***@host/a@b"),
-        ("https://t0ken@host/a", "https://***@host/a"),
-        ("https://host/a.gz?sig=abc&x=1", "https://host/a.gz?***"),
-        ("hdfs://host:8020/mail/me@example.org/part-?", "hdfs://host:8020/mail/me@example.org/part-?"),
-    ],
-)
-def test_secrets_in_urls_are_hidden(text, shown):
-    assert redact(text) == shown
-
-
-def test_secrets_in_settings_are_hidden():
-    values = {"spark.hadoop.fs.s3a.secret.key": "s", "fs.s3a.access.key": "a", "stream.num.map.output.key.fields": "2"}
-    assert list(redact_settings(values).values()) == ["***", "***", "2"]

@@ -24,11 +24,14 @@ _SETTING_FLAGS = {
     "--files": ("spark.files", "LIST", "files for SparkFiles.get; PATH#NAME renames one"),
     "--archives": ("spark.archives", "LIST", "archives to unpack for SparkFiles.get; PATH#NAME names the folder"),
     "--total-executor-cores": ("spark.cores.max", "N", "the most cores to take on a Ray cluster"),
+    "--principal": ("spark.kerberos.principal", "NAME", "refused if HDFS is used; run kinit first"),
+    "--keytab": ("spark.kerberos.keytab", "FILE", "likewise"),
+    "--proxy-user": ("spark.submit.proxyUser", "NAME", "refused if HDFS is used; set HADOOP_PROXY_USER"),
 }
 # Those that size or configure a JVM or a cluster manager.
 _IGNORED_FLAGS = (
     *("--driver-memory", "--driver-cores", "--executor-memory", "--executor-cores", "--num-executors"),
-    *("--deploy-mode", "--queue", "--proxy-user", "--principal", "--keytab", "--class"),
+    *("--deploy-mode", "--queue", "--class"),
     *("--jars", "--packages", "--exclude-packages", "--repositories"),
     *("--driver-java-options", "--driver-class-path", "--driver-library-path"),
 )

@@ -24,7 +24,7 @@ from thresher._driver.module_versions import ModuleVersions
 from thresher._events import Listener
 from thresher._plan.dataset import Dataset
 from thresher._plan.stages import Scope, Sink, Stage, plan_job
-from thresher._redaction import redact, redact_settings
+from thresher._redaction import redact
 from thresher._settings import Settings
 from thresher._sigpipe import sigpipe_blocked
 from thresher._standard_streams import reserve_descriptors
@@ -51,6 +51,7 @@ class Driver:
         self._earlier_error = sys.exception()
         self._job_ids = itertools.count()
         self._context: Context | None = None
+        self._journal = Journal(self.listeners, settings)
         reserve_descriptors()
         self._scratch = Scratch(settings)
         self.files_dir = files_folder(self._scratch.path)
@@ -59,7 +60,6 @@ class Driver:
         except BaseException:
             self._scratch.delete()
             raise
-        self._journal = Journal(self.listeners)
         self._tracker = JobTracker(self._journal, settings.history_folder, self.app_id)
         self._loop = Loop(settings, self._scratch.path, self._backend, self._journal, self._tracker)
         self._distributor = self._loop.distributor
@@ -171,7 +171,7 @@ class Driver:
         def emit(event: str, **fields: Any) -> None:
             self._loop.post(partial(self._journal.emit, event, time=time.time(), job=job, **fields))
 
-        emit("job_started", name=name, site=site, properties=redact_settings(properties), stages=[])
+        emit("job_started", name=name, site=site, properties=properties, stages=[])
         try:
             yield counters
         except BaseException as raised:

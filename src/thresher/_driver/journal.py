@@ -1,6 +1,7 @@
 """Telling listeners what happens, in the words of `_events`."""
 
 import os
+import re
 import signal
 import sys
 import time
@@ -14,12 +15,12 @@ from thresher._driver.catalog import site_of
 from thresher._driver.jobs import ActiveJob, JobResult, status_of
 from thresher._events import Event, Listener, Outcome, StageOutline
 from thresher._plan.stages import Stage
+from thresher._redaction import Redactor, redact
 from thresher._scheduler import Attempt
 from thresher._settings import Settings
-from thresher._storage import redact, redact_settings
 from thresher._task.failures import user_traceback
 from thresher._task.messages import Beat, Result, Sample
-from thresher.errors import JobCancelled, ThresherError
+from thresher.errors import JobCancelled, ThresherError, UsageError
 
 # Samples are added up for a second at first, and later for this share of the time since a job last began.
 _SAMPLES_SHARE_OF_AGE, _LONGEST_SAMPLES_GAP = 0.05, 60.0
@@ -33,7 +34,8 @@ def new_app_id() -> str:
 class Journal:
     """Used on the driver's thread only."""
 
-    def __init__(self, listeners: list[Listener]) -> None:
+    def __init__(self, listeners: list[Listener], settings: Settings) -> None:
+        self._redactor = _redactor_for(settings)
         self._listeners = listeners
         self._topics: set[str] = set()
         self._described: set[int] = set()
@@ -44,7 +46,9 @@ class Journal:
     def emit(self, event: str, **fields: Any) -> None:
         if not self._listeners:
             return
-        whole = cast(Event, {"event": event, "time": time.time(), **fields})
+        for name in fields.keys() & {"settings", "properties"}:
+            fields[name] = self._redactor.settings(fields[name])
+        whole = cast(Event, {"event": event, "time": time.time(), **self._redactor.clean(fields)})
         for listener in tuple(self._listeners):
             try:
                 listener(whole)
@@ -68,7 +72,7 @@ class Journal:
             slots=slots,
             pid=os.getpid(),
             host=os.uname().nodename,
-            settings=redact_settings(settings.values),
+            settings=settings.values,
         )
 
     def program_ended(self, ending: BaseException) -> None:
@@ -79,11 +83,10 @@ class Journal:
     def job_started(self, active: ActiveJob, stages: Mapping[Stage, int]) -> None:
         """`stages` gives the number of tasks to run of each."""
         job, outlines = active.job, [self._outline(stage, tasks, active) for stage, tasks in stages.items()]
-        properties = redact_settings(job.properties)
         self._job_began = time.monotonic()
         self._samples_due = self._job_began + 1
         fields = {"job": job.id, "name": job.name, "site": active.site, "output": redact(active.stage.output)}
-        self.emit("job_started", **fields, properties=properties, stages=outlines)
+        self.emit("job_started", **fields, properties=job.properties, stages=outlines)
 
     def job_ended(self, active: ActiveJob, total: JobResult, error: Exception | None) -> None:
         self._emit_samples()
@@ -190,6 +193,17 @@ class Journal:
             "parents": list(dict.fromkeys(parent.id for parent in stage.parents)),
             "datasets": [dataset.id for dataset in stage.datasets if dataset not in stage.boundaries],
         }
+
+
+def _redactor_for(settings: Settings) -> Redactor:
+    patterns = [settings.secret_settings] if settings.secret_settings else []
+    for name in "hadoop.security.sensitive-config-keys", "mapreduce.job.redacted-properties":
+        for item in re.findall(r"[^\s,]+", settings.hadoop.get(name, "")):
+            try:
+                patterns.append(re.compile(item))
+            except re.error as error:
+                raise UsageError(f"bad value {item!r} in {name}: {error}") from None
+    return Redactor([*settings.values.items(), *settings.hadoop.items()], patterns, settings.secret_text)
 
 
 def _outcome_of(ending: BaseException) -> tuple[str, str | None]:

@@ -46,9 +46,9 @@ class _Program:
         if not (ending and settings and settings.keeps_log and os.getpid() == self._pid):
             return
         if self._log:
-            Journal([self._log.hear]).program_ended(ending)
+            Journal([self._log.hear], settings).program_ended(ending)
         elif not isinstance(ending, UsageError) and not (isinstance(ending, SystemExit) and not ending.code):
-            journal = Journal([EventLog(settings, threaded=False).hear])
+            journal = Journal([EventLog(settings, threaded=False).hear], settings)
             journal.app_started(new_app_id(), settings, 0, self._began)
             journal.program_ended(ending)
             journal.emit("app_ended")

@@ -1,6 +1,6 @@
 """Input and output: listing, splits, codecs, lines, and the commit of an output folder."""
 
-from thresher._redaction import redact, redact_settings
+from thresher._redaction import redact
 from thresher._storage.compression import Codec, output_codec
 from thresher._storage.dialects import HADOOP, MRJOB, SPARK, Dialect
 from thresher._storage.listing import InputFile, list_files
@@ -25,5 +25,4 @@ __all__ = [
     "open_input",
     "output_codec",
     "redact",
-    "redact_settings",
 ]

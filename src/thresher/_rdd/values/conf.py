@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from typing import overload
 
@@ -78,5 +79,9 @@ class SparkConf:
         return key in self._values
 
     def toDebugString(self) -> str:
-        """A `key=value` line for each setting, in order."""
-        return "\n".join(f"{key}={value}" for key, value in sorted(self._values.items()))
+        """A `key=value` line for each setting, in order. Secrets are hidden, as in Spark."""
+        pattern = self._values.get("spark.redaction.regex", "(?i)secret|password|token|access[.]?key")
+        return "\n".join(
+            f"{key}={'*********(redacted)' if re.search(pattern, key) or re.search(pattern, value) else value}"
+            for key, value in sorted(self._values.items())
+        )
