@@ -119,6 +119,23 @@ class StageDescribed(_Event):
     description: dict[str, Any]  # see `_plan.explain.describe_stage`
 
 
+class FunctionShare(TypedDict):
+    step: int  # as in the stage's description, or 0
+    function: str
+    site: str
+    lifted_records: int  # those that it was given on kernels
+    records: int
+    reason: str  # why the others ran in CPython, if a task could tell
+
+
+class StageLifted(_Event):
+    """How far each function was really lifted, over a job's tasks of the stage. It comes as the job ends."""
+
+    event: Literal["stage_lifted"]
+    stage: int
+    functions: list[FunctionShare]
+
+
 class StageEnded(_Event):
     event: Literal["stage_ended"]
     stage: int
@@ -238,6 +255,7 @@ Event: TypeAlias = (
     | StageStarted
     | StageDescribed
     | StageSampled
+    | StageLifted
     | StageEnded
     | OutputsLost
     | AttemptStarted

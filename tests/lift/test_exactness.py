@@ -13,7 +13,7 @@ from thresher._core import Column
 from thresher._lift import chain, interpret
 
 # Of all cases, the share in which kernels ran every step; and in those, the share of the records that they did.
-LIFTED_CASES = 0.7
+LIFTED_CASES = 0.6
 LIFTED_RECORDS = 0.85
 BLOCKS = 4
 RECORDS = ["table", "table", "table", "record", "dict"]

@@ -1,7 +1,9 @@
 """Verdicts, and lifting as a job's author sees it."""
 
+import fractions
 import json
 import operator
+import time
 
 import pytest
 from support.lifting import steps_of
@@ -92,4 +94,39 @@ def test_a_job_with_a_broadcast_an_accumulator_and_a_dirty_row(lift, capsys):
         assert (sorted(totals.collect()), bad.value) == ([("one", 7), ("other", 2**70), ("two", 1)], 1)
         totals.explain()
     [line] = [line for line in capsys.readouterr().out.splitlines() if "parse at" in line]
-    assert (": lifted" in line) == lift
+    assert line.endswith(": lifted, for 60% of its 5 records; the rest were replayed") == lift
+
+
+def test_after_a_run_explain_and_the_event_log_give_each_functions_real_share(tmp_path, capsys):
+    with SparkContext("local[1]", conf=SparkConf().set("thresher.history.dir", str(tmp_path))) as sc:
+        objects = sc.range(1000).map(lambda n: fractions.Fraction(n, 7))
+        numbers = objects.map(lambda part: part.numerator + 1)
+        numbers.explain()
+        assert "may be lifted" in capsys.readouterr().out
+        halves = sc.range(1000).flatMap(lambda n: [n, n]).map(lambda n: n * 2**53).map(lambda n: (0, n))
+        both = numbers + halves.reduceByKey(lambda a, b: max(a, b))
+        both.count()
+        both.explain()
+    outcomes = [line.partition(": ")[2] for line in capsys.readouterr().out.splitlines() if "<lambda>" in line]
+    assert outcomes[:4] == [f"lifted, for all {n},000 of its records" for n in (1, 2, 2, 2)]
+    assert outcomes[4].endswith("a call to Fraction")
+    assert outcomes[5].startswith("not lifted, records from CPython that no column can stand for")
+    events = [json.loads(line) for line in next(tmp_path.glob("*.jsonl")).read_text().splitlines()]
+    shares = [share for event in events if event["event"] == "stage_lifted" for share in event["functions"]]
+    assert [(share["lifted_records"], share["records"]) for share in shares[:2]] == [(1000, 1000), (2000, 2000)]
+
+
+def test_reasons_name_the_users_own_constructs():
+    with SparkContext("local[1]") as sc:
+        bad = sc.accumulator(0.0)
+
+        def parse(line):
+            if not line:
+                bad.add(1)
+            if line == "-":
+                raise ValueError(line)
+            return time.strptime(line, "%Y")
+
+        first = parse.__code__.co_firstlineno
+        reason = f"line {first + 2}: a call to add; line {first + 5}: a call to time.strptime"
+        assert verdicts(Column([""]), ("map", parse)) == [(False, reason)]

@@ -80,7 +80,7 @@ _GRAMMAR = {
         [piece for @ in <strs> for piece in <strs|str>]; [a + b for a, b in zip(<strs>, <strs>)]; [*<strs>, <str>]
         re.findall(WORD, <str>); re.split("[ ,]", <str>); re.split("[^a-zé]+", <str>); re.findall("a.", <str>)
         next(csv.reader([<str>])); list(csv.reader(io.StringIO(<str>), delimiter=" ", quotechar="a"))[0]
-        next(csv.reader(<strs>, skipinitialspace=True)); list(collections.Counter(<strs>).keys())
+        next(csv.reader(<strs>[:1] or [" a"], skipinitialspace=True)); list(collections.Counter(<strs>).keys())
         tokens(<str>); <str>.splitlines(); sorted(set(<strs>), key=len); list(pieces(<strs>))
     """,
     "ints": """
@@ -194,7 +194,11 @@ _STATEMENTS = [
     ("A = <str>\nfor B in <strs>:\n    for @ in B:\n        A = A + <str|str>", "A:str"),
     ("A = 0\nfor @ in (1, 2, 3):\n    if <bool|int>:\n        break\n    A = A * 2 + <int|int>", "A:int"),
     ("try:\n    A = <KIND>\nexcept (IndexError, ZeroDivisionError, KeyError):\n    A = <KIND>", "A:KIND"),
-    ("try:\n    A, B = <strs>\n    B = float(B)\nexcept ValueError as e:\n    A, B = '', 0.5", "A:str B:float"),
+    (
+        "try:\n    A, B = (<strs> + ['1', '2'])[-3:][:<tiny> + 1]\n"
+        "    B = float(B)\nexcept ValueError as e:\n    A, B = '', 0.5",
+        "A:str B:float",
+    ),
     ("try:\n    A = [int(@) for @ in <strs>]\nexcept IndexError:\n    ...\nexcept Exception:\n    A = [0]", "A:ints"),
     ("try:\n    if <bool>:\n        raise KeyError(<str>)\n    A = <int>\nexcept LookupError:\n    A = 0", "A:int"),
     ("A = 0\ntry:\n    for @ in <strs>:\n        A += int(@)\nexcept:\n    A = -A\nelse:\n    A += 1", "A:int"),

@@ -7,12 +7,14 @@ import sys
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import groupby
 from typing import Any
 
 from thresher._driver.jobs import ActiveJob, JobHandle, StageStatus, status_of
 from thresher._driver.journal import Journal
 from thresher._driver.skipped_files import save_skipped
 from thresher._events import Outcome, SkippedRecord
+from thresher._plan import shares
 from thresher._plan.stages import Stage
 from thresher._scheduler import Attempt
 from thresher._task.messages import Failure, Result
@@ -122,6 +124,7 @@ class JobTracker:
                     self._save_skipped(job, total.skipped)
             except Exception as raised:
                 error = error or raised
+            self._report_shares(active)
             active.caller.run(self._journal.job_ended, active, total, error)
             self.past_jobs[job] = active.job.without_result(status_of(error or total))
             if len(self.past_jobs) > _PAST_JOBS:
@@ -129,6 +132,11 @@ class JobTracker:
             self.jobs.pop(job, None)
             active.results.clear()
             active.job.end(error or total)
+
+    def _report_shares(self, active: ActiveJob) -> None:
+        for stage, results in groupby(sorted(active.results.items()), lambda entry: entry[0][0]):
+            if functions := shares.add_up(share for _, result in results for share in result.shares):
+                self._journal.emit("stage_lifted", stage=stage, functions=functions)
 
     def end_all(self, error: Exception) -> None:
         """The workers are gone."""

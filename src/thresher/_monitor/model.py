@@ -15,12 +15,14 @@ from thresher._events import (
     AttemptStarted,
     Event,
     Frame,
+    FunctionShare,
     JobEnded,
     JobStarted,
     ProgramEnded,
     StageOutline,
     StageSampled,
 )
+from thresher._lift import Verdict, as_it_ran
 
 # A task that has processed all its input may have much left to do.
 _MOST_BEFORE_THE_END = 0.95
@@ -209,6 +211,7 @@ class RunState:
         self.jobs: dict[int, JobState] = {}
         self.workers: dict[int, Mapping[str, Any]] = {}
         self.descriptions: dict[int, list[dict[str, Any]]] = {}  # each stage's datasets, parents first
+        self._shares: dict[int, list[FunctionShare]] = {}
         self._running: dict[int, JobState] = {}
         self._attempts: dict[int, tuple[AttemptState, list[StageState]]] = {}  # that are running
 
@@ -272,6 +275,10 @@ class RunState:
                 stage.ended = event["time"]
         elif event["event"] == "stage_described":
             self.descriptions[event["stage"]] = event["description"]["datasets"]
+            self._apply_shares(event["stage"])
+        elif event["event"] == "stage_lifted":
+            self._shares[event["stage"]] = event["functions"]
+            self._apply_shares(event["stage"])
         elif event["event"] == "worker_joined":
             self.workers[event["worker"]] = event
         elif event["event"] == "outputs_lost":
@@ -288,6 +295,15 @@ class RunState:
     def _add_incident(self, event: Event) -> None:
         for job in self._running.values():
             job.incidents.append(event)
+
+    def _apply_shares(self, stage: int) -> None:
+        """Replaces what was expected of the stage's functions by what its tasks did."""
+        shares = {share["step"]: share for share in self._shares.get(stage, ()) if share["step"]}
+        for dataset in self.descriptions.get(stage, ()):
+            for at, function in enumerate(dataset["functions"]):
+                if share := shares.get(function.get("step")):
+                    ran = as_it_ran(Verdict(**function), share["lifted_records"], share["records"], share["reason"])
+                    dataset["functions"][at] = ran._asdict()
 
     def _waiting_for(self, stage: int) -> list[StageState]:
         """Jobs that run at once share the stages that they have in common."""

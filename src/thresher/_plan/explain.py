@@ -5,6 +5,8 @@ from typing import Any
 
 from thresher._core import Column
 from thresher._lift import Verdict
+from thresher._lift.verdicts import DEPENDS
+from thresher._plan import shares
 from thresher._plan.dataset import Dataset, parents_first
 from thresher._plan.stages import Stage, is_boundary, members
 from thresher._plan.stored import Shuffled
@@ -55,7 +57,10 @@ def _source_of(dataset: Dataset, own: Dataset | None) -> _Outline:
 
 
 def explain(dataset: Dataset, *, lift: bool = True) -> str:
-    """The stages in the order they run, each dataset's dependency and why, and whether each function is lifted."""
+    """The stages in the order they run, each dataset's dependency and why, and whether each function is lifted.
+
+    For a function that has run, that is what its tasks reported.
+    """
 
     def sources(stage: _Outline) -> list[_Outline]:
         last, own, _ = stage
@@ -75,7 +80,7 @@ def explain(dataset: Dataset, *, lift: bool = True) -> str:
                 lines.append(f"      wide dependency on stage {stages[_source_of(d, own)]}: {d.why}")
             elif d.parents:
                 lines.append(f"      narrow dependency on {', '.join(f'[{p.id}]' for p in d.parents)}: {d.why}")
-            lines += (f"      {_verdict(verdict, lift)}" for verdict in _explained(d)[0])
+            lines += (f"      {_verdict(shares.latest(verdict), lift)}" for verdict in _explained(d)[0])
     return "\n".join(lines)
 
 
@@ -83,5 +88,5 @@ def _verdict(verdict: Verdict, lift: bool) -> str:
     where = f" at {os.path.basename(verdict.site)}" if verdict.site else ""
     if not lift:
         return f"{verdict.function}{where}: not lifted, thresher.lift is false"
-    outcome = "lifted" if verdict.lifted else "not lifted"
+    outcome = "may be lifted" if verdict.reason == DEPENDS else "lifted" if verdict.lifted else "not lifted"
     return f"{verdict.function}{where}: {outcome}" + (f", {verdict.reason}" if verdict.reason else "")

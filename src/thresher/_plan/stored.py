@@ -131,6 +131,7 @@ class ReadCache(Operator):
 
 def _with_origins(chunks: Chunks, runtime: Runtime) -> Iterator[tuple[str | None, int | None, Any]]:
     """While bad records are skipped, each is cached with its file and position, as a later task may find it bad."""
+    runtime.code.stores_positions = True
     for record in records(chunks):
         yield None if runtime.split is None else str(runtime.split), runtime.position, record
 

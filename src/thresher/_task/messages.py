@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from thresher._events import Activity, Frame, Processed, SkippedRecord
+from thresher._plan.shares import Reported
 from thresher._shuffle.fetch import Location
 from thresher._shuffle.outputs import Stored
 
@@ -110,3 +111,4 @@ class Result(NamedTuple):
     status: str
     side_files: Sequence[tuple[str, Any]] = ()
     samples: Sequence[Sample] = ()  # those that no beat has carried
+    shares: Sequence[Reported] = ()

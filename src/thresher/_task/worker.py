@@ -139,6 +139,7 @@ class Worker:
             report.status,
             side_files=report.side_files,
             samples=self._sampler.take(),
+            shares=[(*key, one.lifted, one.records, one.reason) for key, one in report.shares.items() if one.records],
         )
 
     def _runtime(self, assignment: Assignment, workspace: Workspace, offset: int) -> Runtime:
