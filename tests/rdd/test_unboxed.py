@@ -10,9 +10,8 @@ from operator import add
 import cloudpickle
 import pytest
 
-from thresher import Row, SparkSession, StatCounter
+from thresher import SparkSession, StatCounter
 from thresher._lift import Member, Neighbours, Pipeline, lift_folding
-from thresher._rdd.tasks.line_rows import taking_line
 from thresher.errors import JobFailed
 
 cloudpickle.register_pickle_by_value(sys.modules[__name__])  # workers cannot import a test
@@ -69,45 +68,6 @@ def test_a_sample_is_the_same_from_columns_and_from_objects(sc):
     splits = [[part.collect() for part in rdd.randomSplit([1, 2], 5)] for rdd in (columns, objects)]
     assert splits[0] == splits[1]
     assert sorted(splits[0][0] + splits[0][1]) == list(range(SIZE))
-
-
-def reassigning(row):
-    row = row.value
-    return row[0]
-
-
-@pytest.mark.parametrize(
-    "func",
-    [
-        lambda r: r[0],
-        lambda r: r.value.split(),
-        lambda r, times=2: (r["value"] * times, len(r[0])),
-        lambda r: [word for word in r.value.split() if word],
-    ],
-)
-def test_a_function_that_wants_only_the_line_is_given_it(func):
-    assert taking_line(func)("a b") == func(Row(value="a b"))
-
-
-@pytest.mark.parametrize(
-    "func",
-    [
-        lambda r: r,
-        lambda r: r[1],
-        lambda r: r[False],
-        lambda r: (r[0], len(r)),
-        lambda r: r.value(),
-        lambda r: r.asDict(),
-        lambda r: ("ab" if r[0] else r)[0].strip().upper().lower(),
-        lambda r: (lambda: r[0])(),
-        lambda r: locals()["r"],
-        lambda *r: r[0],
-        reassigning,
-        len,
-    ],
-)
-def test_any_other_function_is_given_the_row(func):
-    assert taking_line(func) is None
 
 
 def test_rows_of_text(sc, tmp_path):

@@ -19,7 +19,7 @@ from thresher._lift import Step, StepKind, run_steps
 from thresher._plan.dataset import Source
 from thresher._plan.runtime import Runtime
 from thresher._records import Chunk, Chunks
-from thresher._records.chunks import BATCH_BYTES, batches
+from thresher._records.chunks import BATCH_BYTES, batches, decoded
 from thresher._records.report import Report
 from thresher._settings import Settings
 from thresher._storage import SPARK, Dialect, FileSplit, InputFile, reading, redact, splits
@@ -133,6 +133,6 @@ def _formatted(chunks: Chunks) -> Chunks:
     def holds_no_bytes(chunk: Chunk) -> bool:
         return isinstance(chunk, Column) and chunk.kind not in ("none", "str", "bytes", "optional", "any")
 
-    for needs_str, run in groupby(chunks, holds_no_bytes):
+    for needs_str, run in groupby(decoded(chunks), holds_no_bytes):
         # The user never asked for `str`, so whether it lifts stays out of the attempt's report.
         yield from run_steps([Step(StepKind.MAP, str)], run, Report()) if needs_str else run  # noqa: B031

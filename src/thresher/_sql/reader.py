@@ -59,7 +59,7 @@ class DataFrameReader(Options):
         return sources.of_texts(self, path) if isinstance(path, RDD) else sources.of_files(self, path)
 
     def _lines(self, paths: list[Any]) -> DataFrame:
-        from thresher._rdd.tasks.line_rows import AsRows
+        from thresher._rdd.tasks.passes import AsRows
 
         sc, settings, dialect = self._session.sparkContext, self._settings(), self._dialect()
         if self._text("recursiveFileLookup") is None:

@@ -25,21 +25,11 @@ U = TypeVar("U")
 
 # A union that is extended in a loop takes in its forerunner's parents, up to this many, rather than nest ever deeper.
 _WIDEST_UNION = 256
-# The step that puts each line of `spark.read.text` in a row.
-ROWS = "rdd"
 
 
 class Narrow(Lineage[T_co]):
     def _each(self, kind: StepKind, func: Callable[[Any], Any], *, placed: bool = False) -> RDD[Any]:
         check_function(kind.value, func)
-        if self._steps and self._steps[-1].name == ROWS and kind in (StepKind.MAP, StepKind.FLAT_MAP, StepKind.FILTER):
-            from thresher._rdd.tasks.line_rows import taking_line
-
-            if of_line := taking_line(func):
-                lines = self._of(self._base)
-                lines._steps = self._steps[:-1]
-                result = lines._each(kind, of_line)
-                return result._then(ROWS, self._steps[-1].step) if kind is StepKind.FILTER else result
         return self._then(kind.value, Step(kind, func), placed=placed)
 
     def map(self, f: Callable[[T_co], U], preservesPartitioning: bool = False) -> RDD[U]:

@@ -6,11 +6,13 @@ from operator import itemgetter
 from typing import Any
 
 from thresher import _core
-from thresher._core import Column
+from thresher._core import Column, RecordType
 from thresher._core.lines import join
 from thresher._plan.runtime import Runtime
 from thresher._plan.transform import Pass, PlainPass
 from thresher._records import Chunks, columns, records
+from thresher._records.chunks import decoded
+from thresher._records.row import Row
 from thresher._shuffle.partitioners import Partitioner
 
 
@@ -27,7 +29,7 @@ class Number(PlainPass):
 
     def run(self, chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
         number = self._starts[partition]
-        for chunk in chunks:
+        for chunk in decoded(chunks):
             if isinstance(chunk, Column):
                 yield _core.tuples([chunk, _core.arange(number, len(chunk), self._step)])
                 number += len(chunk) * self._step
@@ -48,7 +50,7 @@ class KeyWith(PlainPass):
 
     def run(self, chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
         constant = self._constant
-        for chunk in chunks:
+        for chunk in decoded(chunks):
             if isinstance(chunk, Column):
                 yield self._pair(chunk)
             elif self._as_key:
@@ -64,6 +66,20 @@ class KeyWith(PlainPass):
         return _core.tuples([column, constants] if self._as_key else [constants, column])
 
 
+class AsRows(PlainPass):
+    """The rows of `spark.read.text`, which have each line as their `value`."""
+
+    def run(self, chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
+        for chunk in decoded(chunks):
+            yield self._rows(chunk) if isinstance(chunk, Column) else (Row(value=line) for line in chunk)
+
+    def shape(self, sample: Column | None) -> Column | None:
+        return None if sample is None else self._rows(sample)
+
+    def _rows(self, lines: Column) -> Column:
+        return _core.records(RecordType("row", ["value"]), [lines])
+
+
 class Fields(PlainPass):
     """`itemgetter(*positions)` of each record, which costs nothing for a column of tuples."""
 
@@ -71,14 +87,18 @@ class Fields(PlainPass):
         self._positions = positions
 
     def run(self, chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
-        for chunk in chunks:
+        for chunk in decoded(chunks):
             picked = self.shape(chunk) if isinstance(chunk, Column) else None
             yield map(itemgetter(*self._positions), chunk) if picked is None else picked
 
     def shape(self, sample: Column | None) -> Column | None:
         if sample is not None and sample.kind == "list":
             sample = _core.as_pairs(sample)
-        if sample is None or sample.kind != "tuple" or len(sample.children) <= max(self._positions):
+        if (
+            sample is None
+            or sample.kind not in ("tuple", "row", "namedtuple")
+            or len(sample.children) <= max(self._positions)
+        ):
             return None
         fields = [sample.children[position] for position in self._positions]
         return fields[0] if len(fields) == 1 else _core.tuples(fields)

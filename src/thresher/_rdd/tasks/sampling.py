@@ -11,6 +11,7 @@ from thresher._lift import Member
 from thresher._plan.runtime import Runtime
 from thresher._plan.transform import Pass, PlainPass
 from thresher._records import Chunks, records
+from thresher._records.chunks import decoded
 
 
 def _generator(seed: int, partition: int) -> Random:
@@ -48,7 +49,7 @@ class _Sample(PlainPass):
 
     def run(self, chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
         generator = _generator(self._seed, partition)
-        for chunk in chunks:
+        for chunk in decoded(chunks):
             if not isinstance(chunk, Column):
                 yield self.pick(generator, chunk)
             elif rows := self.pick_rows(generator, len(chunk)):

@@ -16,7 +16,7 @@ from thresher._plan.runtime import Runtime
 from thresher._plan.stages import Streamed
 from thresher._plan.transform import Pass
 from thresher._records import Chunk, Chunks, columns, pickling, records
-from thresher._records.chunks import BATCH_BYTES, batches
+from thresher._records.chunks import BATCH_BYTES, batches, decoded
 from thresher._records.report import Report
 from thresher._shuffle.folds import Fold, FoldTable
 from thresher._task.failures import STOP_ITERATION
@@ -69,7 +69,7 @@ def fold_left(func: _Binary, value: Any, items: Iterable[Any]) -> Any:
 
 def _fold(value: Any, func: _Binary, folding: Folding | None, chunks: Iterable[Chunk], *, reduces: bool) -> Any:
     """Unless `func` is itself the fold, as `reduces` says, kernels stop at the first record that they are not given."""
-    for chunk in chunks:
+    for chunk in decoded(chunks):
         started = folding.start(chunk) if folding and isinstance(chunk, Column) and chunk else None
         if folding and started and isinstance(chunk, Column):
             # The first record brings a zero value to the records' own type.
