@@ -147,6 +147,13 @@ def test_the_values_decide_whether_a_timestamp_has_an_offset(sc, out, at):
     assert sc.parquetFile(out).collect() == [{"a": at, "b": [{"at": at}]}]
 
 
+@pytest.mark.parametrize("values", [[None], [None, {"a": 1}]])
+def test_a_missing_struct_may_have_fields_that_are_not_null(sc, out, values):
+    rows = [{"v": value} for value in values]
+    sc.parallelize(rows, 1).saveAsParquetFile(out, schema="v struct<a:int not null>")
+    assert sc.parquetFile(out).collect() == rows
+
+
 def test_counts_by_term_are_a_map(sc, out):
     rows = [{"counts": Counter({f"term{n}": 1, f"term{n + 1}": 2})} for n in range(5000)]
     sc.parallelize(rows, 3).saveAsParquetFile(out)

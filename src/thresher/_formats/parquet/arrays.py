@@ -14,7 +14,7 @@ from thresher._core import kernels as k
 from thresher._formats.parquet.types import is_list
 from thresher._formats.rows import Batch
 from thresher._formats.schema import MAX_PRECISION, Type
-from thresher._formats.values import Misfit, fit, holds
+from thresher._formats.values import Misfit, fit, holds, plain
 
 # What pyarrow raises for a value that does not convert.
 _REFUSALS = (pyarrow.ArrowException, ArithmeticError, ValueError, TypeError)
@@ -168,12 +168,37 @@ def _for_arrow(value: Any, kind: Type) -> Any:
     return {name: _for_arrow(value[name], part) for name, part in kind.fields.items()}
 
 
+def _lacks_fields(column: Column, kind: Type) -> bool:
+    values = column.children[0] if column.kind == "optional" else column
+    return values.kind != "tuple" and set(values.names or ()) != set(kind.names)
+
+
+def _regrouped(dicts: Column, kind: Type) -> Column:
+    """Dicts with keys of their own in one shape: lists of pairs for a map, and tuples for a struct."""
+    names = set(kind.names)
+
+    def regroup(value: Any) -> Any:
+        if (fields := plain(value)) is None:
+            return None
+        if not isinstance(fields, dict) or (names and not fields.keys() <= names):
+            raise TypeError
+        return tuple(map(fields.get, kind.names)) if names else list(fields.items())
+
+    return Column(map(regroup, dicts))
+
+
 def _native_array(column: Column, kind: Type, arrow: Any) -> Any:
     """Raises one of `_REFUSALS` if the values have to be looked at one by one."""
     count, validity = len(column), None
-    if not count or (column.kind == "none" and not kind.required):
+    if kind.name == "map" or (kind.name == "struct" and _lacks_fields(column, kind)):
+        column = _regrouped(column, kind)
+    if count and kind.required and column.kind in ("none", "optional"):
+        raise TypeError
+    if not count or column.kind == "none":
+        if count and kind.name == "struct":
+            raise TypeError  # pyarrow would make its fields null too, even those that may not be
         return pyarrow.nulls(count, arrow)
-    if column.kind == "optional" and not kind.required:
+    if column.kind == "optional":
         validity, column = pyarrow.py_buffer(buffers.buffers(column)[0]), column.children[0]
 
     def array(natural: Any, data: list[bytes], children: list[Any] | None = None) -> Any:
@@ -183,7 +208,14 @@ def _native_array(column: Column, kind: Type, arrow: Any) -> Any:
         column = k.lists_of(*column.children) if column.kind == "tuple" else column
         items = _native_array(buffers.items(column), kind.parts[0], arrow.value_type)
         return _as(array(pyarrow.large_list(arrow.value_field), buffers.buffers(column), [items]), arrow)
-    if kind.name == "struct" and (column.kind == "tuple" or set(column.names or ()) == set(kind.names)):
+    if kind.name == "map" and column.kind == "list":
+        pairs = pyarrow.struct([arrow.key_field, arrow.item_field])
+        items = _native_array(buffers.items(column), Type("struct", kind.parts, tuple(at.name for at in pairs)), pairs)
+        offsets = pyarrow.Array.from_buffers(
+            pyarrow.int64(), count + 1, [None, pyarrow.py_buffer(*buffers.buffers(column))]
+        )
+        return array(arrow, offsets.cast(pyarrow.int32()).buffers()[1:], [items])
+    if kind.name == "struct":
         fields = dict(zip(column.names or kind.names, column.children, strict=True))
         if len(fields) == len(column.children):
             return array(arrow, [], [_native_array(fields[at.name], kind.fields[at.name], at.type) for at in arrow])
