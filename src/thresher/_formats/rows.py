@@ -107,10 +107,30 @@ class Batch:
         return converted
 
 
+def batch_bytes(width: int) -> int:
+    """Each column of each batch costs some calls from Python, so a wide table needs larger batches."""
+    return min(max(4 * BATCH_BYTES, width << 13), 16 << 20)
+
+
 def table_batches(chunks: Chunks) -> Iterator[Batch]:
+    held: list[Column] = []
+    size = 0
     for column in columns(chunks):
-        # Records with keys of their own grow when each is given all the keys.
-        yield from map(Batch, batches(column, 4 * BATCH_BYTES if column.names else BATCH_BYTES // 8))
+        names = column.names
+        if held and (names != held[0].names or column.kind != held[0].kind):
+            yield Batch(_core.concat(held))
+            held, size = [], 0
+        if not names:  # records with keys of their own grow when each is given all the keys
+            yield from map(Batch, batches(column, BATCH_BYTES // 8))
+            continue
+        for part in batches(column, limit := batch_bytes(len(names))):
+            if (size := size + part.nbytes) < min(limit // 2, len(names) << 12):
+                held.append(part.compact())
+            else:
+                yield Batch(_core.concat([*held, part]) if held else part)
+                held, size = [], 0
+    if held:
+        yield Batch(_core.concat(held))
 
 
 def find_keys(chunks: Chunks, runtime: Runtime) -> list[Any]:

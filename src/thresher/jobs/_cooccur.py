@@ -9,7 +9,8 @@ from collections.abc import Callable, Iterator
 from itertools import combinations
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
-from thresher._formats.csv.fields import NUMBER_COMMA, choose_delimiter, field_splitter, separators_in
+from thresher._formats.csv.delimiters import NUMBER_COMMA, choose_delimiter, separators_in
+from thresher._formats.csv.fields import field_splitter
 from thresher.errors import InputError
 from thresher.jobs._lists import as_list, quoted_items
 from thresher.jobs._pipeline import Counters, Input, Output, Pipeline, one_of

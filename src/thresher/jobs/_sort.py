@@ -5,7 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from thresher import RDD
-from thresher._formats.csv.fields import choose_delimiter, field_splitter, separators_in
+from thresher._formats.csv.delimiters import choose_delimiter, separators_in
+from thresher._formats.csv.fields import field_splitter
 from thresher.errors import UsageError
 from thresher.jobs._pipeline import Counters, Input, Output, Pipeline, at_least, text_of
 

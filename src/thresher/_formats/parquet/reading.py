@@ -14,6 +14,7 @@ from thresher._formats.files import FileReader, file_source, ignored_failures
 from thresher._formats.hive import TABLES, Folders
 from thresher._formats.parquet import require_pyarrow
 from thresher._formats.parsing import parse
+from thresher._formats.rows import batch_bytes
 from thresher._formats.schema import Type
 from thresher._formats.values import Misfit
 from thresher._plan.dataset import Source
@@ -28,7 +29,7 @@ from thresher._storage.streams import open_listed
 from thresher.errors import InputError
 
 PARQUET = TABLES._replace(unpacks=(), min_split=16 << 20)
-_BATCH_BYTES = 4 << 20
+_LEAST_BATCH_BYTES = 4 << 20
 # A dictionary can make wide rows look narrow in the footer, so batches start small and follow the bytes that they had.
 _FIRST_ROWS, _MOST_ROWS, _GROWTH = 16, 32768, 8
 _READ_BYTES = 256 << 10  # for each column that is being read
@@ -155,10 +156,10 @@ class _ParquetReader(FileReader):
             with _reading(split):
                 table = _Table(file.schema_arrow, split, self._folders, self._columns)
                 groups = list(_row_groups(file.metadata, split, None if self._columns is None else table.names))
-            fitting = _FIRST_ROWS
+            fitting, goal = _FIRST_ROWS, max(_LEAST_BATCH_BYTES, batch_bytes(len(table.names)))
             for index, first_row, rows, size in groups:
                 group, start = _RowGroup(file, index, split, first_row, runtime), 0
-                most = max(1, min(_MOST_ROWS, rows * _BATCH_BYTES // max(size, 1)))
+                most = max(1, min(_MOST_ROWS, rows * goal // max(size, 1)))
                 while count := min(fitting, most, rows - start):
                     runtime.report.counters["input_records"] += count
                     group.bytes_read = 0
@@ -166,9 +167,7 @@ class _ParquetReader(FileReader):
                     # Damage is passed over only if it comes to light here.
                     yield batch.column() if ignored_failures(runtime.settings) else batch
                     start += count
-                    fitting = max(
-                        1, min(_GROWTH * max(fitting, count), count * _BATCH_BYTES // max(group.bytes_read, 1))
-                    )
+                    fitting = max(1, min(_GROWTH * max(fitting, count), count * goal // max(group.bytes_read, 1)))
                     fitting = min(fitting, _MOST_ROWS)
         runtime.report.counters["input_bytes"] += split.length
 
