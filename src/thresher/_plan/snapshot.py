@@ -17,6 +17,9 @@ from thresher.errors import ThresherError
 
 T = TypeVar("T")
 
+# The master `inline` replaces it while a task runs.
+loads: Callable[[bytes], Any] = pickle.loads
+
 _taking = threading.local()
 # Where the process-wide random generators are, by the name of their class.
 _GENERATORS = {"Random": ("random", "_inst"), "RandomState": ("numpy.random.mtrand", "_rand")}
@@ -111,7 +114,7 @@ class Snapshot(Generic[T]):
         return {"_data": self._data}
 
     def load(self) -> T:
-        value: T = pickle.loads(self._data)
+        value: T = loads(self._data)
         return value
 
 

@@ -1,8 +1,9 @@
 """Running users' functions over each partition."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, filterfalse, islice
 from typing import Any, TypeAlias
 
 from thresher._core import Column
@@ -67,6 +68,19 @@ class _Returned(Iterator[Any]):
         return next(self._chunks)
 
 
+class Followed(chain[Any]):
+    """A partition's records. `latest` holds the last one given out, until the end, for the report of a failure."""
+
+    latest: deque[Any]
+
+    @classmethod
+    def of(cls, chunks: Chunks) -> "Followed":
+        latest: deque[Any] = deque(maxlen=1)
+        followed = cls(filterfalse(latest.append, records(chunks)), iter(latest.clear, None))
+        followed.latest = latest
+        return followed
+
+
 class MapPartition(Pass):
     """Calls `func(partition, records)` once per partition, even an empty one.
 
@@ -78,7 +92,7 @@ class MapPartition(Pass):
         self.member = Member([func], reads_all=False)
 
     def run(self, chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
-        return _Returned(self.func(partition, chunks.result if isinstance(chunks, _Returned) else records(chunks)))
+        return _Returned(self.func(partition, chunks.result if isinstance(chunks, _Returned) else Followed.of(chunks)))
 
 
 AnyStep: TypeAlias = Step | Pass
