@@ -32,7 +32,7 @@ class Captures:
     def _effects(self, what: str) -> Effects:
         self._relied_on = effects = self._pipeline.of_task()
         if effects.is_unbounded:
-            raise Unsupported(f"{what}, as a function in the task can reach any variable")
+            raise Unsupported(f"{what}, as the task has code that may reach any variable, or too much to read")
         return effects
 
     def global_named(self, name: str, namespace: dict[str, Any], builtins: dict[str, Any]) -> Value:

@@ -82,7 +82,8 @@ def package_of_module(name: str) -> str | None:
     top = name.partition(".")[0]
     if top == "__main__":
         return None
-    if module := sys.modules.get(top):
+    # A package may be made of parts from several places.
+    if module := sys.modules.get(name) or sys.modules.get(top):
         places = [vars(module).get("__file__"), *vars(module).get("__path__", ())]
     elif spec := importlib.machinery.PathFinder.find_spec(top):
         places = [spec.origin, *(spec.submodule_search_locations or ())]

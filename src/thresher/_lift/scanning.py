@@ -10,11 +10,21 @@ from __future__ import annotations
 import gc
 import operator
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from enum import Enum
 from functools import partial
-from itertools import compress
-from types import BuiltinFunctionType, FunctionType, MethodType, MethodWrapperType, ModuleType
+from itertools import compress, filterfalse
+from types import (
+    BuiltinFunctionType,
+    CoroutineType,
+    FrameType,
+    FunctionType,
+    GeneratorType,
+    MethodType,
+    MethodWrapperType,
+    ModuleType,
+)
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -30,6 +40,11 @@ _CONTAINERS = _MUTABLE | {tuple, frozenset}
 _CALLABLES = FunctionType, MethodType, partial
 _ONLY_TESTS = bool, operator.not_, operator.is_, is_in
 _SINGLETONS = None, True, False, ...
+# These hold code, and are looked at one by one. Any other objects are looked through many at a time.
+_CODE = FunctionType | MethodType | partial | BuiltinFunctionType | MethodWrapperType | type | ModuleType | ReadOnly
+_RUNNING = FrameType, GeneratorType, CoroutineType
+# Past this much work, counted in objects looked through, anything is taken to be possible. It is about half a second.
+_MOST_WORK, _WORK_PER_STEP, _WORK_PER_INSTRUCTION = 2_000_000, 40, 40
 # A broadcast of plain data with more items than this is looked through once in each worker, not in each task.
 _LARGE = 1000
 _stand_ins: WeakKeyDictionary[ReadOnly, list[Any] | None] = WeakKeyDictionary()
@@ -39,8 +54,12 @@ _unloaded: WeakKeyDictionary[ReadOnly, dict[None, Any]] = WeakKeyDictionary()
 def find_effects(roots: Iterable[object], packages: set[str | None], *, running: bool) -> Effects:
     """`packages` are those that count as the user's. Unless this is for `running`, broadcasts are not loaded."""
     if not SUPPORTED:
-        return Effects(impure=True, reflective=True, identity=True)
+        return _anything()
     return _Search(packages, running).run(list(roots))
+
+
+def _anything() -> Effects:
+    return Effects(impure=True, reflective=True, identity=True)
 
 
 def _among(types: frozenset[type], values: Sequence[Any], wanted: bool = True) -> list[Any]:
@@ -55,7 +74,7 @@ def _stand_in_for_contents(value: object) -> list[Any] | None:
     level, mutable = [value], False
     while level := _among(libraries.IMMUTABLE, gc.get_referents(*level), wanted=False):
         fresh = dict(zip(map(id, level), level, strict=True))
-        level = list(map(fresh.__getitem__, fresh.keys() - seen))
+        level = list(map(fresh.__getitem__, filterfalse(seen.__contains__, fresh)))
         seen.update(fresh)
         if not _CONTAINERS.issuperset(map(type, level)):
             return None
@@ -71,11 +90,15 @@ class _Search:
         # What has been dealt with. The values keep the ids in the keys from being used again.
         self._done: dict[Any, Any] = {}
         self._contents: dict[int, list[Any]] = {}
+        self._work = 0
 
     def run(self, roots: list[object]) -> Effects:
         self._expose(roots)
-        while self._pending:
+        while self._pending and self._work <= _MOST_WORK:
+            self._work += _WORK_PER_STEP
             self._pending.pop()()
+        if self._work > _MOST_WORK:
+            return _anything()
         self._effects.touched |= self._effects.exposed
         return self._effects
 
@@ -100,20 +123,30 @@ class _Search:
     # Values that get into code that is not followed.
 
     def _expose(self, values: list[Any]) -> None:
+        self._work += len(values)
+        if self._work > _MOST_WORK:
+            return
         fresh = dict(zip(map(id, values), values, strict=True))
-        values = list(map(fresh.__getitem__, fresh.keys() - self._done.keys()))
+        values = list(map(fresh.__getitem__, filterfalse(self._done.__contains__, fresh)))
         self._done.update(fresh)
         self._effects.exposed.update(map(id, _among(_MUTABLE, values)))
         if containers := _among(_CONTAINERS, values):
-            known = [self._contents[number] for number in self._contents.keys() & map(id, containers)]
+            known = [self._contents[number] for number in filter(self._contents.__contains__, map(id, containers))]
             unknown = [each for each in containers if id(each) not in self._contents] if known else containers
             self._pending += (partial(self._expose, held) for held in [*known, self._held_by(unknown or [()])])
-        self._pending += (partial(self._expose_object, value) for value in _among(_CONTAINERS, values, wanted=False))
+        by_class: defaultdict[int, list[Any]] = defaultdict(list)
+        for value in _among(_CONTAINERS, values, wanted=False):
+            by_class[id(type(value))].append(value)
+        for alike in by_class.values():
+            if issubclass(cls := type(alike[0]), _CODE):
+                self._pending += (partial(self._expose_code, value) for value in alike)
+            elif not libraries.is_immutable(cls):
+                self._effects.exposed.update(map(id, alike))
+                held = list(map(_module_for, self._held_by(alike))) if cls in _RUNNING else self._held_by(alike)
+                self._pending.append(partial(self._expose, [cls, *held]))
 
-    def _expose_object(self, value: Any) -> None:
+    def _expose_code(self, value: Any) -> None:
         cls, effects = type(value), self._effects
-        if libraries.is_immutable(cls):
-            return
         if cls in _CALLABLES:
             self._call(value, {})
         elif issubclass(cls, BuiltinFunctionType | MethodWrapperType) and not isinstance(
@@ -127,7 +160,7 @@ class _Search:
                 self._expose([value.__self__])
         elif issubclass(cls, ReadOnly):
             self._expose(self._broadcast(value))
-        elif not issubclass(cls, type | ModuleType | BuiltinFunctionType):
+        elif not issubclass(cls, type | ModuleType | BuiltinFunctionType):  # a subclass of partial
             effects.exposed.add(id(value))
             self._expose([cls, *self._held_by([value])])
         elif not self._is_users(value):
@@ -213,6 +246,7 @@ class _Search:
 
     def _read_function(self, func: FunctionType) -> None:
         effects, whole = self._effects, uses.read(func.__code__)
+        self._work += _WORK_PER_INSTRUCTION * sum(len(code.instructions) for code in whole.nested())
         if vars(func):
             effects.exposed.add(id(func))
             self._expose(list(vars(func).values()))
@@ -395,6 +429,13 @@ class _Search:
 
 
 _IN_PLACE = {getattr(operator, f"i{name}") for name in ("add", "and", "mul", "or", "sub", "xor")}
+
+
+def _module_for(held: object) -> object:
+    """A module in place of its namespace, so that a library's is not looked through."""
+    name = held.get("__name__") if type(held) is dict else None
+    module = sys.modules.get(name) if isinstance(name, str) else None
+    return module if getattr(module, "__dict__", None) is held else held
 
 
 def _global(func: Any, name: str) -> object:

@@ -1,0 +1,55 @@
+"""Reading a task's code takes bounded work, and stays out of libraries."""
+
+import logging
+import re
+
+import numpy as np
+import pyarrow as pa
+from support.lifting import compare, steps_of
+
+from thresher._lift import scanning
+
+TABLE = {1: 10}
+
+
+class Node:
+    def __init__(self, following):
+        self.following = following
+
+
+def holding(thing):
+    return lambda n: (str(type(thing)), n)[1]
+
+
+def lifted_beside(thing):
+    steps = steps_of(("map", lambda n: TABLE.get(n, 0)), ("map", holding(thing)))
+    return compare(steps, [1, 2]).counters["lifted_records"]
+
+
+def test_libraries_and_their_objects_are_not_looked_through(monkeypatch):
+    monkeypatch.setattr(scanning, "_MOST_WORK", 200_000)
+    things = (
+        np,
+        np.ndarray,
+        np.random.default_rng(),
+        pa.table({"a": [1]}),
+        pa.Table,
+        logging.info,
+        re.compile("a").search,
+    )
+    assert lifted_beside(things) == 2
+
+
+def test_many_objects_are_looked_through_together():
+    assert lifted_beside([Node(np.float64(n)) for n in range(100_000)]) == 2
+
+
+def test_a_table_is_found_deep_within_objects():
+    assert lifted_beside(Node([Node({"key": (TABLE,)})])) == 0
+
+
+def test_past_a_bound_nothing_outside_a_function_is_relied_on():
+    chain = None
+    for _ in range(60_000):
+        chain = Node(chain)
+    assert lifted_beside(chain) == 0
