@@ -21,6 +21,14 @@ public:
     // The size of the character at `from` if it is in the class, or else zero.
     size_t take(const char* from) { return *from & 0x80 ? take_wide(from) : ascii_[uint8_t(*from)]; }
 
+    // The end of the ASCII characters of the class that follow one another from `from`.
+    const char* skip_ascii(const char* from, const char* end) const {
+        while (from < end && ascii_[uint8_t(*from)]) ++from;
+        return from;
+    }
+
+    bool has(size_t ascii) const { return ascii_[ascii]; }
+
     // Which of the `valid` bytes from `block` on belong to characters of the class.
     uint64_t members(const char* block, uint64_t valid) {
         Bytes64 bytes(block);
@@ -45,7 +53,7 @@ private:
     }
 
     nb::object fullmatch_;
-    bool ascii_[128];
+    bool ascii_[256] = {};
     std::vector<std::pair<uint8_t, uint8_t>> spans_;
     std::unordered_map<char32_t, bool> wide_;
 };
@@ -56,6 +64,8 @@ struct Instruction {
     Op op;
     size_t arg;  // a byte, a class, a target or a mark
     size_t least, most;
+    // Of a greedy repeat: whether what follows cannot match within it, so that giving characters back is of no use.
+    bool is_final = false;
 };
 
 // Thrown when a text takes too long, which leaves it to CPython.
@@ -69,6 +79,14 @@ public:
             program_.push_back({Op(field(0)), field(1), field(2), field(3)});
         }
         for (nb::handle fullmatch : classes) classes_.emplace_back(fullmatch);
+        for (size_t at = 0; at < program_.size(); ++at) {
+            has_forks_ |= program_[at].op == Op::Fork;
+            if (program_[at].op != Op::Greedy) continue;
+            size_t next = at + 1;
+            while (program_.at(next).op == Op::Mark) ++next;
+            const Instruction& then = program_[next];
+            program_[at].is_final = then.op == Op::Byte && !classes_.at(program_[at].arg).has(then.arg & 0x7f);
+        }
     }
 
     size_t groups() const { return marks_.size() / 2; }
@@ -131,10 +149,15 @@ private:
                         size_t size = at < end_ && count < step.most ? chars.take(at) : 0;
                         return size && (at += size, ++count);
                     };
+                    if (step.op == Op::Greedy) {
+                        const char* from =
+                            std::exchange(at, chars.skip_ascii(at, at + std::min<size_t>(end_ - at, step.most)));
+                        count = at - from;
+                    }
                     while ((step.op == Op::Greedy || count < step.least) && advance()) {}
                     budget_ -= int64_t(count);
                     if (count < step.least) return false;
-                    if (step.least == step.most) break;
+                    if (step.least == step.most || step.is_final) break;
                     // Most tries are ruled out by the byte that has to come next.
                     const Instruction& then = program_[next];
                     while (!((then.op != Op::Byte || size_t(*at) == then.arg) && run(next, at, depth + 1))) {
@@ -149,6 +172,7 @@ private:
                 case Op::Jump: next = step.arg; break;
                 case Op::Mark: {
                     const char* before = std::exchange(marks_[step.arg], at);
+                    if (!has_forks_) break;  // every way to a match sets every mark
                     return run(next, at, depth + 1) || (marks_[step.arg] = before, false);
                 }
                 case Op::Start:
@@ -172,7 +196,7 @@ private:
     std::vector<CharClass> classes_;
     std::vector<const char*> marks_;
     const char *begin_ = nullptr, *end_ = nullptr;
-    bool whole_ = false;
+    bool whole_ = false, has_forks_ = false;
     int64_t budget_ = 0;
 };
 
