@@ -10,9 +10,18 @@ from operator import add
 
 import cloudpickle
 import pytest
+from support.lifting import steps_of
+from support.workspaces import workspace
 
 from thresher import Row
 from thresher._core import Column
+from thresher._lift import run_steps
+from thresher._records import records
+from thresher._records.report import Report
+from thresher._shuffle.blocks import BlockWriter
+from thresher._shuffle.caches import write_cached
+from thresher._shuffle.outputs import Selection
+from thresher._shuffle.reading import Reader
 
 cloudpickle.register_pickle_by_value(sys.modules[__name__])  # workers cannot import a test
 
@@ -71,3 +80,22 @@ def test_records_come_back_from_a_cache_a_shuffle_and_a_file(sc, make, tmp_path)
         )
     sales.saveAsPickleFile(str(tmp_path / "saved"))
     assert sc.pickleFile(str(tmp_path / "saved")).collect() == expected
+
+
+def test_a_query_reads_only_its_fields_of_a_cache(tmp_path):
+    rows = [Row(n=n, padding="x" * 200, day=date(2024, 1, 1)) for n in range(30_000)]
+    parts = rows, [1, "odd"], rows[:3], [{"n": n, "m": None} for n in range(300)]
+    space = workspace(tmp_path)
+    with BlockWriter(space) as writer:
+        for part in parts:
+            write_cached(writer, Column(part), 0)
+        stored = writer.finish(sum(map(len, parts)))
+
+    def cached():
+        return Reader([Selection(range(1), [(stored.location, stored.index_offset)])]).cached(0, space)
+
+    steps = steps_of(("map", lambda record: record["n"] if not isinstance(record, (int, str)) else -1))
+    expected = [*range(30_000), -1, -1, 0, 1, 2, *range(300)]
+    assert list(records(run_steps(steps, cached(), Report()))) == expected
+    assert space.report.counters["cache_read_bytes"] < stored.size / 20
+    assert repr(list(records(cached()))) == repr([record for part in parts for record in part])

@@ -68,7 +68,7 @@ class _Runner:
         self._running = running
         self._limit = len(running.steps)
         self._segments: dict[object, Segment] = {}
-        # For each form and names of lazy records, the fields that the latest trace took.
+        # For each class and names of lazy records, the fields that the latest trace took.
         self._wanted: dict[object, Sequence[int]] = {}
         self._traces = self._rows_given = 0
         self._tails: dict[int, _Tail] = {}
@@ -154,7 +154,7 @@ class _Runner:
             return records.shape, records
         if isinstance(records, EncodedRecords):
             return records.decode, records.texts
-        wanted = self._wanted.get(layout := (records.form, *records.names), ())
+        wanted = self._wanted.get(layout := _layout(records), ())
         column = records.narrowed(wanted)
         return (layout, *wanted, column.shape), column
 
@@ -171,7 +171,7 @@ class _Runner:
                 self._segments.clear()
             segment = self._trace(records)
             if isinstance(records, LazyRecords):
-                self._wanted[records.form, *records.names] = segment.wanted
+                self._wanted[_layout(records)] = segment.wanted
                 key, inputs = self._inputs(records)
             elif isinstance(records, EncodedRecords) and not segment.program:
                 self._takes_texts = False
@@ -227,6 +227,11 @@ class _Runner:
             self._tails[first] = _Tail(self._running, first)
         tail = self._tails[first]
         yield from tail.run(self._running.interpret(done, tail.start, chunk))
+
+
+def _layout(records: LazyRecords) -> tuple[object, ...]:
+    record = records.record_type
+    return record.cls, record.names
 
 
 def _whole(chunk: Column | LazyRecords) -> Column:

@@ -184,7 +184,7 @@ class Trace:
             source.sample = sample
             return self._record(k.field, [source, len(self.wanted)], source.scope)
 
-        return self._named(RecordType(records.form, records.names), source.scope, field)
+        return self._named(records.record_type, source.scope, field)
 
     def _named(self, record: RecordType, made_in: Scope | None, field: Callable[[int], Var]) -> Value:
         def opened(at: int) -> Value:

@@ -14,8 +14,9 @@ from thresher._plan.operator import Operator, Part
 from thresher._plan.runtime import Runtime
 from thresher._plan.snapshot import Snapshot
 from thresher._plan.transform import Pass
-from thresher._records.chunks import Chunks, batches, columns, records
+from thresher._records.chunks import Chunks, columns, records
 from thresher._shuffle.blocks import BlockWriter
+from thresher._shuffle.caches import write_cached
 from thresher._shuffle.exchange import Exchange, MapWriter, Order
 from thresher._shuffle.outputs import Directory, Stored
 from thresher._shuffle.partitioners import Partitioner, RangePartitioner
@@ -110,8 +111,7 @@ class CacheStore:
 
     def __call__(self, chunks: Chunks, runtime: Runtime) -> None:
         for column in columns([_with_origins(chunks, runtime)] if runtime.guard else chunks):
-            for block in batches(column):
-                self._writer.write(0, block, first=runtime.partition, last=runtime.partition)
+            write_cached(self._writer, column, runtime.partition)
             self._written += len(column)
 
     def finish(self) -> Stored:

@@ -19,9 +19,10 @@ BATCH_BYTES = 256 << 10
 
 
 class LazyRecords:
-    """A chunk of dicts or Rows from a reader that can decode each field alone, so that unused ones cost nothing.
+    """A chunk of records from a reader that can decode each field alone, so that unused ones cost nothing.
 
-    A subclass gives `form`, `names`, its length and `field`. No field is asked for once the next chunk has been.
+    A subclass gives `names`, `form` or `record_type`, its length, and `field` or `fields`. No field is asked for once
+    the next chunk has been.
     """
 
     form: Literal["dict", "row"]
@@ -33,6 +34,10 @@ class LazyRecords:
     def field(self, at: int) -> Column:
         """Decodes one field of every record. It is called at most once for each."""
         raise NotImplementedError
+
+    @property
+    def record_type(self) -> RecordType:
+        return RecordType(self.form, self.names)
 
     @cached_property
     def _decoded(self) -> dict[int, Column]:
@@ -57,7 +62,7 @@ class LazyRecords:
     def _whole(self) -> Column:
         if not self.names:
             return _core.repeat({} if self.form == "dict" else Row(), len(self))
-        return _core.records(RecordType(self.form, self.names), self.fields(range(len(self.names))))
+        return _core.records(self.record_type, self.fields(range(len(self.names))))
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self.column())

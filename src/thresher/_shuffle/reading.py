@@ -9,9 +9,10 @@ from typing import Any, TypeVar
 
 from thresher import _core
 from thresher._core import Column, shuffle
-from thresher._records.chunks import BATCH_ROWS
+from thresher._records.chunks import BATCH_ROWS, Chunks
 from thresher._shuffle.bands import Band, recut
-from thresher._shuffle.blocks import Block, find_blocks, read_blocks
+from thresher._shuffle.blocks import Block, find_blocks
+from thresher._shuffle.caches import read_cached
 from thresher._shuffle.exchange import Order
 from thresher._shuffle.outputs import Selection
 from thresher._shuffle.ranges import KeyRanges, read_ahead, runs_of, stored_run
@@ -48,12 +49,11 @@ class Reader:
             pairs = _coalesced(recut(pairs) if selection.is_shared else pairs)
         return _counted(pairs, workspace)
 
-    def cached(self, partition: int, workspace: Workspace) -> Iterator[Column]:
+    def cached(self, partition: int, workspace: Workspace) -> Chunks:
         if not (selection := self._find(partition)):
             return iter(())
         blocks = self._open(selection, partition, partial(_by_partition, selection, workspace)).get(partition, ())
-        workspace.report.progress.expect(sum(block.rows for block in blocks))
-        return read_blocks(workspace, blocks, "cache_read_bytes")
+        return read_cached(workspace, blocks)
 
     def _find(self, partition: int) -> Selection | None:
         at = bisect_right(self._starts, partition)
