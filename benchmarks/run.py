@@ -75,6 +75,22 @@ def lifting(data: Path) -> Races:
     yield "unliftable", entrants, same_lines
 
 
+def records(data: Path) -> Races:
+    """Tables and records with named fields, beside the same jobs on lines and tuples."""
+    summing, holding, log = (HERE / "records" / name for name in ("table_sum.py", "holders.py", "access_log.py"))
+    for form in "csv", "json", "parquet":
+        entrants = {
+            "thresher": thresher("submit", summing, data, form),
+            "by hand": thresher("submit", summing, data, "json_text" if form == "json" else "csv_text"),
+            "duckdb": Entrant([PEERS_PYTHON, HERE / "peers/duck.py", f"{form}_sum", data]),
+        }
+        yield f"{form}_sum", entrants, same_lines
+    holders = "tuple", "row", "namedtuple", "dataclass", "dict"
+    yield "holders", {name: thresher("submit", holding, data, name) for name in holders}, same_lines
+    spark = Entrant([PEERS_PYTHON, log, data], SPARK, slow=True)
+    yield "access_log", {"thresher": thresher("submit", log, data), "pyspark": spark}, same_lines
+
+
 def overhead(data: Path) -> Races:
     for program in sorted(HERE.glob("small/*.py")):
         spark = Entrant([PEERS_PYTHON, program], SPARK, slow=True)
@@ -116,7 +132,7 @@ def hadoop(data: Path) -> Races:
     yield "streaming_sort", {"thresher": thresher("streaming", *streaming), "sort": sort}, without_tabs
 
 
-SUITES = {suite.__name__: suite for suite in (workloads, spellings, lifting, overhead, hadoop)}
+SUITES = {suite.__name__: suite for suite in (workloads, spellings, lifting, records, overhead, hadoop)}
 
 
 def main() -> None:
