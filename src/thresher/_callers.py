@@ -15,7 +15,9 @@ REAL_PYSPARK = (
 
 
 def has_real_pyspark() -> bool:
-    return hasattr(sys.modules.get("pyspark"), "__file__")
+    """PySpark's client does not count once the `sql` extra has loaded it, as our classes are then in it."""
+    client = sys.modules.get("thresher._compat.pyspark.client")
+    return hasattr(sys.modules.get("pyspark"), "__file__") and not (client and client.loaded)
 
 
 def call_site() -> str:

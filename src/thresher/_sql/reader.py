@@ -47,12 +47,18 @@ class DataFrameReader(Options):
     def load(self, path: Any = None, format: str | None = None, schema: Any = None, **options: Any) -> Any:
         self.format(format or self._format).schema(schema).options(**options)._check("csv", "json", "parquet", "text")
         path = self._text("path") if path is None else path
+        if hasattr(type(path), "printSchema"):  # a DataFrame of one column of texts
+            path = path.rdd.keys()
         if not isinstance(path, RDD):
             path = self._session.sparkContext._store.qualify_all(
                 [path] if isinstance(path, str | os.PathLike) else path
             )
-        if self._format == "text" and self._schema is None:
-            return self._lines(path)
+        if self._format == "text" and not isinstance(path, RDD):
+            return (
+                self._lines(path)
+                if self._schema is None
+                else self._session.createDataFrame(self._lines(path).rdd, self._schema)
+            )
         load_client(f"DataFrameReader.{self._format}")
         from thresher._sql import sources
 

@@ -58,7 +58,12 @@ def of_files(reader: DataFrameReader, paths: list[Any]) -> DataFrame:
         dicts = parquet_source(paths, settings).operator
         assert isinstance(dicts, FileReader)
         rows = read(ParquetRows(dicts, schema, schema.names, folders))
-        is_plain = given is None and not folders.schema and not t._has_type(schema, t.TimestampType)
+        # Sail may read a file itself unless it would get a zone wrong, or trust statistics that leave NaN out.
+        is_plain = (
+            given is None
+            and not folders.schema
+            and not t._has_type(schema, (t.TimestampType, t.FloatType, t.DoubleType))
+        )
         if is_plain and all(is_local(file.path) and re.fullmatch(r"[\w/.=-]+", file.path, re.ASCII) for file in listed):
             direct = [file.path for file in listed]
     else:
@@ -96,7 +101,7 @@ def _line_format(reader: DataFrameReader) -> Any:
 
         return Json(reader._spelling(), malformed, reader._flag("multiLine"))
     if reader._format != "csv":
-        raise refusal(f"reading {reader._format} with a schema, or from an RDD", "name its column with toDF")
+        raise refusal(f"reading {reader._format} from an RDD", "use createDataFrame")
     from thresher._sql.tasks.csv_reading import Csv
 
     if reader._text("emptyValue"):

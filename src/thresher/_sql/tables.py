@@ -22,6 +22,10 @@ class _Table(NamedTuple):
     writer: DataFrameWriter  # for its format, options and folders
 
 
+def _plain(name: str) -> str:
+    return name.replace("`", "").lower().removeprefix("spark_catalog.").removeprefix("default.")
+
+
 class Tables:
     def __init__(self, session: SparkSession) -> None:
         self._session = session
@@ -30,13 +34,13 @@ class Tables:
 
     @staticmethod
     def _key(name: str) -> str:
-        key = name.replace("`", "").lower().removeprefix("spark_catalog.").removeprefix("default.")
+        key = _plain(name)
         if not re.fullmatch(r"\w+(\.\w+)?", key, re.ASCII):
             raise UsageError(f"a table's name is letters, digits and _, after a database's if there is one: {name!r}")
         return key
 
     def __contains__(self, name: str) -> bool:
-        return name.replace("`", "").lower().removeprefix("default.") in self._tables
+        return _plain(name) in self._tables
 
     def save(self, name: str, writer: DataFrameWriter) -> None:
         key, frame = self._key(name), writer._frame

@@ -13,12 +13,16 @@ from thresher._rdd.api.refusals import NO_JVM, refused_method
 from thresher._sql.options import Options
 from thresher._sql.tasks import writing
 from thresher._storage.commit import Existing
-from thresher.errors import OutputExistsError, UsageError
+from thresher.errors import InputError, OutputExistsError, UsageError
 
 if TYPE_CHECKING:
     from thresher._sql.frames import OverRows
 
 _SUFFIXES = {"csv": "csv", "json": "json", "parquet": "parquet", "text": "txt"}
+
+
+class PathExists(OutputExistsError, InputError):
+    """Programs catch this as `AnalysisException`, which is our `InputError`."""
 
 
 class DataFrameWriter(Options):
@@ -74,10 +78,10 @@ class DataFrameWriter(Options):
         write, codec, suffix = self._writer(schema, in_folders)
         try:
             check_output(destination, sc._driver.settings)
-        except OutputExistsError:
+        except OutputExistsError as error:
             if self._mode == "ignore":
                 return
-            raise
+            raise PathExists(*error.args) from None
         rows = self._frame.rdd
         # Spark writes a file even for a table with no rows, so that its schema is kept.
         rows = rows if rows.getNumPartitions() else sc.parallelize([], 1)

@@ -17,6 +17,7 @@ def _from(module: str, *names: str, **renamed: str) -> dict[str, tuple[str, str]
 
 
 _EXTRAS = f"{__name__}.extras"
+_SCHEMAS = "thresher._sql.schemas"
 _VERSION = _from("thresher._rdd.api.context", __version__="SPARK_VERSION")
 _SERIALIZERS = _from(
     _EXTRAS,
@@ -122,8 +123,7 @@ _FOR_LABELED_POINTS = ("pyspark.mllib.common", "pyspark.mllib.regression", "pysp
 # What else of ours takes the place of the client's.
 _IN_CLIENT = {
     "pyspark.errors.exceptions.connect": _from("thresher.errors", SparkConnectException="ThresherError"),
-    "pyspark.sql.types": _from("thresher._records.row", _create_row="named_row")
-    | _from("thresher._sql.schemas", _parse_datatype_string="parse_type"),
+    "pyspark.sql.types": _from("thresher._records.row", _create_row="named_row"),
 }
 
 
@@ -212,6 +212,8 @@ def _put_ours_in(module: ModuleType) -> None:
         module.__all__ = list(dict.fromkeys([*_exports(name), "since"]))  # type: ignore[attr-defined]
     elif name == "pyspark.util":
         vars(module)["_is_remote_only"] = True  # it would look for pyspark.core, and find ours
+    elif name == "pyspark.sql.types":  # the client's would need a connection to Sail
+        vars(module)["_parse_datatype_string"] = lambda text: importlib.import_module(_SCHEMAS).parse_type(text)
     elif name == "pyspark.sql.connect.utils":
         # It would end a program that is run by `python -c`, and `client.problem` has made the checks that matter.
         vars(module)["check_dependencies"] = lambda *args: None

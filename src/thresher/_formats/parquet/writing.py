@@ -18,8 +18,14 @@ _ROW_GROUP_BYTES = 64 << 20
 class ParquetWriter:
     """Writes any number of parts with one schema. It holds a row group at a time."""
 
-    def __init__(self, types: dict[str, Type], arrow_schema: Any, in_folders: Sequence[str], codec: str) -> None:
-        """`arrow_schema`, if there is one, spells `types` exactly. Columns `in_folders` are only checked."""
+    def __init__(
+        self, types: dict[str, Type], arrow_schema: Any, in_folders: Sequence[str], codec: str, **options: Any
+    ) -> None:
+        """`arrow_schema`, if there is one, spells `types` exactly. Columns `in_folders` are only checked.
+
+        `options` are for pyarrow's writer.
+        """
+        self._options = options
         self._types, self._arrow_schema, self._in_folders, self._codec = types, arrow_schema, in_folders, codec
 
     @cached_property
@@ -44,7 +50,7 @@ class ParquetWriter:
         limit = min(_ROW_GROUP_BYTES, runtime.workspace.limit)
         group: list[Any] = []
         held = 0
-        with pyarrow.parquet.ParquetWriter(stream, schema, compression=self._codec) as writer:
+        with pyarrow.parquet.ParquetWriter(stream, schema, compression=self._codec, **self._options) as writer:
             for batch in table_batches(chunks):
                 batch.check_keys(types)
                 for name in self._in_folders:

@@ -9,7 +9,7 @@ from thresher._rdd.api.refusals import refusal
 Message = TypeVar("Message")
 
 # Functions for which Sail gives another answer than Spark, rather than an error.
-_DIFFERENT: set[str] = {"input_file_name", "input_file_block_start", "input_file_block_length"}
+_DIFFERENT: set[str] = {"spark_partition_id", "input_file_name", "input_file_block_start", "input_file_block_length"}
 _GENERATORS = {"explode", "explode_outer", "posexplode", "posexplode_outer", "inline", "inline_outer", "stack"}
 _ROW_ID = "monotonically_increasing_id"
 # Strings, quoted names and comments.
@@ -42,7 +42,11 @@ def mended(message: Message) -> Message:
             case "ExpressionString":
                 _check_text(part.expression, is_statement=False)
             case "UnresolvedAttribute" if part.HasField("plan_id") and part.plan_id not in plan_ids:
-                part.ClearField("plan_id")  # its DataFrame lies behind a cache, so the column is found by its name
+                part.ClearField(
+                    "plan_id"
+                )  # its DataFrame is not in the plan, as behind a cache, so the column is found by its name
+            case "Range":
+                part.num_partitions = 1  # with more, the rows would come in no fixed order
             case "Project":
                 _check_row_ids({each.function_name for e in part.expressions for each in _functions(e)})
     return message

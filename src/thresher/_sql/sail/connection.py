@@ -13,7 +13,7 @@ from pyspark.sql.connect.client import ChannelBuilder, SparkConnectClient
 from pyspark.sql.connect.session import SparkSession as ClientSession
 
 from thresher._callers import call_site
-from thresher._sql.sail import checks
+from thresher._sql.sail import checks, plans
 from thresher._sql.sail.server import Server
 from thresher.errors import JobFailed
 
@@ -104,6 +104,12 @@ class Connection(ClientSession):  # type: ignore[misc]
         if checks.makes_view(sqlQuery):
             self.views[sqlQuery] = frame._plan
         return frame
+
+    def range(self, start: int, end: int | None = None, step: int = 1, numPartitions: int | None = None) -> Any:
+        numbers = super().range(start, end, step)
+        if numPartitions:
+            numbers._plan = plans.Layout(numbers._plan, numPartitions, None, True)
+        return numbers
 
     def table(self, tableName: str) -> Any:
         return self.sql(f"SELECT * FROM {tableName}") if checks.is_name(tableName) else super().table(tableName)

@@ -16,12 +16,13 @@ from thresher._rdd.api.refusals import refused_attribute, refused_method
 from thresher._rdd.values.storage_level import StorageLevel
 from thresher._sql import showing
 from thresher._sql.frames import DataFrame, OverRows
-from thresher._sql.sail import plans
+from thresher._sql.sail import plans, statistics
 
 # Up to so many rows that the driver holds are sent within the plan.
 _INLINE_ROWS = 10_000
 _DEFAULT_LEVEL = StorageLevel.MEMORY_AND_DISK_DESER
 _client_show, _client_getattr = ClientFrame.show, ClientFrame.__getattr__
+_client_check, _client_crosstab = ClientFrame._check_same_session, ClientFrame.crosstab
 
 
 def adopt(frame: DataFrame, connection: Any) -> None:
@@ -64,6 +65,11 @@ class _Methods:
     def is_cached(self) -> bool:
         return self._level != StorageLevel.NONE
 
+    def _check_same_session(self, other: Any) -> Any:
+        if isinstance(other, DataFrame):
+            self.sparkSession._adopt_frames("DataFrame")
+        return _client_check(self, other)
+
     def persist(self, storageLevel: StorageLevel = _DEFAULT_LEVEL) -> Any:
         """The query runs once, when its rows are first needed. That holds for DataFrames already made from this one."""
         plan, was_cached, self._level = self._plan, self.is_cached, storageLevel
@@ -85,6 +91,35 @@ class _Methods:
         return ClientFrame(stored, self._session)
 
     localCheckpoint = checkpoint
+
+    def union(self, other: Any) -> Any:
+        return ClientFrame(
+            plans.Concatenation(self._plan, self._check_same_session(other)._plan, False, False), self._session
+        )
+
+    unionAll = union
+
+    def unionByName(self, other: Any, allowMissingColumns: bool = False) -> Any:
+        other = self._check_same_session(other)
+        return ClientFrame(plans.Concatenation(self._plan, other._plan, True, allowMissingColumns), self._session)
+
+    def describe(self, *cols: Any) -> Any:
+        names = cols[0] if len(cols) == 1 and isinstance(cols[0], list) else cols
+        return statistics.summary(self.select(*names) if names else self, statistics.DESCRIBED)  # type: ignore[attr-defined]
+
+    def summary(self, *statistics_: Any) -> Any:
+        names = statistics_[0] if len(statistics_) == 1 and isinstance(statistics_[0], list) else statistics_
+        return statistics.summary(self, list(names) or statistics.SUMMARIZED)
+
+    def approxQuantile(self, col: Any, probabilities: list[float], relativeError: float) -> Any:
+        """The exact ones."""
+        found = [statistics.quantiles(self, name, probabilities) for name in ([col] if isinstance(col, str) else col)]
+        found = [list(map(float, each)) for each in found]
+        return found[0] if isinstance(col, str) else found
+
+    def crosstab(self, col1: str, col2: str) -> Any:
+        table = _client_crosstab(self, col1, col2)
+        return table.select(*(table[f"`{name}`"] for name in (table.columns[0], *sorted(table.columns[1:]))))
 
     def coalesce(self, numPartitions: int) -> Any:
         return _with_layout(self, numPartitions, None, shuffles=False)
@@ -110,6 +145,7 @@ class _Methods:
             raise AttributeError(name)
         return _client_getattr(self, name)
 
+    colRegex = refused_method("DataFrame.colRegex", "pick the names from df.columns")
     writeTo = refused_method("DataFrame.writeTo", "use df.write")
     mergeInto = refused_method("DataFrame.mergeInto", "join, and use df.write")
     pandas_api = refused_method("DataFrame.pandas_api", "use toPandas")

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow
 import pyarrow.parquet
 from pyspark.sql import types as t
+from pyspark.sql.connect import functions
 from pyspark.sql.connect import plan as p
 
 from thresher._driver.saving import save
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
 # Of a query's result: how much goes in each file, and at most in each partition of the RDD.
 _FILE_BYTES = 4 << 20
 _PARTITION_BYTES = 128 << 20
+# Statistics leave NaN out, and Sail would trust them: it reads a column of 4.0 and NaN as all 4.0.
+_QUICKLY = {"use_dictionary": False, "write_statistics": False}
 # These keep a row in its partition.
 _NARROW = (
     p.Project,
@@ -76,13 +79,40 @@ class Deferred(p.LogicalPlan):  # type: ignore[misc]
         return relation
 
 
-class Layout(p.Repartition):  # type: ignore[misc]
-    """Partitions that a program has asked for. They are made once the rows are an RDD, so Sail keeps their order."""
+class Layout(p.LogicalPlan):  # type: ignore[misc]
+    """Partitions that a program has asked for. They are made in the RDD, as Sail would drop a sort before them."""
 
     def __init__(self, child: Any, count: int | None, keys: list[str | None] | None, shuffles: bool) -> None:
         """`keys` are the names of the columns that place a row, with None for an expression."""
-        super().__init__(child, 1, False)
+        super().__init__(child)
         self.count, self.keys, self.shuffles = count, keys, shuffles
+
+    def plan(self, session: Any) -> Any:
+        return self._child.plan(session)
+
+
+class Concatenation(p.LogicalPlan):  # type: ignore[misc]
+    """A union in the order of its parts. Sail would mix their rows as they happened to come."""
+
+    _PLACE = "__thresher_place"
+
+    def __init__(self, first: Any, second: Any, by_name: bool, fills: bool) -> None:
+        super().__init__(first)
+        self._how = by_name, fills
+        is_extended = type(first) is Concatenation and first._how == self._how and "plan" not in vars(first)
+        self._parts: list[Any] = [*(first._parts if is_extended else [first]), second]
+
+    def plan(self, session: Any) -> Any:
+        parts = [
+            p.WithColumns(part, [self._PLACE], [functions.monotonically_increasing_id() + (number << 44)])
+            for number, part in enumerate(self._parts)
+        ]
+        while len(parts) > 1:  # in pairs, so that a long union is not a deep plan
+            pairs = zip(parts[::2], parts[1::2], strict=False)
+            parts = [p.SetOperation(*pair, "union", True, *self._how) for pair in pairs] + parts[len(parts) & ~1 :]
+        relation = p.Drop(p.Sort(parts[0], [functions.asc(self._PLACE)], True), [self._PLACE]).plan(session)
+        relation.common.plan_id = self._root_plan_id
+        return relation
 
 
 def read_files(paths: list[str], schema: Any, stored_names: list[str]) -> Any:
@@ -100,7 +130,7 @@ def store_rows(connection: Connection, rows: RDD[Any], schema: Any) -> Any:
     """Runs the RDD, and gives a plan that reads its rows in their order."""
     sc, folder = rows.ctx, Folder(connection)
     dataset = (rows if rows.getNumPartitions() else sc.parallelize([], 1))._snapshot()
-    write = RowWriter(schema, numbered(len(schema)), (), "none")
+    write = RowWriter(schema, numbered(len(schema)), (), "none", **_QUICKLY)
     options: dict[str, Any] = {"part_name": "{:08d}.parquet", "lazy": True, "properties": sc._prepare(dataset)}
     save(sc._driver, dataset, folder.path + "/rows", write, name="store rows for SQL", mark_success=False, **options)
     return _read_folder(folder, schema)
@@ -121,7 +151,7 @@ def _write_batches(batches: Iterator[Any], folder: Folder, schema: Any) -> None:
     def write() -> None:
         table = pyarrow.concat_tables(held).rename_columns(numbered(len(schema)))
         path = f"{folder.path}/rows/{files:08d}.parquet"
-        pyarrow.parquet.write_table(table, path, compression="none", use_dictionary=False, write_statistics=False)
+        pyarrow.parquet.write_table(table, path, compression="none", **_QUICKLY)
 
     for batch in batches:
         held.append(batch)

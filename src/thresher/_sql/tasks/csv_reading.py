@@ -126,7 +126,7 @@ class Csv(LineFormat):
             table = pyarrow.csv.read_csv(
                 pyarrow.py_buffer(data),
                 pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
-                pyarrow.csv.ParseOptions(self.delimiter, self.quote),
+                pyarrow.csv.ParseOptions(delimiter=self.delimiter, quote_char=self.quote),
                 pyarrow.csv.ConvertOptions(
                     column_types=dict.fromkeys(names, pyarrow.string()), null_values=[""], strings_can_be_null=True
                 ),

@@ -98,12 +98,40 @@ def _settled(kind: Any) -> Any:
     return t.StringType() if isinstance(kind, t.NullType) else kind
 
 
+class _Object(dict[str, Any]):
+    text: str
+
+
+class _Array(list[Any]):
+    text: str
+
+
+class _TextWanted(Exception):
+    """An object or array is in a column of strings, so its record has to be read again, by `_decoder_with_texts`."""
+
+
+def _decoder_with_texts() -> Callable[[str], tuple[Any, int]]:
+    def keeping_text(parse: Callable[..., tuple[Any, int]], cls: type[Any]) -> Callable[..., tuple[Any, int]]:
+        def parse_and_keep(place: tuple[str, int], *args: Any) -> tuple[Any, int]:
+            found, end = parse(place, *args)
+            kept = cls(found)
+            kept.text = place[0][place[1] - 1 : end]
+            return kept, end
+
+        return parse_and_keep
+
+    decoder: Any = json.JSONDecoder(parse_float=_Number)
+    decoder.parse_object = keeping_text(decoder.parse_object, _Object)
+    decoder.parse_array = keeping_text(decoder.parse_array, _Array)
+    decoder.scan_once = json.scanner.py_make_scanner(decoder)  # type: ignore[attr-defined]
+    return decoder.raw_decode  # type: ignore[no-any-return]
+
+
 def _raw(value: Any) -> str:
-    if isinstance(value, dict):
-        return "{" + ",".join(f"{_raw(name)}:{_raw(item)}" for name, item in value.items()) + "}"
-    if isinstance(value, list):
-        return f"[{','.join(map(_raw, value))}]"
-    return value.text if isinstance(value, _Number) else json.dumps(value, ensure_ascii=False)
+    """A value as it was written."""
+    if type(value) in (dict, list):
+        raise _TextWanted
+    return getattr(value, "text", None) or json.dumps(value)
 
 
 @dataclass
@@ -132,15 +160,21 @@ class Json(LineFormat):
         parsed = self.malformed.parsed_fields(schema)
         misfits: list[Any] = []
         fields = [(field.name, self._converter(field.dataType, misfits)) for field in parsed]
-        decode = json.JSONDecoder(parse_float=_Number).raw_decode
+        decode, decode_with_texts = json.JSONDecoder(parse_float=_Number).raw_decode, _decoder_with_texts()
+
+        def rows_of(text: str, decode: Callable[[str], tuple[Any, int]]) -> Iterator[tuple[list[Any], str | None]]:
+            if (objects := _objects(text, decode)) is None:
+                yield [None] * len(fields), text
+            for found in objects or ():
+                misfits.clear()
+                yield [convert(found.get(name)) for name, convert in fields], text if misfits else None
 
         def rows() -> Iterator[tuple[list[Any], str | None]]:
             for text in filter(str.strip, texts_):
-                if (objects := _objects(text, decode)) is None:
-                    yield [None] * len(fields), text
-                for found in objects or ():
-                    misfits.clear()
-                    yield [convert(found.get(name)) for name, convert in fields], text if misfits else None
+                try:
+                    yield from list(rows_of(text, decode))
+                except _TextWanted:
+                    yield from rows_of(text, decode_with_texts)
 
         return self.malformed.rows(schema, rows())
 
@@ -190,14 +224,14 @@ class Json(LineFormat):
                 each = (
                     item if isinstance(kind.elementType, t.StructType) else lambda v: None if v is None else strict(v)
                 )
-                return lambda value: list(map(each, of(value, list)))
+                return lambda value: list(map(each, of(value, list, _Array)))
             case t.MapType():
                 item = self._converter(kind.valueType, misfits)
-                return lambda value: {name: item(found) for name, found in of(value, dict).items()}
+                return lambda value: {name: item(found) for name, found in of(value, dict, _Object).items()}
             case t.StructType():
                 fields = [(field.name, self._converter(field.dataType, misfits)) for field in kind]
                 return lambda value: named_row(
-                    kind.names, [convert(of(value, dict).get(name)) for name, convert in fields]
+                    kind.names, [convert(of(value, dict, _Object).get(name)) for name, convert in fields]
                 )
         parse = texts.parser(kind, self.spelling)
         if isinstance(kind, t.DecimalType):

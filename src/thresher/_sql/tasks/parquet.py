@@ -64,12 +64,14 @@ class ParquetRows(FileReader):
 
 
 class RowWriter:
-    def __init__(self, schema: Any, names: Sequence[str], in_folders: Sequence[str], codec: str) -> None:
+    def __init__(
+        self, schema: Any, names: Sequence[str], in_folders: Sequence[str], codec: str, **options: Any
+    ) -> None:
         """The columns are stored under `names`."""
         self._schema = renamed(schema, names)
         self._kept = [at for at, name in enumerate(names) if name not in in_folders]
         types = stored_type(self._schema).fields
-        self._writer = ParquetWriter({names[at]: types[names[at]] for at in self._kept}, None, (), codec)
+        self._writer = ParquetWriter({names[at]: types[names[at]] for at in self._kept}, None, (), codec, **options)
 
     def __call__(self, chunks: Chunks, part: PartFile, runtime: Runtime) -> None:
         def stored(rows: Column) -> Column:

@@ -116,7 +116,7 @@ def _converter(kind: Any, stored: bool) -> Convert:
         case t.DecimalType():
             return _only(Decimal, lambda number: texts.as_decimal(number, kind))
         case t.StringType() | t.VarcharType() | t.CharType():
-            return _as_string
+            return lambda value: str(value).lower() if isinstance(value, bool) else str(value)
         case t.BinaryType():
             return _only(bytes | bytearray | str, lambda data: data.encode() if isinstance(data, str) else bytes(data))
         case t.DateType():
@@ -138,16 +138,6 @@ def _converter(kind: Any, stored: bool) -> Convert:
         case t.StructType():
             return _struct_converter(kind, stored)
     raise texts.unsupported(kind, "between an RDD and a DataFrame")
-
-
-def _as_string(value: Any) -> str:
-    if isinstance(value, str):
-        return str.__str__(value)
-    if isinstance(value, int | Decimal):
-        return str(value).lower() if isinstance(value, bool) else str(value)
-    if isinstance(value, float):
-        return texts.double_text(value)
-    raise TypeError(f"a string column cannot hold the {type(value).__name__} {value!r:.100}")
 
 
 def _struct_converter(kind: Any, stored: bool) -> Convert:
