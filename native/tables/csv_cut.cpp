@@ -71,8 +71,8 @@ public:
         return true;
     }
 
-    // Follows quotes as `Splitter` does. False if one is not closed.
-    bool cut_quoted(Text row) {
+    // Follows quotes as `Splitter` does. Gives what is wrong with them, or null.
+    const char* cut_quoted(Text row) {
         const char* const end = row.data() + row.size();
         for (const char* at = row.data();; ++at) {
             while (spaced_ && at < end && *at == ' ') ++at;
@@ -80,19 +80,20 @@ public:
             if (quotes_ && at < end && *at == '"') {
                 bool doubled = false;
                 for (; (at = find(at + 1, end, '"')) + 1 < end && at[1] == '"'; ++at) doubled = true;
-                if (at == end) return false;
+                if (at == end) return "open";
                 const Text inside(start + 1, at);
                 const char* const after = ++at;
                 if (at < end && *at != delimiter_) at = find(at, end, delimiter_);
                 // With text after them, the quotes are part of the text, unless they have taken in other lines.
                 if (is_blank({after, at})) cells.push_back(unquoted(inside, doubled));
-                else if (has_line_break(inside)) return false;
+                else if (inside.ends_with('\\')) return "backslash";
+                else if (has_line_break(inside)) return "open";
                 else cells.push_back({start, at});
             } else {
                 at = find(at, end, delimiter_);
                 cells.push_back({start, at});
             }
-            if (at == end) return true;
+            if (at == end) return nullptr;
         }
     }
 
@@ -136,8 +137,8 @@ nb::tuple cut_rows(const Column& lines, char delimiter, size_t width, bool space
         const size_t start = cells.size();
         const char* problem = nullptr;
         if (!cutter.cut_plain(line)) {
-            if (!cutter.cut_quoted(line)) problem = "open";
-            else if (doubts && has_line_break(line) && lines_are_rows(line, delimiter, cells.size() - start))
+            problem = cutter.cut_quoted(line);
+            if (!problem && doubts && has_line_break(line) && lines_are_rows(line, delimiter, cells.size() - start))
                 problem = "stray";
         }
         size_t count = cells.size() - start;

@@ -157,6 +157,7 @@ def test_odd_but_unambiguous_files(tmp_path, text, options, rows):
         ("name,\nAda,1\nBo,2\n", "cannot tell whether 'name' is a title"),
         ("name\nSmith, Jo\nDoe, Al\n", "cannot tell whether 'name' is a title"),
         ('a\t"b\nc\td"\n1\t2\n', "first row: cannot tell whether these quotes"),
+        ('a,b\n1,"say \\"hi\\" now"\n', "line 2: a quote is escaped by a backslash"),
         ("a,a\n1,2\n", "several columns are named 'a'"),
     ],
 )
@@ -171,6 +172,13 @@ def test_a_guard_sets_bad_rows_aside(tmp_path):
     runtime = runtime_for(guard=SimpleNamespace(set_aside=lambda record, _: aside.append((record, runtime.position))))
     assert dicts(tmp_path, CLEAN + "Cy\n", runtime) == PEOPLE
     assert aside == [("Cy", len(CLEAN))]
+
+
+def test_a_guard_sets_aside_cells_of_another_type_and_invalid_bytes(tmp_path):
+    aside = []
+    runtime = runtime_for(guard=SimpleNamespace(set_aside=lambda record, _: aside.append((record, runtime.position))))
+    assert dicts(tmp_path, b"k,n\na,1\nb,x\n\xe9,3\nd,4\n", runtime, schema="n int") == [{"n": 1}, {"n": 4}]
+    assert aside == [(b"\xe9,3", 12), ("b,x", 8)]
 
 
 def test_each_file_may_have_its_own_layout_but_not_its_own_columns(tmp_path):

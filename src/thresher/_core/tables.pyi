@@ -28,11 +28,11 @@ def cut_rows(
     spaced: bool = False,
     quotes: bool = True,
     doubts: bool = False,
-) -> tuple[Column, Column, list[tuple[int, Literal["open", "stray", "width"]]]]:
+) -> tuple[Column, Column, list[tuple[int, Literal["open", "backslash", "stray", "width"]]]]:
     """A list of cells for each row, the indexes of the good rows, and those of the bad ones. Blank rows are neither.
 
-    A bad row has a quote that is left open, or another `width` than the one given, if any. With `doubts`, so is a row
-    whose lines would be rows themselves if its quotes were stray ones. Empty cells past `width` are dropped.
+    A bad row has a quote that is left open or escaped by a backslash, or another `width` than the one given, if any.
+    With `doubts`, so is one whose lines would be rows if its quotes were stray. Empty cells past `width` are dropped.
 
     With `spaced`, spaces at the start of a cell are dropped.
     """

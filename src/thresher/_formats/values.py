@@ -95,6 +95,8 @@ def fit(value: Any, kind: Type) -> Any:
             fits = fitted is not None
         except (ArithmeticError, ValueError, TypeError):
             fits = False
+    if not fits and kind.name == "binary" and not isinstance(value, (*_PLAIN, set, frozenset)):
+        raise Misfit(value, f"Parquet has no type for a {type(value).__name__}")
     if not fits:
         hint = ", as it had only None when the table was made; make it with a `schema`" * (kind.name == "void")
         raise Misfit(value, f"its type is {kind!s:.200}{hint}")

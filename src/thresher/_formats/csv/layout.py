@@ -70,6 +70,8 @@ class Layout(NamedTuple):
                 "cannot tell whether these quotes enclose one field or are part of the text of several rows "
                 "(say quotes=True or False, or --quotes or --no-quotes)"
             )
+        if problem == "backslash":
+            return """a quote is escaped by a backslash, where CSV doubles it (in Spark, save with escape='"')"""
         hint = " (if quotes are part of the text, say quotes=False or --no-quotes)" * (self.doubts and '"' in line)
         if problem == "open":
             return f"a quoted field is not closed{hint}"

@@ -22,7 +22,7 @@ from thresher._plan.runtime import Runtime
 from thresher._records import Chunks
 from thresher._records.chunks import LazyRecords
 from thresher._settings import Settings
-from thresher._storage import FileSplit, InputFile, splits
+from thresher._storage import FileSplit, InputFile, is_local, splits
 from thresher._storage.failures import DamagedInput
 from thresher._storage.listing import Paths
 from thresher._storage.streams import open_listed
@@ -32,7 +32,7 @@ PARQUET = TABLES._replace(unpacks=(), min_split=16 << 20)
 _LEAST_BATCH_BYTES = 4 << 20
 # A dictionary can make wide rows look narrow in the footer, so batches start small and follow the bytes that they had.
 _FIRST_ROWS, _MOST_ROWS, _GROWTH = 16, 32768, 8
-_READ_BYTES = 256 << 10  # for each column that is being read
+_LOCAL_READ_BYTES, _REMOTE_READ_BYTES = 128 << 10, 1 << 20  # for each column that is being read
 
 
 @contextmanager
@@ -49,11 +49,12 @@ def _reading(split: FileSplit) -> Iterator[None]:
 def open_parquet(split: FileSplit, settings: Settings) -> Iterator[Any]:
     import pyarrow.parquet
 
+    ahead = _LOCAL_READ_BYTES if is_local(split.path) else _REMOTE_READ_BYTES
     with open_listed(split, settings) as source:
         with _reading(split):
             # In nanoseconds, Spark's INT96 would wrap round outside the years 1677 to 2262.
             file = pyarrow.parquet.ParquetFile(
-                source, buffer_size=_READ_BYTES, pre_buffer=False, coerce_int96_timestamp_unit="us"
+                source, buffer_size=ahead, pre_buffer=False, coerce_int96_timestamp_unit="us"
             )
         yield file
 
@@ -79,6 +80,7 @@ class _RowGroup:
         from thresher._formats.parquet.arrays import to_column
 
         batches, at = self._cursors.get(name, (None, 0))
+        assert at <= start, "a batch's fields are read before the next batch is asked for"
         found = []
         with _reading(self._split):
             while at < start + count:
