@@ -119,3 +119,31 @@ def test_a_failure_is_its_own_partitions(sc, numbers):
     assert added.value == MANY
     with pytest.raises(JobFailed, match=r"task 123 of stage(.|\n)*ZeroDivisionError"):
         numbers.map(lambda n: 1 / (n - 123)).count()
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "def f(n):\n global c\n try: c += 1\n except NameError: c = 1\n return c",
+        "def f(n):\n globals()['c'] = globals().get('c', 0) + 1\n return globals()['c']",
+        "def f(n):\n f.calls = getattr(f, 'calls', 0) + 1\n return f.calls",
+        "def f(n, seen=[]):\n seen.append(n)\n return len(seen)",
+        "seen = []\nf = lambda n: seen.append(n) or len(seen)",
+    ],
+)
+def test_no_state_passes_from_one_partition_to_the_next(numbers, source):
+    exec(source, names := {"__name__": "__main__"})
+    assert numbers.map(names["f"]).collect() == [1] * MANY
+
+
+def test_a_trace_serves_only_the_partitions_that_it_fits(sc):
+    rows = [n if n // 3 % 2 else str(n) for n in range(3 * MANY)]
+    assert sc.parallelize(rows, MANY).map(lambda x: x * 2).collect() == [x * 2 for x in rows]
+    state = {"step": 0}
+
+    def set_step(index, records):
+        state["step"] = index
+        return records
+
+    stepped = sc.range(3 * MANY, numSlices=MANY).mapPartitionsWithIndex(set_step).map(lambda n: n - 3 * state["step"])
+    assert stepped.collect() == [0, 1, 2] * MANY

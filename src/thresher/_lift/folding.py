@@ -58,10 +58,15 @@ def lift_folding(
     create: _Unary | None, merge_value: _Binary, merge_combiners: _Binary, neighbours: Neighbours
 ) -> Folding | None:
     """Without `create`, the other two are one function."""
-    try:
-        return _trace(create, merge_value, merge_combiners, neighbours)
-    except Unsupported:
-        return None
+
+    def find() -> Folding | None:
+        try:
+            return _trace(create, merge_value, merge_combiners, neighbours)
+        except Unsupported:
+            return None
+
+    places = tuple(neighbours.place_of(func) for func in (create, merge_value, merge_combiners) if func is not None)
+    return find() if None in places else neighbours.known(("folding", places), find)
 
 
 def explain_folding(

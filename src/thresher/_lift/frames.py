@@ -273,6 +273,7 @@ class Frame:
             case "call_starred":
                 mapping, iterable = stack.pop() if arg else UNSET, stack.pop()
                 callee = next(slot for slot in state.pop(2) if slot is not UNSET)
+                t.peeked = True
                 if isinstance(mapping, Unknown) or (fixed := calls.starred(t, iterable)) is None:
                     return t.unknown(calls.starred, [callee, iterable, mapping])
                 keywords = {} if mapping is UNSET else dict(fields_of(t, mapping))

@@ -6,8 +6,9 @@ has several only where PySpark too would pass records between processes, as at a
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar, cast
 
 from thresher._lift.effects import Effects
 from thresher._lift.libraries import OURS, package_of
@@ -15,6 +16,10 @@ from thresher._lift.objects import code_of
 from thresher._lift.scanning import find_effects
 from thresher._lift.steps import Step
 from thresher._records import pickling
+
+T = TypeVar("T")
+
+_MOST_ANSWERS = 1024
 
 
 class Member(NamedTuple):
@@ -26,9 +31,11 @@ class Member(NamedTuple):
 
 
 class TaskCode:
-    """The pipelines that an attempt has started."""
+    """The pipelines that one partition's attempt has started."""
 
     def __init__(self) -> None:
+        # In a stage of many partitions, these are kept from one to the next. See `Neighbours.known`.
+        self.answers: dict[object, Any] | None = None
         self.pipelines: dict[object, Pipeline] = {}
         # Whether the attempt's sink may end before it has every record.
         self.stops_early = False
@@ -39,13 +46,16 @@ class TaskCode:
 class Pipeline:
     def __init__(self, members: Sequence[Member], task: TaskCode | None = None, key: object = None) -> None:
         """With no `task` it is only described, so no broadcast is loaded. It replaces one of the same `key`."""
-        self.members, self.task = members, task or TaskCode()
+        self.members, self.task, self.key = members, task or TaskCode(), key
         self.running = task is not None
         self.task.pipelines[key] = self
-        codes = [code for member in members for code in map(code_of, member.functions) if code]
-        # The user's code is that in their own files, and in any installed package that a step comes from.
-        self.packages = {None, *(package_of(code.co_filename) for code in codes)} - {"", OURS}
         self._effects: dict[object, Effects] = {}
+
+    @cached_property
+    def packages(self) -> set[str | None]:
+        """The user's code is that in their own files, and in any installed package that a step comes from."""
+        codes = [code for member in self.members for code in map(code_of, member.functions) if code]
+        return {None, *(package_of(code.co_filename) for code in codes)} - {"", OURS}
 
     def _find(self, key: object, roots: Iterable[object]) -> Effects:
         if key not in self._effects:
@@ -96,16 +106,42 @@ class Neighbours:
     def at(self, position: int) -> Neighbours:
         return Neighbours(self.pipeline, self._start + position)
 
+    def place_of(self, func: object, position: int = 0) -> int | None:
+        """Which of a step's functions this is. None for one that was made in the task, of which nothing is `known`."""
+        if self.pipeline.task.answers is not None:
+            for member in self.pipeline.members[self._start + position :][:1]:
+                return next((at for at, own in enumerate(member.functions) if own is func), None)
+        return None
+
+    def known(self, question: object, find: Callable[[], T], holds: Callable[[T], bool] | None = None) -> T:
+        """What `find` gives, or gave for an earlier partition of the task if that `holds` for others too.
+
+        Each partition has a fresh copy of the same code, so what follows from the code alone is true of them all.
+        """
+        task = self.pipeline.task
+        if self.pipeline.key is None or task.answers is None:
+            return find()
+        key = self.pipeline.key, self._start, question, len(pickling.named), *task.pipelines
+        if key in task.answers and (not holds or holds(task.answers[key])):
+            return cast(T, task.answers[key])
+        answer = find()
+        if len(task.answers) < _MOST_ANSWERS and (not holds or holds(answer)):
+            task.answers[key] = answer
+        return answer
+
     def has_code_from(self, position: int) -> bool:
         """Whether any function is given the records that reach this position."""
         return any(member.functions for member in self.pipeline.members[self._start + position :])
 
     def sees_identity_from(self, position: int) -> bool:
         """Whether the records that reach this position may be told from copies of them, even with no NaN or list."""
-        return self.pipeline.effects(self._start + position).identity
+        return self.known(("identity", position), lambda: self.pipeline.effects(self._start + position).identity)
 
     def are_independent(self, position: int, count: int | None = None) -> bool:
         """Whether the steps before this position, and `count` or all of the rest, cannot tell which ran first."""
+        return self.known(("independent", position, count), lambda: self._are_independent(position, count))
+
+    def _are_independent(self, position: int, count: int | None) -> bool:
         pipeline, at = self.pipeline, self._start + position
         before, after = pipeline.effects(0, at), pipeline.effects(at, None if count is None else at + count)
         pairs = [(before, after), (pipeline.of_records(), after)]

@@ -48,6 +48,12 @@ class Program:
         self.turns_taken: Counter[int] = Counter()
         self.turns_needed: Counter[int] = Counter()
 
+    def unused(self) -> "Program":
+        """A copy that has counted nothing."""
+        copy = Program.__new__(Program)
+        vars(copy).update(vars(self), given=[], blame=Counter(), turns_taken=Counter(), turns_needed=Counter())
+        return copy
+
     def run(self, records: Column, memory: int, tags: Column | None = None) -> Outcome:
         """Raises TooLarge rather than hold more than about `memory` bytes of its own.
 

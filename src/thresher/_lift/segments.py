@@ -61,6 +61,8 @@ class Segment(NamedTuple):
     expands: bool = False
     # For lazy records, the fields that the program takes.
     wanted: Sequence[int] = ()
+    # Whether it depends on the values of the traced rows, and not only on their shape.
+    peeked: bool = False
 
 
 class _Point(NamedTuple):
@@ -84,6 +86,20 @@ def lift(
     handlers: bool = False,
 ) -> Segment:
     """Lifts at most `limit` steps, for records of this shape. None is an unknown shape."""
+    find = partial(_lift_afresh, steps, records, neighbours, limit, running, handlers)
+    places = tuple(neighbours.place_of(step.func, at) for at, step in enumerate(steps))
+    if not places or None in places or not isinstance(records, Column | None):
+        return find()
+    shape = None if records is None else records.shape
+    question = "segment", places, *(step.kind for step in steps), limit, running, handlers, shape
+    found = neighbours.known(question, find, lambda each: not each.peeked and each.captures.hold())
+    # Nothing may tell a segment that an earlier partition has traced and run from one that is new.
+    return found._replace(program=found.program and found.program.unused(), expands=found.expands and found.peeked)
+
+
+def _lift_afresh(
+    steps: Sequence[Step], records: Records | None, neighbours: Neighbours, limit: int, running: bool, handlers: bool
+) -> Segment:
     column = records.texts if isinstance(records, EncodedRecords) else records
     column = column.narrowed([]) if isinstance(column, LazyRecords) else column
 
@@ -96,7 +112,7 @@ def lift(
         t = Tracer(Column(()) if sample is None else sample.compact(), Captures(neighbours), running=running)
         t.traces_handlers, t.may_count = handlers, neighbours.reads_all_from(0)
         record = Unknown() if sample is None else first_value(t)
-        return _lift(t, steps[:limit], record, neighbours)._replace(wanted=t.wanted)
+        return _lift(t, steps[:limit], record, neighbours)._replace(wanted=t.wanted, peeked=t.peeked)
 
     if not column:
         return trace(column)

@@ -12,6 +12,8 @@ from thresher._records import Chunks
 
 
 class _Concatenate(Operator):
+    needs_records = True
+
     def compute(self, part: Part) -> Chunks:
         for compute in part.inputs:
             yield from compute()

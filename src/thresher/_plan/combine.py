@@ -10,12 +10,15 @@ from thresher import _core
 from thresher._core import Column
 from thresher._lift import Folding, Member, Neighbours, Verdict, explain_folding, lift_folding, share_of
 from thresher._plan.runtime import Runtime
+from thresher._plan.stateless import is_stateless
 from thresher._plan.stored import pair_shape
 from thresher._plan.transform import Pass, started
-from thresher._records import Chunks
+from thresher._records import Chunk, Chunks
 from thresher._records.chunks import decoded
 from thresher._records.report import Share
 from thresher._shuffle import combining
+
+_HASHABLE_KINDS = {"tuple", "none", "bool", "int", "float", "str", "bytes"}
 
 
 class Combiner(NamedTuple):
@@ -38,9 +41,12 @@ def keep_first(first: Any, _: Any) -> Any:
 class Combine(Pass):
     """One pair per key, in first-seen order. If `partial`, a key may repeat rather than spill."""
 
+    needs_records = True
+
     def __init__(self, combiner: Combiner, *, partial: bool = False) -> None:
         self._combiner, self._partial = combiner, partial
         self.member = Member(combiner)
+        self.is_stateless = all(map(is_stateless, combiner))
 
     def run_among(self, neighbours: Neighbours, chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
         def reducer(combiner: Combiner, tell: Callable[[int], object] = int) -> combining.Reducer:
@@ -53,14 +59,20 @@ class Combine(Pass):
             return combining.Reducer(create, merge_value, combining.Unboxed(folding.fold, merge_combiners, start, tell))
 
         def combined() -> Chunks:
+            rest = chunks
             if (first := next(chunks, None)) is None:
                 return
+            if self._combiner.merge_value is keep_first and _is_one_plain_pair(first):
+                if (second := next(chunks, None)) is None:
+                    yield first
+                    return
+                rest = chain([second], chunks)
             share = (
                 Share()
                 if self._combiner.merge_value is keep_first
                 else share_of(self._combiner.merge_value, neighbours, runtime.report)
             )
-            own, given = reducer(self._combiner, share.lift), map(share.in_cpython, decoded(chain([first], chunks)))
+            own, given = reducer(self._combiner, share.lift), map(share.in_cpython, decoded(chain([first], rest)))
             if own.unboxed:
                 share.reason = "keys or values for which it has no kernel"
             if self._partial:
@@ -76,6 +88,12 @@ class Combine(Pass):
             return [], pair_shape(sample)
         verdict, shape = explain_folding(*self._combiner, neighbours, pair_shape(sample))
         return [verdict._replace(step=neighbours.label)], shape
+
+
+def _is_one_plain_pair(chunk: Chunk) -> bool:
+    """Among very many partitions most have one record or none, and a table would cost far more than the record."""
+    is_one = isinstance(chunk, Column) and len(chunk) == 1 and chunk.kind == "tuple" and len(chunk.children) == 2
+    return is_one and chunk.kinds <= _HASHABLE_KINDS  # type: ignore[union-attr]
 
 
 def _starting_values(folding: Folding) -> Callable[[Column], Column | None]:

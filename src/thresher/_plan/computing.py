@@ -17,17 +17,19 @@ from thresher.errors import ThresherError
 
 
 class Computation:
-    """What the partitions of one attempt share. None of it is the user's: each loads its own copy of that."""
+    """What the partitions of one attempt share. None of it is the user's: each loads its own copy of any state."""
 
     def __init__(self, program: bytes, selections: Mapping[int, Sequence[Selection]]) -> None:
         """`selections` are by the id of the stage that stores them."""
         self.sink: Snapshot[Any]
-        self._pickled, self.sink = pickle.loads(program)
+        self._pickled, self.sink, has_many = pickle.loads(program)
+        self._answers: dict[object, Any] | None = {} if has_many else None
         self._operators: dict[int, Operator] = {}
         self._readers = {stage: Reader(selected) for stage, selected in selections.items()}
 
     def chunks(self, recipe: Recipe, runtime: Runtime) -> Chunks:
         """The records of the runtime's partition, which is one of the recipe's."""
+        runtime.code.answers = self._answers
         runtime.report.progress.inputs = sum(not node.inputs for node in recipe.nodes)
         return self._compute(recipe, len(recipe.nodes) - 1, runtime)
 

@@ -21,6 +21,9 @@ class Part(NamedTuple):
 class Operator:
     """Holds no per-partition data, no other operator, and users' functions only inside a `Snapshot`."""
 
+    # Whether, with empty inputs, it gives nothing and calls none of the user's code. It is then not run at all.
+    needs_records = False
+
     def compute(self, part: Part) -> Chunks:
         raise NotImplementedError
 

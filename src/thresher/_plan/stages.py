@@ -18,6 +18,7 @@ from thresher._plan.runtime import Runtime
 from thresher._plan.snapshot import Snapshot
 from thresher._plan.stored import CacheStore, ReadCache, Shuffled, Store
 from thresher._records import Chunks
+from thresher._shuffle.outputs import FEW_PARTITIONS
 from thresher._shuffle.workspace import Workspace
 from thresher.errors import UsageError
 
@@ -94,7 +95,8 @@ class Stage:
     def program(self) -> bytes:
         """The operators and the sink, for `Computation`. A task of a wide union unpickles only the few that it runs."""
         operators = [ReadCache() if self.reads_cache(d) else d.operator for d in self.datasets]
-        return pickle.dumps(([pickle.dumps(operator) for operator in operators], self._sink), pickle.HIGHEST_PROTOCOL)
+        pickled, has_many = [pickle.dumps(operator) for operator in operators], self.num_partitions > FEW_PARTITIONS
+        return pickle.dumps((pickled, self._sink, has_many), pickle.HIGHEST_PROTOCOL)
 
     def reads_cache(self, dataset: Dataset) -> bool:
         return dataset in self.boundaries and self.boundaries[dataset].shuffled is None

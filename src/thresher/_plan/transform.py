@@ -23,6 +23,7 @@ from thresher._plan.dataset import Dataset
 from thresher._plan.operator import Operator, Part
 from thresher._plan.runtime import Runtime
 from thresher._plan.snapshot import Snapshot
+from thresher._plan.stateless import is_stateless
 from thresher._records import Chunks, records
 
 
@@ -31,6 +32,10 @@ class Pass:
 
     # What lifting must know of it. One that shares a transform with per-record steps must list any code of the user's.
     member = Member((), reads_all=False)
+    # As for an `Operator`.
+    needs_records = False
+    # Whether one copy of it can serve any number of partitions.
+    is_stateless = False
 
     def run(self, chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
         raise NotImplementedError
@@ -168,9 +173,13 @@ def _runs(steps: Sequence[AnyStep]) -> Iterator[tuple[int, Pass | list[Step]]]:
 class _Transform(Operator):
     def __init__(self, steps: Sequence[AnyStep], labels: Sequence[int]) -> None:
         self._steps, self._labels = Snapshot(list(steps)), labels
+        self.needs_records = all(step.needs_records for step in steps if isinstance(step, Pass))
+        self._is_stateless = all(s.is_stateless if isinstance(s, Pass) else is_stateless(s.func) for s in steps)
+        self._loaded: list[AnyStep] | None = None  # in a worker
 
     def compute(self, part: Part) -> Chunks:
-        steps = self._steps.load()
+        steps = self._loaded or self._steps.load()
+        self._loaded = steps if self._is_stateless else None
         neighbours = pipeline_of(steps, self._labels, part.runtime.code, self)
         return apply_steps(steps, part.inputs[0](), part.index, part.runtime, neighbours)
 

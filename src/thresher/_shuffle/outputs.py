@@ -9,7 +9,7 @@ from thresher._shuffle.fetch import Location
 SLOT_BYTES = 24
 # Up to this many partitions each have a task, and blocks, of their own.
 FEW_PARTITIONS = 64
-_WIDEST_BAND = 128
+_WIDEST_BAND = 1024
 # A task reads about this much of a band at a time, counted as stored.
 _SELECTION_BYTES = 1 << 20
 

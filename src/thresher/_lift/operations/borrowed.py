@@ -117,6 +117,7 @@ def _data(t: Tracer, value: Value) -> Value:
 
 
 def _first_result(t: Tracer, func: Callable[..., Any], args: list[Value]) -> object:
+    t.peeked = True
     columns = [shapes.pack(t, value) for value in (t.mask, *args)]
     samples = [column.sample for column in columns if isinstance(column, Var)]
     if len(samples) < len(columns) or not t.input.sample:

@@ -386,6 +386,7 @@ def _parse_iso_date(t: Tracer, text: Value, /) -> Value:
 def _parse_iso(t: Tracer, text: Value, /) -> Value:
     """Of times with and without an offset, only the kind that most of the traced rows have is lifted."""
     require(text, str)
+    t.peeked = True
     sample = text.sample if isinstance(text, Var) else Column([constant(text, str)])
     missed = [len(k.parse_iso_times(sample, True, aware)[1] or ()) for aware in (False, True)]
     aware = missed[True] < missed[False]

@@ -234,6 +234,7 @@ def _loads(t: Tracer, s: Value) -> Value:
 
 def _decode(t: Tracer, text: Value) -> Value:
     """The value of valid JSON text. Only the types that the traced rows have are lifted."""
+    t.peeked = True
     kinds, mask = t.emit(k.json_kinds, text), shapes.pack(t, t.mask)
     if not isinstance(kinds, Var) or not isinstance(mask, Var) or not t.running:
         return Unknown()

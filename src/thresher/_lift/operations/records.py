@@ -101,6 +101,7 @@ def class_method(t: Tracer, cls: Any, name: str) -> Value | None:
 
 
 def _make(t: Tracer, cls: Value, iterable: Value) -> Value:
+    t.peeked = True
     if (values := calls.starred(t, iterable)) is None:
         return t.unknown(_make, [cls, iterable])
     record = record_types[constant(cls, type)]

@@ -45,6 +45,8 @@ class Number(PlainPass):
 class KeyWith(PlainPass):
     """Makes each record the value of one constant key, or with `as_key` the key of one constant value."""
 
+    needs_records = is_stateless = True
+
     def __init__(self, constant: object, *, as_key: bool = False) -> None:
         self._constant, self._as_key = constant, as_key
 
@@ -82,6 +84,8 @@ class AsRows(PlainPass):
 
 class Fields(PlainPass):
     """`itemgetter(*positions)` of each record, which costs nothing for a column of tuples."""
+
+    needs_records = is_stateless = True
 
     def __init__(self, *positions: int) -> None:
         self._positions = positions
