@@ -7,7 +7,11 @@ from thresher import _settings
 from thresher.errors import UsageError
 
 _FLAGS = {
-    "--master": ("spark.master", "URL", "local[*] (default), local[N], local[N,ATTEMPTS], ray or ray[HOST:PORT]"),
+    "--master": (
+        "spark.master",
+        "URL",
+        "local[*] (default), local[N], local[N,ATTEMPTS], inline, ray or ray[HOST:PORT]",
+    ),
     "--memory": ("thresher.memory", "SIZE", "one task's budget, such as 256m (default: from the machine)"),
     "--encoding": ("thresher.encoding", "NAME", "of text input (default: utf-8)"),
     "--skip-bad-records": ("thresher.skipBadRecords", "N", "set aside up to N records that fail (default: 0)"),

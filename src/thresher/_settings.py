@@ -85,11 +85,14 @@ class Cluster(NamedTuple):
     slots: int | None = None  # None is every core
     attempts: int | None = None
     address: str | None = None  # of a Ray cluster; None leaves it to Ray's conventions
+    inline: bool = False  # whether tasks run in the driver's own process
 
 
 def _parse_cluster(text: str) -> Cluster:
     kind, _, rest = text.strip().partition("[")
     kind, inside = kind.lower(), rest.removesuffix("]").strip()
+    if text.strip().lower() == "inline":
+        return Cluster(True, 1, inline=True)
     if kind in ("local", "ray") and "[" not in text:
         return Cluster(True, 1) if kind == "local" else Cluster(False)
     if kind == "ray" and inside and rest.endswith("]"):
@@ -97,7 +100,7 @@ def _parse_cluster(text: str) -> Cluster:
     slots, comma, attempts = (part.strip() for part in inside.partition(","))
     numbers = [part for part, given in ((slots, slots != "*"), (attempts, comma)) if given]
     if kind != "local" or not rest.endswith("]") or not all(part.isdecimal() and int(part) for part in numbers):
-        raise ValueError("expected local, local[N], local[*], local[N,ATTEMPTS], ray or ray[HOST:PORT]")
+        raise ValueError("expected local, local[N], local[*], local[N,ATTEMPTS], inline, ray or ray[HOST:PORT]")
     return Cluster(True, None if slots == "*" else int(slots), int(attempts) if comma else None)
 
 
@@ -153,6 +156,8 @@ class Settings:
     sql_open_port = _Setting("thresher.sql.openPort", parse_flag, False)
     event_log = _Setting("spark.eventLog.enabled", parse_flag, True)
     profile = _Setting("thresher.profile", parse_flag, True)
+    python_profile = _Setting("spark.python.profile", parse_flag, False)
+    python_profile_folder = _Setting[str | None]("spark.python.profile.dump", str, None)
     secret_settings = _Setting[re.Pattern[str] | None]("spark.redaction.regex", _parse_pattern, None)
     secret_text = _Setting[re.Pattern[str] | None]("spark.redaction.string.regex", _parse_pattern, None)
     history_runs = _Setting("thresher.history.maxRuns", _parse_positive, 200)
@@ -189,6 +194,11 @@ class Settings:
                     raise UsageError(f"bad value {text!r} for {name}: {error}") from None
             elif name.lower().startswith("thresher."):
                 raise UsageError(_unknown(name))
+        if self.python_profile:  # a lifted function is never called
+            self.parsed["thresher.lift"] = False
+        if self.cluster.inline:  # a task may sit at a breakpoint for any time, and needs the terminal
+            self.parsed |= dict.fromkeys(["thresher.lift", "spark.speculation", "spark.ui.showConsoleProgress"], False)
+            self.parsed |= dict.fromkeys(["spark.network.timeout", "thresher.task.timeout"], 0.0)
 
     @classmethod
     def for_program(cls, values: Mapping[str, str] | None = None, *, is_job: bool = False) -> Settings:

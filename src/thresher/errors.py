@@ -25,7 +25,14 @@ class OutputExistsError(ThresherError):
 
 
 class JobFailed(ThresherError):
-    """A task failed for good. The message holds the traceback of the user's code, if that was the cause."""
+    """A task failed for good. The message holds the traceback of the user's code, if that was the cause.
+
+    That exception is then its `__cause__`. Each attribute is None where it is not known.
+    """
+
+    record: object = None  # what the failing function was given
+    file: str | None = None  # the input that the task was reading
+    position: int | None = None  # the byte of that file at which the record's line starts
 
 
 class JobCancelled(JobFailed):

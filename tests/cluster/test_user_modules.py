@@ -1,8 +1,11 @@
 """Which modules count as the program's own, and so are sent to the nodes."""
 
 import json
+import subprocess
+import sys
 
-from support import thresher
+import pytest
+from support import reloading, thresher
 
 SCRIPT = """
 import json, xxhash, pyspark, mrjob.job, imported
@@ -39,3 +42,10 @@ def test_own_modules_are_found_once_and_installed_ones_are_left(tmp_path):
     done = thresher("submit", tmp_path / "script.py")
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout) == [["folder/loose.py", "imported.py", "indirect.py", "package"], ["dynamic.py"], []]
+
+
+@pytest.mark.cluster
+def test_nodes_run_the_modules_that_the_driver_has(cluster, private):
+    command = [sys.executable, "-c", reloading.PROGRAM, cluster.master]
+    done = subprocess.run(command, cwd=private, env=cluster.environment, capture_output=True, text=True)
+    assert done.stdout == "agreed\n", done.stderr

@@ -83,7 +83,7 @@ def test_installing_too_late_fails(project):
     assert "the real pyspark was imported from" in project("-c", "import library, thresher; thresher.install()").stderr
 
 
-@pytest.mark.parametrize("use", ["import library; rdd.count()"])
+@pytest.mark.parametrize("use", ["import library; rdd.count()", "rdd.foreach(lambda _: __import__('library'))"])
 def test_a_program_that_mixes_the_two_is_told_once(project, use):
     done = project("-c", f"import thresher; rdd = thresher.SparkContext('local[1]').range(2); {use}; rdd.count()")
     assert (done.returncode, done.stderr.count("call thresher.install()")) == (0, 1)

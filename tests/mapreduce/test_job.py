@@ -17,9 +17,9 @@ from thresher import Job, Step
 from thresher._core import Column
 from thresher._mapreduce import job
 from thresher._mapreduce.groups import Groups, groups_in
+from thresher._mapreduce.job import detached_runtime
 from thresher._mapreduce.passes import MapPass, ReducePass
 from thresher._mapreduce.phases import Phase
-from thresher._mapreduce.simulation import pretended
 from thresher._records import records
 from thresher._settings import Settings
 from thresher.errors import InputError, JobFailed, OutputExistsError, UsageError
@@ -165,7 +165,7 @@ def test_side_files(run, write, tmp_path):
 
 def test_a_plain_mapper_is_lifted_and_gives_the_same_pairs():
     def mapped(lift):
-        runtime = pretended()
+        runtime = detached_runtime()
         runtime.settings = Settings({"thresher.lift": lift})
         lines = iter([Column([(0, "to be or"), (9, "not to be")])])
         pairs = list(records(MapPass(Phase(word_count().mapper)).run(lines, 0, runtime)))
@@ -331,7 +331,7 @@ def test_a_reducer_cannot_swallow_a_failure_to_read_its_values():
             yield key, sum(values)
 
     with pytest.raises(OSError, match="a block is lost"):
-        list(ReducePass(Phase(careless), "reduce").run(failing_input(), 0, pretended()))
+        list(ReducePass(Phase(careless), "reduce").run(failing_input(), 0, detached_runtime()))
 
 
 @given(

@@ -21,6 +21,8 @@ _CLONE_FS = 0x200
 
 def loopback_environment(home):
     """Keeps Ray from looking for its own address, for a cloud's metadata service, or for its usage collector."""
+    if [name for _, name in socket.if_nameindex() if _is_up(name)] != ["lo"]:
+        raise RuntimeError("Ray is only started where loopback is the only network: use scripts/loopback-only")
     (home / "ray_bootstrap_config.yaml").write_text("{}")
     inherited = {
         name: value
@@ -44,8 +46,6 @@ class RayCluster:
     """A head without processors, and `nodes` worker nodes with one each. Drivers need `environment`."""
 
     def __init__(self, nodes, object_store_memory=100 << 20):
-        if [name for _, name in socket.if_nameindex() if _is_up(name)] != ["lo"]:
-            raise RuntimeError("Ray is only started where loopback is the only network: use scripts/loopback-only")
         self.folder = Path(tempfile.mkdtemp(prefix="ray", dir="/tmp"))  # short, as Ray's socket paths start with it
         self.scratch, self.private = self.folder / "scratch", self.folder / "private"
         for folder in (self.scratch, self.private):

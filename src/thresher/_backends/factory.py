@@ -6,6 +6,10 @@ from thresher._settings import Settings
 
 def open_backend(settings: Settings, scratch: str) -> Backend:
     """`scratch` is the driver's own scratch folder."""
+    if settings.cluster.inline:
+        from thresher._backends.inline import InlineBackend
+
+        return InlineBackend(settings, scratch)
     if settings.cluster.local:
         from thresher._backends.local.backend import LocalBackend
 

@@ -7,7 +7,7 @@ started under PYTHONHASHSEED=0. Slots are numbered by the backend, and a number 
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple, Protocol, TypeAlias
 
-from thresher._task.messages import Assignment, Beat, Delivery, Result
+from thresher._task.messages import Assignment, Beat, Delivery, Logged, Result
 
 
 class NodeJoined(NamedTuple):
@@ -51,7 +51,7 @@ class Reported(NamedTuple):
     """Beats must keep coming from a busy worker even if it cannot send them itself; see `_task.heartbeat`."""
 
     slot: int
-    message: Beat | Delivery | Result
+    message: Beat | Delivery | Logged | Result
 
 
 class Warned(NamedTuple):

@@ -80,6 +80,16 @@ class Catalog:
         splits = file_splits(_splits(self[stage].recipes(run)))
         return "".join(map(str, splits[:1])) + " and others" * (len(splits) > 1)
 
+    def cached_input(self, stage: int, partition: int) -> str | None:
+        """The file that a partition's records come from by way of caches, if that is one file."""
+        while True:
+            recipes = self[stage].recipes(range(partition, partition + 1))
+            first, *others = (node for node in recipes[0].nodes if not node.inputs)
+            if others or first.stored is None or self[first.stored].shuffled:
+                splits = file_splits(_splits(recipes))
+                return str(splits[0]) if len(splits) == 1 and not others else None
+            stage, partition = first.stored, first.start
+
     def keep(self, handle: object, dataset: Dataset) -> None:
         """Any thread may call it. A second call for the same handle replaces the first."""
         key = id(handle)

@@ -28,7 +28,7 @@ from thresher._redaction import redact
 from thresher._settings import Settings
 from thresher._sigpipe import sigpipe_blocked
 from thresher._standard_streams import reserve_descriptors
-from thresher._task.messages import Context
+from thresher._task.messages import Context, LogSettings
 from thresher._task.nodes import Shared, files_folder, worker_setups, working_folder
 from thresher.errors import JobCancelled, UsageError
 
@@ -46,6 +46,7 @@ class Driver:
         self.app_id = new_app_id()
         self.listeners = list(listeners)  # may be added to at any time
         self.ui_url: str | None = None  # for whoever serves the monitor to fill in
+        self.scope_for: Callable[[Stage], Scope] | None = None  # a further scope for each job, given its last stage
         self._setups = [worker_setup] if worker_setup else []
         self._pid = os.getpid()
         self._earlier_error = sys.exception()
@@ -156,6 +157,9 @@ class Driver:
         if self.remote:
             self.remote.prepare(stage)
         job = JobHandle(next(self._job_ids), name, dict(properties or {}), self._abort)
+        job.wait_for = getattr(self._backend, "work_until", job.wait_for)
+        if self.scope_for:
+            scopes = [*scopes, self.scope_for(stage)]
         active = ActiveJob(job, stage, chosen, call_site(), self._current_context(scopes))
         self._tracker.jobs[job.id] = job
         self._loop.post(partial(self._loop.submit, active))
@@ -222,9 +226,11 @@ class Driver:
         context = Context(
             self.settings.values,
             dict(self.settings.hadoop),
-            [cloudpickle.dumps(setup) for setup in (*worker_setups, *self._setups)] + self._modules.setups(),
+            [cloudpickle.dumps(setup) for setup in (*worker_setups, *self._setups)]
+            + ([] if self.settings.cluster.inline else self._modules.setups()),
             [cloudpickle.dumps(scope) for scope in scopes],
             self._distributor.files,
+            _log_settings(),
             list(sys.path) if local else (),
             working_folder() if local else None,
             dict(os.environ) if local else None,
@@ -249,3 +255,11 @@ class Driver:
         for job in self._tracker.jobs.copy():
             if unseen := self._tracker.jobs.pop(job, None):
                 unseen.end(self._loop.ended or JobCancelled("the driver has stopped"))
+
+
+def _log_settings() -> LogSettings | None:
+    if "logging" not in sys.modules:  # then workers are spared the import too
+        return None
+    from thresher._task.logs import own_settings
+
+    return own_settings()

@@ -17,7 +17,7 @@ from thresher._events import Outcome, SkippedRecord
 from thresher._plan import shares
 from thresher._plan.stages import Stage
 from thresher._scheduler import Attempt
-from thresher._task.messages import Failure, Result
+from thresher._task.messages import Failure, Logged, Result
 from thresher.errors import JobFailed
 
 _LOG_TAIL = 4000
@@ -68,12 +68,21 @@ class JobTracker:
         live = self._live.get(slot)
         with suppress(OSError, ValueError, AttributeError):  # closed, or there is none
             if live:
-                live.log = (live.log + text)[-_LOG_TAIL:]
-                self._journal.emit("attempt_printed", attempt=live.attempt, log=live.log)
+                self._keep_in_log(live, text)
                 live.active.caller.run(sys.stderr.write, text)
             else:
                 sys.stderr.write(text)
             sys.stderr.flush()
+
+    def logged(self, slot: int, message: Logged) -> None:
+        from thresher._task.logs import replay
+
+        self._keep_in_log(live := self._live[slot], message.line)
+        live.active.caller.run(replay, message.fields)
+
+    def _keep_in_log(self, live: _Live, text: str) -> None:
+        live.log = (live.log + text)[-_LOG_TAIL:]
+        self._journal.emit("attempt_printed", attempt=live.attempt, log=live.log)
 
     def delivered(self, slot: int, blocks: list[tuple[int, bytes]]) -> None:
         """They are kept in memory of their own, which goes back to the system as the caller decodes them."""
@@ -159,13 +168,24 @@ class JobTracker:
         self._journal.warn(path, f"skipped {len(skipped)} bad record{'s' * (len(skipped) > 1)}; see {path}")
 
 
-def error_of(failure: Failure, task: str) -> Exception:
-    """What a job raises if this failure of `task` is the last."""
+def error_of(failure: Failure, task: str, cached_input: str | None) -> Exception:
+    """What a job raises if this failure of `task` is the last. A task that reads a cache does not know its file."""
     if failure.error:
         with suppress(Exception):
             error: Exception = pickle.loads(failure.error)
             return error
-    return JobFailed(f"{task} failed:\n{_with_source(failure.text)}")
+    text = f"{task} failed:\n{_with_source(failure.text)}"
+    if not failure.details:
+        return JobFailed(text)
+    record, file, position, cause = failure.details
+    failed = JobFailed(text + (f"\nThe task was reading {cached_input}" if cached_input and not file else ""))
+    failed.file, failed.position = file or cached_input, position
+    # Either may be of a class that only workers can import.
+    with suppress(Exception):
+        failed.__cause__ = pickle.loads(cause) if isinstance(cause, bytes) else cause
+    with suppress(Exception):
+        failed.record = record and pickle.loads(record)
+    return failed
 
 
 def _with_source(traceback: str) -> str:

@@ -51,6 +51,7 @@ class JobHandle:
         self.properties = properties
         self.status: Literal["running", "succeeded", "failed", "cancelled"] = "running"
         self.stages: dict[int, StageStatus] = {}  # replaced rather than added to, so it can be walked at any time
+        self.wait_for: Callable[[threading.Event], object] = threading.Event.wait  # the master `inline` works instead
         self._abort = abort
         self._ended = threading.Event()
         self._reading = threading.Lock()
@@ -60,7 +61,7 @@ class JobHandle:
     def result(self) -> JobResult:
         """Waits for the end. If the wait is interrupted, the job is cancelled and its attempts are killed first."""
         try:
-            self._ended.wait()
+            self.wait_for(self._ended)
         except BaseException:
             self.cancel("interrupted")
             self._ended.wait(1.5)

@@ -40,7 +40,7 @@ from thresher._scheduler import (
 )
 from thresher._settings import Settings
 from thresher._task import failures, skipping
-from thresher._task.messages import Beat, Delivery, Result
+from thresher._task.messages import Beat, Delivery, Logged, Result
 from thresher._task.nodes import DRIVER
 from thresher.errors import JobCancelled, JobFailed, ThresherError
 
@@ -161,6 +161,8 @@ class Loop:
                         self._hear_beat(attempt, message)
                     elif isinstance(message, Delivery):
                         self._tracker.delivered(slot, message.blocks)
+                    elif isinstance(message, Logged):
+                        self._tracker.logged(slot, message)
                     else:
                         self._hear_result(attempt, message)
             case Printed(slot, text):
@@ -201,7 +203,11 @@ class Loop:
             self.scheduler.faulted(attempt, failure.text)
         elif failure:
             cause = attempt.partitions[: max(result.partitions, 1)][-1:]
-            error = error_of(failure, self.catalog.name_task(attempt.stage, cause))
+            error = error_of(
+                failure,
+                self.catalog.name_task(attempt.stage, cause),
+                self.catalog.cached_input(attempt.stage, cause.start),
+            )
             self._tracker.ended(attempt.slot, "failed", str(error), result)
             self.scheduler.failed(attempt, cause.start, error)
         else:

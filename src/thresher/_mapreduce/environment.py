@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Literal
 
 from thresher._plan.runtime import Runtime
 from thresher._properties import aliases
-from thresher._task.nodes import split_side_name
+from thresher._task import isolation
+from thresher._task.nodes import set_environment, split_side_name
 
 if TYPE_CHECKING:
     from thresher._driver import Driver
@@ -77,7 +78,8 @@ def entered(folder: str) -> Iterator[None]:
 
 @contextmanager
 def in_working_folder(runtime: Runtime) -> Iterator[None]:
-    """The scope of a Job's task."""
+    """The scope of a Job's task. Under the master `inline` the process goes on, so its variables are put back."""
+    variables = None if isolation.is_child else dict(os.environ)
     try:
         with working_folder(runtime) as folder, entered(folder):
             yield
@@ -85,6 +87,9 @@ def in_working_folder(runtime: Runtime) -> Iterator[None]:
         if isinstance(error.filename, str) and not os.path.isabs(error.filename):
             error.add_note("A task runs in a folder of its own. Use an absolute path, or list it in the job's `files`.")
         raise
+    finally:
+        if variables is not None:
+            set_environment(variables)
 
 
 def cached_files(properties: Mapping[str, str]) -> tuple[list[str], list[str]]:

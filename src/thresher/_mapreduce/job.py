@@ -11,6 +11,9 @@ from thresher._lift import COUNTERS
 from thresher._mapreduce.output import format_pair
 from thresher._mapreduce.steps import Result, Step
 from thresher._plan import runtime
+from thresher._records.report import Report
+from thresher._settings import Settings
+from thresher._shuffle.workspace import Workspace
 from thresher.errors import UsageError
 
 if TYPE_CHECKING:
@@ -93,11 +96,7 @@ class Job:
         self._attempt().report.status = str(status)
 
     def _attempt(self) -> runtime.Runtime:
-        if attempt := runtime.current:
-            return attempt
-        from thresher._mapreduce.simulation import pretended
-
-        return pretended()
+        return runtime.current or detached_runtime()
 
     # Running.
 
@@ -111,7 +110,7 @@ class Job:
         return run(self, inputs, output, conf or {}, as_line)
 
     def simulate(self, records: Iterable[Any], *, input_file: str = "input") -> Result:
-        """Runs in this process, for tests: one map and one reducer a step, over lines or (key, value) tuples."""
+        """Runs on the master `inline`, for tests: one map and one reducer a step, over lines or (key, value) tuples."""
         from thresher._mapreduce.simulation import simulate
 
         return simulate(self, records, input_file)
@@ -129,3 +128,9 @@ class Job:
 
 
 COUNTERS[Job.increment_counter] = lambda job: True
+
+
+def detached_runtime() -> runtime.Runtime:
+    """For a method that a test calls directly. What it counts goes nowhere."""
+    nothing: Any = None
+    return runtime.Runtime(Settings(), Workspace(0, "", nothing, nothing, Report()))

@@ -27,6 +27,7 @@ from thresher._plan.dataset import Dataset
 from thresher._plan.transform import Pass, transform
 from thresher._properties import Properties
 from thresher._properties.outcomes import refuse_unsupported
+from thresher._settings import Settings
 from thresher._storage.locations import DefaultStore
 from thresher._task.isolation import as_program, preload
 from thresher.errors import UsageError
@@ -62,12 +63,25 @@ def run(
     store = DefaultStore(settings)
     inputs, output = store.qualify_all(inputs), output and store.qualify(output)
 
+    read = partial(_read, job, inputs, properties, map_only=not any(step.reducers for step in steps))
+    return run_steps(job, steps, read, settings, properties, output, as_line)
+
+
+def run_steps(
+    job: Job,
+    steps: Sequence[ResolvedStep],
+    read: Callable[[Driver], Dataset],
+    settings: Settings,
+    properties: Properties,
+    output: Path | None = None,
+    as_line: Callable[[Any, Any], str | bytes] | None = None,
+) -> Result:
     with start_driver(settings, partial(preload, *_TASK_MODULES)) as driver:
         if output is not None:
             check_output(output, settings)
         add_side_files(driver, job.files, job.archives)
         add_side_files(driver, *cached_files(properties))
-        dataset = _read(job, inputs, properties, driver, map_only=not any(step.reducers for step in steps))
+        dataset = read(driver)
         try:
             for number, step in enumerate(steps, 1):
                 dataset = _plan(step, dataset, properties, settings.lift)

@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import compress, repeat
 from operator import length_hint
 from typing import Any
@@ -59,6 +59,8 @@ class Report:
         # By the label of a step, and the name and site of its function.
         self.shares: defaultdict[tuple[int, str, str], Share] = defaultdict(Share)
         self.status = ""
+        # The batch of lines being worked on, and what gives their offsets, for the report of a failure.
+        self.latest_lines: tuple[Column, Callable[[Column], Column]] | None = None
         self.progress = InputProgress(self.counters)
         self.side_files: list[tuple[str, Any]] = []  # the name and receipt of each that it adds to the output
 

@@ -78,6 +78,7 @@ def read_lines(
     decoder = LineDecoder(split, settings, dialect, report, set_aside)
     with stream:
         for lines in line_batches(splitter, stream.readinto, settings, name):
+            report.latest_lines = lines, splitter.offsets
             starts = splitter.offsets(lines) if offsets else None
             if dialect.drops_from:
                 lines, starts = _shorter_than(dialect.drops_from, lines, starts or splitter.offsets(lines))
@@ -86,6 +87,7 @@ def read_lines(
                 starts = starts and kept
             if lines:
                 yield as_bytes(lines) if binary else lines, starts if offsets else None
+            report.latest_lines = None
     if splitter.breaks:  # the caller has counted each piece of a line
         report.counters["input_records"] -= splitter.breaks
 

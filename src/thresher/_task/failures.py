@@ -3,20 +3,21 @@
 import errno
 import os
 import signal
-from collections.abc import Iterator
-from types import FrameType
-from typing import Any
 
 import cloudpickle
 
 from thresher._callers import PACKAGE, STANDARD_LIBRARY
+from thresher._plan.runtime import Runtime
 from thresher._shuffle.fetch import FetchFailed
 from thresher._storage.commit import WriteFailed
 from thresher._storage.retries import Transient
-from thresher._task.messages import Failure
+from thresher._task import details
+from thresher._task.details import frames_of, is_ours
+from thresher._task.messages import Details, Failure
 from thresher.errors import ThresherError
 
 STOP_ITERATION = "Caught StopIteration thrown from user's code; failing the task"
+NEEDS_INLINE = "cannot stop in a worker, which has no terminal; use --master inline, or SparkContext('inline')"
 _RECORD_LENGTH = 500
 
 
@@ -37,7 +38,8 @@ def is_fatal(error: BaseException) -> bool:
     return isinstance(error, FetchFailed) or (isinstance(error, ThresherError | OSError) and not _raised_by_user(error))
 
 
-def describe(error: BaseException, split: object, folder: str) -> Failure:
+def describe(error: BaseException, runtime: Runtime) -> Failure:
+    split, folder = runtime.split, runtime.workspace.folder
     if isinstance(error, FileNotFoundError) and _names_scratch(error, folder):
         os.makedirs(folder, 0o700, exist_ok=True)
         return Failure(f"its scratch folder {folder} was deleted", fault=True)
@@ -50,11 +52,21 @@ def describe(error: BaseException, split: object, folder: str) -> Failure:
     lines = [user_traceback(error)]
     if _wanted_pair(error):
         lines.append("Each record here must be a (key, value) pair.")
-    for record in _records(error)[-1:]:
+    if type(error).__name__ == "BdbQuit":
+        lines.append(f"A debugger {NEEDS_INLINE}")
+    stop = _stop_iteration(error)
+    records = details.records_in([*frames_of(error), *(frames_of(stop) if stop else ())])
+    for record in records[:1]:
         lines.append(f"The record was {show(record, _RECORD_LENGTH)}")
     if split is not None:
         lines.append(f"The task was reading {split}")
-    return Failure("\n".join(lines), fault=_command_was_killed(error))
+    found = Details(
+        details.pack_record(records[0]) if records else None,
+        None if split is None else str(split),
+        details.position_of(records, runtime),
+        details.pack_cause(stop or error),
+    )
+    return Failure("\n".join(lines), fault=_command_was_killed(error), details=found)
 
 
 def user_traceback(error: BaseException) -> str:
@@ -87,18 +99,6 @@ def _stop_iteration(error: BaseException) -> BaseException | None:
     return error if isinstance(error, StopIteration) else None
 
 
-def _frames(error: BaseException) -> Iterator[FrameType]:
-    """Outermost first."""
-    entry = error.__traceback__
-    while entry:
-        yield entry.tb_frame
-        entry = entry.tb_next
-
-
-def _is_ours(frame: FrameType) -> bool:
-    return frame.f_code.co_filename.startswith(PACKAGE)
-
-
 def _command_was_killed(error: BaseException) -> bool:
     """Nothing sends SIGKILL to itself by mistake, so this is like the death of a worker."""
     from thresher._plan.pipes import CommandFailed
@@ -120,13 +120,6 @@ def _names_scratch(error: OSError, folder: str) -> bool:
 def _raised_by_user(error: BaseException) -> bool:
     """Whether the innermost frame outside the standard library is not ours."""
     frames = [
-        each for each in _frames(error) if _is_ours(each) or not each.f_code.co_filename.startswith(STANDARD_LIBRARY)
+        each for each in frames_of(error) if is_ours(each) or not each.f_code.co_filename.startswith(STANDARD_LIBRARY)
     ]
-    return bool(frames) and not _is_ours(frames[-1])
-
-
-def _records(error: BaseException) -> list[Any]:
-    """The record being worked on, if the last of our frames has one. Those further out hold earlier records."""
-    frames = [*_frames(error), *(_frames(stop) if (stop := _stop_iteration(error)) else ())]
-    ours = [frame for frame in frames if _is_ours(frame)]
-    return [frame.f_locals["record"] for frame in ours[-1:] if "record" in frame.f_locals]
+    return bool(frames) and not is_ours(frames[-1])

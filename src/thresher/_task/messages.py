@@ -16,6 +16,14 @@ class SideFile(NamedTuple):
     importable: bool
 
 
+class LogSettings(NamedTuple):
+    """How the driver's logging is set up."""
+
+    levels: Mapping[str, int]  # by the name of the logger
+    disabled: int
+    handlers: frozenset[tuple[str, str, object]]  # the logger, the class and the file or descriptor of each
+
+
 class Context(NamedTuple):
     """The environment that a job's tasks run in."""
 
@@ -24,6 +32,7 @@ class Context(NamedTuple):
     setups: Sequence[bytes]  # pickled callables, each called once per worker
     scopes: Sequence[bytes]  # each a pickled `Scope`, outermost first
     files: Sequence[SideFile]
+    logging: LogSettings | None  # None if the driver has not imported `logging`
     # These three are the driver's own, and are left empty for workers on other machines.
     paths: Sequence[str]
     cwd: str | None
@@ -85,11 +94,29 @@ class Delivery(NamedTuple):
     blocks: list[tuple[int, bytes]]  # each after its partition
 
 
+class Logged(NamedTuple):
+    """A record that a running attempt has logged."""
+
+    attempt: int
+    line: str
+    fields: Mapping[str, object]
+
+
+class Details(NamedTuple):
+    """For the attributes of `JobFailed`."""
+
+    record: bytes | None  # pickled
+    file: str | None
+    position: int | None
+    cause: bytes | BaseException  # pickled, unless the task ran in the driver's process
+
+
 class Failure(NamedTuple):
     text: str
     error: bytes | None = None  # a pickled ThresherError, which reaches the caller as it is
     lost: Sequence[Location] = ()  # stored inputs that could not be read
     fault: bool = False  # whether it is the node's doing rather than the task's
+    details: Details | None = None
 
 
 class Result(NamedTuple):

@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from importlib.machinery import ModuleSpec
 from types import FunctionType, ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
+from weakref import WeakValueDictionary
 
 from thresher._plan.snapshot import Snapshot
 from thresher._task import isolation
@@ -34,6 +35,19 @@ class Loader:
     def load(self, arguments: list[str]) -> type[MRJob] | None:
         """None if the script has made the job and called its `execute`."""
         return self._snapshot.load()
+
+
+class _Own(Loader):
+    """Under the master `inline`, the class itself, as under mrjob's inline runner."""
+
+    _classes: ClassVar[WeakValueDictionary[int, type[MRJob]]] = WeakValueDictionary()
+
+    def __init__(self, job_class: type[MRJob]) -> None:
+        self._key = id(job_class)
+        self._classes[self._key] = job_class
+
+    def load(self, arguments: list[str]) -> type[MRJob]:
+        return self._classes[self._key]
 
 
 class _Source:
@@ -136,8 +150,10 @@ def _late_values(statements: list[ast.stmt], script: dict[str, Any]) -> Iterator
             yield pickle.dumps((name, attribute, getattr(script[name], attribute) if attribute else script[name]))
 
 
-def loader_for(job_class: type[MRJob], *, local: bool, is_command: bool) -> Loader:
+def loader_for(job_class: type[MRJob], *, in_process: bool, local: bool, is_command: bool) -> Loader:
     """`local` is the runner, and `is_command` says that the script was started with the job's arguments."""
+    if in_process:
+        return _Own(job_class)
     try:
         if job_class.__module__ != "__main__":
             loader = Loader(job_class)

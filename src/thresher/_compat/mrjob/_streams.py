@@ -132,6 +132,8 @@ def redirected(runtime: Runtime) -> Iterator[Output]:
         if isolation.is_child:
             faulthandler.enable(log, all_threads=False)
             stack.callback(faulthandler.enable, 2, all_threads=False)
+        else:
+            stack.enter_context(_debugging_elsewhere())
         report, _Errors.log = runtime.report, log
         stack.callback(globals().update, report=None)
         printed, logged = (stack.enter_context(_to_file(descriptor, runtime)) for descriptor in (1, 2))
@@ -148,6 +150,27 @@ def _pass_on(logged: IO[bytes], errors: _Errors) -> None:
     if not _forks.is_stray():
         logged.seek(0)
         errors.writelines(logged)
+
+
+@contextmanager
+def _debugging_elsewhere() -> Iterator[None]:
+    """Under the master `inline`, keeps what pdb says at a `breakpoint()` out of the task's records."""
+    if sys.breakpointhook is not sys.__breakpointhook__ or "PYTHONBREAKPOINT" in os.environ:
+        yield
+        return
+    with open(os.dup(1), "w", buffering=1) as terminal:
+        shown = terminal if sys.stdout is sys.__stdout__ else sys.stdout
+
+        def stop() -> None:
+            import pdb
+
+            pdb.Pdb(stdout=shown).set_trace(sys._getframe(1))
+
+        sys.breakpointhook = stop
+        try:
+            yield
+        finally:
+            sys.breakpointhook = sys.__breakpointhook__
 
 
 @contextmanager

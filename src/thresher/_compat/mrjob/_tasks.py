@@ -6,7 +6,8 @@ import io
 import shlex
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
@@ -22,7 +23,7 @@ from thresher._mapreduce.passes import first
 from thresher._plan.pipes import Command, pipe_lines
 from thresher._plan.runtime import Runtime
 from thresher._plan.transform import Pass
-from thresher._records import Chunks, columns, records
+from thresher._records import Chunk, Chunks, columns, records
 from thresher._storage import cut_lines
 from thresher._task import isolation
 
@@ -45,6 +46,19 @@ class PhaseSpec(NamedTuple):
     environment: TaskEnvironment
 
 
+_open: list[Generator[Chunk, None, None]] = []
+
+
+@contextmanager
+def closing_phases(runtime: Runtime) -> Iterator[None]:
+    """A task that fails may leave a phase suspended, with the process's streams and folder still its own."""
+    try:
+        yield
+    finally:
+        while _open:
+            _open.pop().close()
+
+
 class RunPhase(Pass):
     """Runs one phase: a command, or the methods of a fresh job instance."""
 
@@ -52,6 +66,10 @@ class RunPhase(Pass):
         self._spec = spec
 
     def run(self, chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
+        _open.append(phase := self._run(chunks, partition, runtime))
+        return phase
+
+    def _run(self, chunks: Chunks, partition: int, runtime: Runtime) -> Generator[Chunk, None, None]:
         spec = self._spec
         # Asking for input lets a source name its file, and a mapper finish before its combiner starts.
         head = next(filter(None, chunks), None)

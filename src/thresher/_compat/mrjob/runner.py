@@ -18,7 +18,7 @@ from thresher._compat.mrjob._environment import TaskEnvironment
 from thresher._compat.mrjob._planning import Planner
 from thresher._compat.mrjob._script import loader_for
 from thresher._compat.mrjob._side_files import SideFiles
-from thresher._compat.mrjob._tasks import leave_stored, prepare_worker
+from thresher._compat.mrjob._tasks import closing_phases, leave_stored, prepare_worker
 from thresher._compat.mrjob.step import GENERIC_ARGS, INPUT, OUTPUT, MRStep, SparkStep, StepFailedException
 from thresher._compat.mrjob.util import expand_path
 from thresher._driver.destination import Destination
@@ -114,7 +114,9 @@ class MRJobRunner:
                     number += 1
                 paths = [self._step_output(number - 1, len(steps))]
         except JobFailed as failure:
-            raise StepFailedException(str(failure), len(self._counters), len(steps)) from None
+            error = StepFailedException(str(failure), len(self._counters), len(steps))
+            error.record, error.file, error.position = failure.record, failure.file, failure.position
+            raise error from failure.__cause__
         if self._job.options.output_dir or self._keeps_temporary():
             log.info("job output is in %s", self.get_output_dir())
 
@@ -130,7 +132,9 @@ class MRJobRunner:
             for name, file in side_files.named.items():
                 driver.add_file(file.path, name, unpack=file.unpack, importable=file.importable)
             tasks = 2 * driver.slots
-            loader = loader_for(type(job), local=self.alias == "local", is_command=job._is_command)
+            loader = loader_for(
+                type(job), in_process=settings.cluster.inline, local=self.alias == "local", is_command=job._is_command
+            )
             planner = Planner(loader, arguments, bool(job.sort_values()), tasks)
             lines: Dataset = (
                 _inputs.local_paths(paths, self._settings, unpack=self.alias == "local")
@@ -163,12 +167,12 @@ class MRJobRunner:
                 write_lines,
                 name=name,
                 side_files=True,
-                scopes=[as_program],
+                scopes=[as_program, closing_phases],
             )
         else:
             lines.cached = True
             driver.keep(self, lines)
-            result = driver.run(lines, leave_stored, name=name, scopes=[as_program])
+            result = driver.run(lines, leave_stored, name=name, scopes=[as_program, closing_phases])
         self._add_counters(result.user_counters)
 
     def _run_spark_step(self, steps: Sequence[Any], number: int, paths: Sequence[str]) -> None:

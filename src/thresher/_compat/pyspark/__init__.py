@@ -42,6 +42,7 @@ _CORE = {
     "conf": _from("thresher._rdd.values.conf", "SparkConf"),
     "context": _from("thresher", "SparkConf", "SparkContext"),
     "files": _from("thresher._rdd.values.task_context", "SparkFiles"),
+    "profiler": _from("thresher._rdd.values.profiler", "BasicProfiler", "ProfilerCollector"),
     "rdd": _from("thresher._rdd.api.rdd", "RDD", PipelinedRDD="RDD")
     | _from("thresher._rdd.values.partitioner", "Partitioner")
     | _from("thresher._rdd.values.bounded_float", "BoundedFloat")
@@ -105,7 +106,7 @@ _REFUSED = (
     *("pyspark.ml", "pyspark.mllib", "pyspark.pandas", "pyspark.profiler", "pyspark.resource", "pyspark.sql"),
     *("pyspark.streaming", "py4j.java_collections", "py4j.java_gateway"),
 )
-_REFUSED_IN_PYSPARK = ("BarrierTaskContext", "BarrierTaskInfo", "BasicProfiler", "Profiler", "RDDBarrier")
+_REFUSED_IN_PYSPARK = ("BarrierTaskContext", "BarrierTaskInfo", "Profiler", "RDDBarrier")
 # So that these are refused by name after `import *` too.
 _REFUSED_EXPORTS = {
     "pyspark.sql": ("Column", "DataFrame", "Window"),

@@ -18,7 +18,7 @@ _ADVICE = {
     "pyspark.resource": "every task gets one core. Set its memory with --memory",
     "pyspark.Barrier": "tasks are scheduled one by one, never as a gang. Use mapPartitions and TaskContext",
     "pyspark.RDDBarrier": "tasks are scheduled one by one, never as a gang. Use mapPartitions",
-    "pyspark": "tasks are not profiled. See `thresher ui`, or run under `py-spy --subprocesses`",
+    "pyspark": "spark.python.profile runs tasks under cProfile, and a BasicProfiler may change how that is shown",
     "py4j": NO_JVM,
 }
 

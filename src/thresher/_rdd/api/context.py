@@ -25,6 +25,7 @@ from thresher.errors import UsageError
 if TYPE_CHECKING:
     from thresher._rdd.values.accumulators import Accumulator, AccumulatorParam
     from thresher._rdd.values.broadcast import Broadcast
+    from thresher._rdd.values.profiler import ProfilerCollector
 
 T = TypeVar("T")
 
@@ -43,7 +44,7 @@ class SparkContext(Inputs):
     """
 
     PACKAGE_EXTENSIONS = (".zip", ".egg", ".jar")
-    profiler_collector = None
+    profiler_collector: ProfilerCollector | None = None
 
     def __init__(
         self,
@@ -97,6 +98,11 @@ class SparkContext(Inputs):
             SparkFiles._on_driver = self._driver.files_dir
         try:
             self._add_configured_files(pyFiles or ())
+            if settings.python_profile:
+                from thresher._rdd.values.profiler import ProfilerCollector
+
+                self.profiler_collector = ProfilerCollector(self, profiler_cls, settings.python_profile_folder)
+                self._driver.scope_for = self.profiler_collector.scope_for
         except BaseException:
             self.stop()
             raise
@@ -183,12 +189,19 @@ class SparkContext(Inputs):
         return system_properties.get(key)
 
     def show_profiles(self) -> None:
-        """Says that tasks are not profiled, and what to use instead."""
-        self._driver.warn("profiles", "tasks are not profiled; see `thresher ui`, or run under `py-spy --subprocesses`")
+        """With `spark.python.profile`, prints the profiles that have not been shown yet."""
+        if collector := self._profiles():
+            collector.show_profiles()
 
-    def dump_profiles(self, path: str) -> None:
-        """`show_profiles`. Nothing is written."""
-        self.show_profiles()
+    def dump_profiles(self, path: str | os.PathLike[str]) -> None:
+        """Saves each as `rdd_ID.pstats` in a folder, and forgets them."""
+        if collector := self._profiles():
+            collector.dump_profiles(path)
+
+    def _profiles(self) -> ProfilerCollector | None:
+        if not self.profiler_collector:
+            self._driver.warn("profiles", "there are no profiles, as spark.python.profile is not true")
+        return self.profiler_collector
 
     # Shared variables
 

@@ -1,0 +1,180 @@
+"""Running attempts, in a worker or in the driver's own process."""
+
+import os
+import pickle
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
+
+from thresher import _core, _forks
+from thresher._plan import runtime as running
+from thresher._plan.computing import Computation
+from thresher._plan.runtime import Runtime
+from thresher._plan.stages import Recipe
+from thresher._plan.stored import Store
+from thresher._records.report import Report
+from thresher._settings import Settings
+from thresher._shuffle.fetch import FetchFailed, Location
+from thresher._shuffle.outputs import Selection, Stored
+from thresher._shuffle.workspace import Workspace
+from thresher._task import failures, nodes, runs, skipping
+from thresher._task.messages import Assignment, Beat, Delivery, Failure, Logged, Result
+from thresher._task.outbox import Outbox
+
+_MAX_POOL_BYTES = 256 << 20
+
+
+class AttemptRunner:
+    """For each assignment call `accept`, and then `run`. A subclass looks after the process around them."""
+
+    def __init__(self, here: nodes.WorkerNode, slot: int, send: Callable[[Beat | Delivery | Logged], None]) -> None:
+        """Any thread may call `send`."""
+        self._node = here
+        self._slot = slot
+        self._files_folder = nodes.files_folder(here.folder)
+        self._send = send
+        self._scopes: Sequence[bytes] = ()
+        self._settings = Settings()
+        self._programs: dict[int, bytes] = {}
+        self._mark: memoryview[int] | None = None
+
+    def accept(self, assignment: Assignment) -> None:
+        """Keeps what later assignments will not repeat. It runs none of the user's code."""
+        if context := assignment.context:
+            self._settings, self._scopes = Settings(context.settings, context.hadoop), context.scopes
+        if assignment.forget is not None:
+            del self._programs[assignment.forget]
+        if assignment.program:
+            self._programs[assignment.stage] = assignment.program
+
+    def run(self, assignment: Assignment) -> Result:
+        """Whatever the task raises becomes part of the result."""
+        here, report = self._node, Report()
+        workspace = Workspace(here.memory, here.folder, assignment.output, here.fetcher, report)
+        _forks.begin_attempt()
+        runs.current = run = runs.Run(assignment, report)
+        running.current = self._runtime(assignment, workspace, 0)
+        failure, stored, outbox = None, None, Outbox(assignment.attempt, self._send)
+        selections: Mapping[int, Sequence[Selection]] = {}
+        try:
+            self._prepare()
+            _core.set_pool_limit(min(workspace.limit, _MAX_POOL_BYTES))
+            recipes, selections = pickle.loads(assignment.task)
+            stored = self._compute(assignment, recipes, selections, run, outbox)
+        except FetchFailed as error:
+            lost = [error.location, *self._missing(selections)]
+            failure = Failure(f"{error.location.name} could not be read: {error.reason}", lost=lost)
+        except BaseException as error:
+            _end_if_forked(error)
+            failure = self._describe(error, running.current)
+        finally:
+            _forks.end_attempt()
+        _end_if_forked(None)
+        guard = running.current.guard
+        if failure:
+            running.current.raised.clear()
+        self._clean_up(failed=failure is not None)
+        running.current = runs.current = None
+        return Result(
+            assignment.attempt,
+            failure,
+            stored,
+            run.begun,
+            () if failure else outbox.blocks,
+            outbox.is_streamed,
+            () if failure else outbox.accumulators,
+            dict(report.counters),
+            dict(report.user_counters),
+            report.notes,
+            guard.skipped if isinstance(guard, skipping.Skipper) else [],
+            report.status,
+            side_files=report.side_files,
+            shares=[(*key, one.lifted, one.records, one.reason) for key, one in report.shares.items() if one.records],
+        )
+
+    def _runtime(self, assignment: Assignment, workspace: Workspace, offset: int) -> Runtime:
+        return Runtime(
+            self._settings,
+            workspace,
+            stage=assignment.stage,
+            partition=assignment.partitions[offset],
+            attempt=assignment.number,
+            attempt_id=assignment.attempt + offset,
+            properties=assignment.properties,
+            files=self._files_folder,
+        )
+
+    def _compute(
+        self,
+        assignment: Assignment,
+        recipes: Sequence[Recipe],
+        selections: Mapping[int, Sequence[Selection]],
+        run: runs.Run,
+        outbox: Outbox,
+    ) -> Stored | None:
+        """Each partition in turn, which finds the process as it would if it had a task of its own."""
+        runtime = running.current
+        assert runtime
+        computation = Computation(self._programs[assignment.stage], selections)
+        store: Store | None = computation.sink.load()(runtime.workspace) if assignment.stores else None
+        stored = None
+        with store or nullcontext():
+            for offset, recipe in enumerate(each for each in recipes for _ in each.partitions):
+                if not run.begin_next():
+                    break
+                if offset:
+                    self._between_partitions()
+                    running.current = runtime = self._runtime(assignment, runtime.workspace, offset)
+                if self._settings.skip_bad_records:
+                    self._mark = self._mark or skipping.open_mark(self._node.folder, self._slot)
+                    runtime.guard = skipping.Skipper(runtime, self._mark, assignment.poison or {})
+                try:
+                    with self._scoped(runtime) if self._scopes else nullcontext():
+                        outcome = (store or computation.sink.load())(computation.chunks(recipe, runtime), runtime)
+                        if not store:
+                            outbox.add_result(runtime.partition, outcome)
+                        elif runtime.partition == assignment.partitions[-1]:
+                            stored = store.finish()  # before a scope that ends the process closes every file
+                finally:
+                    for raised in filter(failures.is_fatal, runtime.raised):
+                        raise raised
+                _end_if_forked(None)
+                outbox.add_accumulators(runtime.accumulators)
+            return stored or (store.finish() if store else None)
+
+    @contextmanager
+    def _scoped(self, runtime: Runtime) -> Iterator[None]:
+        with ExitStack() as scopes:
+            for scope in self._scopes:
+                scopes.enter_context(pickle.loads(scope)(runtime))
+            scopes.push(lambda kind, error, _: _end_if_forked(error))  # before any scope cleans up
+            yield
+
+    def _prepare(self) -> None:
+        """Called first in an attempt. What it raises is the attempt's failure."""
+
+    def _between_partitions(self) -> None:
+        pass
+
+    def _describe(self, error: BaseException, runtime: Runtime) -> Failure:
+        return failures.describe(error, runtime)
+
+    def _clean_up(self, *, failed: bool) -> None:
+        pass
+
+    def _missing(self, selections: Mapping[int, Sequence[Selection]]) -> list[Location]:
+        """The task's other inputs that are gone from this node, so that they are all remade in one round."""
+        node, folder = self._node.node, self._node.folder
+        locations = dict.fromkeys(at for each in selections.values() for selection in each for at, _ in selection.files)
+        return [at for at in locations if at.node == node and not os.path.exists(os.path.join(folder, at.name))]
+
+
+def _end_if_forked(error: BaseException | None) -> None:
+    """A child that the task has forked must not report as if it were the worker. It ends as a program would."""
+    if _forks.is_stray():
+        status = error.code if isinstance(error, SystemExit) else error and failures.user_traceback(error)
+        try:
+            if not isinstance(status, int | None):
+                print(status, file=sys.stderr)
+        finally:
+            os._exit(status if isinstance(status, int) else int(status is not None))

@@ -1,0 +1,68 @@
+"""Programs that Ray's job server starts. It needs the packages that `make test-real` puts beside the environment."""
+
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+from support.ray_cluster import loopback_environment
+
+pytestmark = pytest.mark.cluster
+
+# It stops the head when its standard input ends.
+HEAD = """
+import sys
+from ray.cluster_utils import Cluster
+
+ports = {"dashboard_port": 0, "dashboard_agent_listen_port": 0}
+cluster = Cluster()
+head = cluster.add_node(
+    num_cpus=1, num_gpus=0, resources={"TPU": 0}, object_store_memory=100 << 20, include_dashboard=True, **ports
+)
+print("dashboard", head.address_info["webui_url"], flush=True)
+sys.stdin.read()
+cluster.shutdown()
+"""
+SCRIPT = """
+from pyspark import SparkContext
+import helpers
+
+sc = SparkContext()
+print("sum", sc.range(4).map(helpers.double).sum(), "on", sc.master)
+"""
+
+
+@pytest.fixture(scope="module")
+def ray_job():
+    with tempfile.TemporaryDirectory(prefix="ray", dir="/tmp") as home, socket.socket() as unanswered:
+        unanswered.bind(("127.0.0.1", 0))
+        environment = {
+            **loopback_environment(Path(home)),
+            "RAY_USAGE_STATS_REPORT_URL": f"http://127.0.0.1:{unanswered.getsockname()[1]}/",
+            "PYTHONPATH": os.path.join(sys.prefix, "ray-dashboard"),
+        }
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        with subprocess.Popen([sys.executable, "-P", "-c", HEAD], env=environment, cwd=home, **pipes) as head:
+            address = next(line.split()[1] for line in head.stdout if line.startswith("dashboard "))
+
+            def submit(folder, *arguments):
+                ray = [Path(sys.executable).with_name("ray"), "job", "submit", "--address", f"http://{address}"]
+                entrypoint = [sys.executable, "-m", "thresher", "submit"]
+                command = [*ray, "--working-dir", folder, "--", *entrypoint, *arguments]
+                done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=240)
+                assert done.returncode == 0, done.stdout + done.stderr
+                return done.stdout
+
+            yield submit
+
+
+@pytest.mark.parametrize("master", [[], ["--master", "ray"]], ids=["no master", "ray"])
+def test_a_ray_job_is_told_when_it_runs_on_one_node(ray_job, master, tmp_path):
+    (tmp_path / "job.py").write_text(SCRIPT)
+    (tmp_path / "helpers.py").write_text("def double(number): return 2 * number")
+    log = ray_job(tmp_path, *master, "job.py")
+    assert f"sum 12 on {'ray' if master else 'local[*]'}" in log
+    assert ("runs on one node; --master ray" in log) == (not master)
