@@ -55,6 +55,7 @@ def use(sequence: int, versions: Mapping[str, Version]) -> None:
     _versions, _sequence = versions, sequence
     if _Finder not in sys.meta_path:
         sys.meta_path.insert(sys.meta_path.index(PathFinder), _Finder)
+        sys.meta_path.append(_ParentFinder)
 
 
 def own_source(module: object) -> str | None:
@@ -77,6 +78,14 @@ class _Finder:
         spec.has_location = True
         spec.submodule_search_locations = [os.path.dirname(here)] if version.is_package else None
         return spec
+
+
+class _ParentFinder:
+    """A package above one of the modules may be no more than a name, as under pytest's `--import-mode=importlib`."""
+
+    @staticmethod
+    def find_spec(name: str, path: Sequence[str] | None = None, target: ModuleType | None = None) -> ModuleSpec | None:
+        return ModuleSpec(name, None, is_package=True) if any(own.startswith(f"{name}.") for own in _versions) else None
 
 
 class _Loader(SourceFileLoader):
