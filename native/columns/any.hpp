@@ -29,6 +29,8 @@ bool are_separate(PyObject* whole, std::span<const nb::object> parts);
 nb::object decode_any(Text encoded);
 // The same values as an Any column.
 Column to_any(const Column& column);
+// The reverse, as far as the values have one shape.
+Column from_any(const Column& column);
 // `dict(pairs)` of each list of pairs, as an Any column. A key that comes twice is settled when it is decoded.
 Column to_dicts(const Column& lists);
 

@@ -10,7 +10,7 @@
 namespace thresher::kernels {
 namespace {
 
-constexpr size_t kMaxFields = 64;
+constexpr size_t kMaxFields = 64, kFewestAlike = 16;
 
 // Whether only `is` can tell a value from a copy: it can never change, or nothing else refers to it, as `alone` says
 // of what holds it. A NaN fails that, as containers find it by identity, unless `nans` lets it pass. Adds about what
@@ -165,6 +165,8 @@ std::optional<Column> as_fields(const Column& tuples) {
 
 Column narrowest(Column column) {
     if (!column.size) return column;
+    // A few dicts may have the same keys by chance.
+    if (column.kind == Kind::Any) return column.size < kFewestAlike ? column : from_any(column);
     if (column.kind == Kind::Optional && !std::memchr(column.data, 0, column.size)) return narrowest(column.child());
     if (column.kind == Kind::List && column.flavor == Flavor::Tuple) column = as_fields(column).value_or(column);
     if (column.kind == Kind::Tuple || column.kind == Kind::Record) {

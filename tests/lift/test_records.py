@@ -8,12 +8,14 @@ from datetime import date, datetime, timedelta
 from decimal import Decimal
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from support import cases
 from support.functions import value
 from support.lifting import compare, outcome, steps_of
-from support.values import Box, Point
+from support.values import Box, Point, exactly, shapes
 
-from thresher import Row
+from thresher import Row, _core
 from thresher._core import Column
 from thresher._core import kernels as k
 from thresher._lift import Member, Neighbours, Pipeline, interpret, lift_folding, run_steps
@@ -76,6 +78,8 @@ WIDE = eval("lambda line: Row(" + ", ".join(f"f{n}=line[{n}:]" for n in range(40
         ([lambda line: Order(*line.split(",")[:2]), lambda order: (order.is_large, order.scaled(3))], LINES),
         ([WIDE, operator.attrgetter("f1", "f39")], LINES),
         ([import_within], LINES),
+        ([lambda line: {name: text for name, text in zip(HEADER, line.split(","))}, lambda d: d["size"]], LINES),  # noqa: B905, C416
+        ([convert, lambda row: Row(*row.__fields__, "more")(*row, 2)], LINES),
         ([lambda line: (Decimal(line.split(",")[1]) * Decimal("1.25")).quantize(Decimal("0.1"))], LINES),
         ([enrich, lambda record: {**record, "w": record.get("absent", 0)}], DICTS),
         ([lambda record: {key: record[key] for key in ("y", "x")}, str], DICTS),
@@ -226,6 +230,18 @@ def test_only_the_fields_used_are_decoded_unless_a_row_is_replayed():
     steps = steps_of(("filter", lambda record: "y" in record), ("map", size))
     assert list(records(run_steps(steps, iter(tables), Report()))) == [4] * 300 + [7]
     assert [sorted(table.asked) for table in tables] == [["x"], ["x"], ["l", "x", "y"]]
+
+
+def test_records_are_a_column_again_once_the_odd_ones_are_filtered_out():
+    parsed = Column((Row(n=n, day=date(2024, 1, 1)), 1) if n % 50 else ("bad line", 0) for n in range(200))
+    steps = steps_of(("filter", lambda pair: pair[1]), ("map", lambda pair: pair[0]))
+    assert [chunk.shape for chunk in run_steps(steps, iter([parsed]), Report())] == ["row['n': int, 'day': date]"]
+
+
+@given(shapes.flatmap(lambda shape: st.lists(shape, min_size=1, max_size=6)))
+def test_narrowing_encoded_values_keeps_them(values):
+    encoded = _core.concat([Column([set()]), Column(values * 16)]).slice(1, 1 + 16 * len(values))
+    assert exactly(_core.decode(_core.encode(k.narrowest(encoded))).tolist()) == exactly(values * 16)
 
 
 def test_dicts_of_ever_new_shapes_are_not_each_traced():

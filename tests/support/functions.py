@@ -26,7 +26,8 @@ _GRAMMAR = {
         {"n": <int>, "s": <str>}["n"]; total(<ints>); <str>.index(<text>); int(<digits>, 16)
         <record>.y; <dict>["y"]; <dict>.get("z", <int>); len(<dict>); operator.attrgetter("y")(<record>); int(<decimal>)
         <day>.year; <time>.month; <day>.day; <time>.hour; <time>.second; <time>.microsecond; <day>.weekday()
-        <time>.isoweekday(); <time>.toordinal(); <lapse>.days; <lapse>.seconds; <lapse> // <lapse>
+        <time>.isoweekday(); <day>.isocalendar()[<tiny>]
+        <time>.toordinal(); <lapse>.days; <lapse>.seconds; <lapse> // <lapse>
         zlib.crc32(<str>.encode()); hash(<str>); bisect.bisect(EDGES, <int>); math.isqrt(<int>); first_long(<strs>)
         until_negative(<ints>); struct.unpack(">hb", (<str> + "abc").encode()[:3])[0]
         Sale(<str>, <int>).twice; Sale(<str>).plus(<int>); Checked(<int>).half; named(**<dict>); PLACES[<str>[:1]].y
@@ -51,6 +52,7 @@ _GRAMMAR = {
         bool(re.search("a+b", <str>)); <str> in WEIGHTS; <number> in (0, 1, 2, 3, 4.5); <float> in (<float>, 1)
         any(@ in <str> for @ in STOP); <day> < <day>; <time> >= <time>; <time> == <time>; <lapse> > <lapse>
         <decimal> == <decimal>; <decimal> < <int>; <record> == <record>; <record> < <record>; "x" in <record>
+        <dict> == <dict>; <decimal> > 0.5; <record> != None; <time>.isocalendar().week < 9
         <text> in <dict>; isinstance(<any>, (Row, date, Span)); <day> in (<day>, date(2024, 2, 29))
     """,
     "str": """
@@ -112,7 +114,8 @@ _GRAMMAR = {
         {"x": <str>, "y": <int>}; dict(y=<int>, x=<str>); {**<dict>, "y": <int>}; <dict> | {"x": <str>}; <dict>.copy()
         dict(<dict>, y=<int>); Pair(<str>, <int>).asDict(); Point(<str>, <int>)._asdict(); {**DEFAULTS, "x": <str>}
         dataclasses.asdict(Box(<str>, <int>)); dict(zip(("x", "z"), <strs>), y=<int>); dict(zip("xy", <pair>))
-        {key: item for key, item in <dict>.items()}; raised(dict(<dict>), <int>)
+        {key: item for key, item in <dict>.items()}; {a: b for a, b in zip("xz", (<str>, ""))} | {"y": 1}
+        raised(dict(<dict>), <int>)
     """,
     "day": """
         <time>.date(); date(2024, <int> % 14, <int> % 33); <day> + <lapse>; <day> - <lapse>; <day>.replace(day=<small>)

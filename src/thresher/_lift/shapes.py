@@ -28,6 +28,7 @@ from thresher._lift.values import (
     Value,
     Var,
     View,
+    Zipped,
     describe,
     elements,
     entry,
@@ -191,6 +192,10 @@ def sequence(t: Trace, value: Value) -> Value:
         case Record():
             mutation.keep(value)
             return Items(list, [Const(key) for key in value.fields])
+        case Zipped() if _is_as_long(t, value):
+            value.used = True
+            pairs = zip(map(Const, value.names), leading(t, value.lists, len(value.names)), strict=True)
+            return Items(list, [Items(tuple, pair) for pair in pairs])
         case View() if cls is set:
             return _in_set_order(t, as_lists(t, value.of))
         case View():
@@ -211,6 +216,15 @@ def table_of(t: Trace, items: tuple[object, ...]) -> Value:
 def as_lists(t: Trace, value: Value) -> Value:
     """What iterating over the value gives, as a column of lists."""
     return pack(t, sequence(t, value))
+
+
+def _is_as_long(t: Trace, zipped: Zipped) -> bool:
+    """Whether nearly all the traced rows have an item for each name."""
+    if zipped.used or zipped.scope is not t.scope or not t.input.sample:
+        return False
+    short = pack(t, t.both(t.mask, t.emit(k.less, t.emit(k.length, zipped.lists), Const(len(zipped.names)))))
+    t.peeked = True
+    return isinstance(short, Var) and 50 * sum(short.sample) <= len(short.sample)
 
 
 def leading(t: Trace, lists: Value, count: int) -> list[Value]:

@@ -83,6 +83,7 @@ class Trace:
         self.input = self.scope.anchor = Var(Column, (), self.scope, sample, 0)
         self.mask: Value = TRUE
         self.step = 0
+        self.peeked = False  # to be set by whatever looks at the values of the sample, and not only at its shape
         # If the input is lazy, the fields of it that have been asked for.
         self.wanted: list[int] = []
         self.checks: list[Check] = []

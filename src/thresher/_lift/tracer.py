@@ -59,7 +59,6 @@ class Tracer(Trace):
         # The operations done on values of unknown type.
         self.unknowns: list[Unknown] = []
         self.running = running
-        self.peeked = False  # to be set by whatever looks at the values of the sample, and not only at its shape
         # What the step being traced will use after its function has returned.
         self.held: list[Value] = []
         self.traces_handlers = False

@@ -18,6 +18,7 @@ from thresher._lift.values import (
     SCALARS,
     TRUE,
     Const,
+    Items,
     Value,
     Var,
     constant,
@@ -46,6 +47,7 @@ _TIME_FIELDS = {
     "second": (_SECOND, 60),
     "microsecond": (1, _SECOND),
 }
+_ISO_DATE = type(date.min.isocalendar())
 _EPOCH_ORDINAL = date(1970, 1, 1).toordinal()
 # A format that kernels read has at most one directive from each of these.
 _READ = "Yy", "mbB", "d", "HI", "M", "S", "f", "z", "aA", "p"
@@ -269,6 +271,26 @@ def _weekday(t: Tracer, value: Value, /) -> Value:
 @method("isoweekday", date, datetime)
 def _iso_weekday(t: Tracer, value: Value, /) -> Value:
     return _by(t, operator.add, _weekday(t, value), 1)
+
+
+@method("isocalendar", date, datetime)
+def _iso_calendar(t: Tracer, value: Value, /) -> Value:
+    # A week belongs to the year that its Thursday is in.
+    thursday = _by(t, operator.add, t.apply(operator.sub, _days(t, value), _weekday(t, value)), 3)
+    year = t.attribute(_make(t, "date", thursday), "year")
+    into_year = t.apply(operator.sub, thursday, _count_days(t, year, Const(1), Const(1)))
+    week = _by(t, operator.add, _by(t, operator.floordiv, into_year, 7), 1)
+    return Items(_ISO_DATE, [year, week, _iso_weekday(t, value)])
+
+
+def _iso_field(at: int, name: str) -> None:
+    @attribute(name, _ISO_DATE)
+    def entry(t: Tracer, value: Value, /) -> Value:
+        return t.apply(operator.getitem, value, Const(at))
+
+
+for _at, _name in enumerate(("year", "week", "weekday")):
+    _iso_field(_at, _name)
 
 
 @method("toordinal", date, datetime)

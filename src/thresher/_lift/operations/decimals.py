@@ -71,9 +71,16 @@ for _name in "truediv", "floordiv", "mod":
     _binary(_name, None)
 
 
+def _exactly(t: Tracer, number: Value) -> Value:
+    """A constant float as the Decimal that it is compared as."""
+    return _decimal(t, number) if isinstance(number, Const) and type(number.value) is float else number
+
+
 def _comparison(func: Any) -> None:
     @function(func)
     def entry(t: Tracer, a: Value, b: Value, /) -> Value:
+        if Decimal in (type_of(a), type_of(b)):
+            a, b = _exactly(t, a), _exactly(t, b)
         _operands(a, b)
         return t.apply(func, t.emit(k.compare_decimals, a, b), _ZERO)
 

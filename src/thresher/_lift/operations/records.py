@@ -14,7 +14,9 @@ from thresher._lift.bytecode import is_in
 from thresher._lift.operations.dicts import fields_of
 from thresher._lift.operations.table import function, method
 from thresher._lift.values import (
+    FALSE,
     NONE,
+    SCALARS,
     TRUE,
     Bound,
     Const,
@@ -24,12 +26,14 @@ from thresher._lift.values import (
     Named,
     Origin,
     Raises,
+    Record,
     Unsupported,
     Value,
     constant,
     describe,
     is_plain,
     record_type_of,
+    require,
     type_of,
 )
 from thresher._records.classes import MISSING, is_attribute, is_generated, member
@@ -120,6 +124,8 @@ def attribute(t: Tracer, owner: Items | Instance, record: RecordType, name: str)
             return Bound(owner, _set_attribute)
     elif is_attribute(record, name):
         return owner.values[record.names.index(name)]
+    elif cls is Row and name == "__fields__":
+        return Items(list, list(map(Const, record.names)))
     elif cls is not Row and name in _TUPLE_METHODS and is_generated(cls, name):
         return Bound(owner, _TUPLE_METHODS[name])
     elif found := class_method(t, cls, name):
@@ -240,6 +246,26 @@ def _truth(t: Tracer, value: Value, /) -> Value:
     ):
         raise TypeError
     return TRUE
+
+
+@function(operator.eq)
+def _equal(t: Tracer, a: Value, b: Value, /) -> Value:
+    if isinstance(a, Record) and isinstance(b, Record):
+        if a.fields.keys() != b.fields.keys():
+            return FALSE
+        return t.apply(operator.eq, *[Items(tuple, [side.fields[key] for key in a.fields]) for side in (a, b)])
+    instance, other = (a, b) if isinstance(a, Instance) else (b, a)
+    cls = type_of(instance)
+    if (
+        not isinstance(instance, Instance)
+        or not is_generated(cls, "__eq__")
+        or member(cls, "__ne__") is not object.__ne__
+    ):
+        raise TypeError
+    if require(other, cls, type(None), *SCALARS) is not cls:
+        return FALSE
+    compared = [field.name for field in dataclasses.fields(cls) if field.compare]
+    return t.apply(operator.eq, *[Items(tuple, [_fields(side)[name] for name in compared]) for side in (a, b)])
 
 
 def _as_tuples(func: Any) -> None:
