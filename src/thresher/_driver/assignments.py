@@ -65,7 +65,7 @@ class Assignments:
 
     def _select(self, stage: int, runs: Sequence[range]) -> list[Selection]:
         if not (shuffled := self._catalog[stage].shuffled):
-            return select_cached(dict(each for run in runs for each in self._scheduler.cached_outputs(stage, run)))
+            return [each for run in runs for each in select_cached(self._scheduler.cached_outputs(stage, run), run)]
         outputs = self._scheduler.shuffle_outputs(stage)
         if stage not in self._directories or self._directories[stage][0] is not outputs:
             self._directories[stage] = outputs, shuffled.directory(outputs)

@@ -12,7 +12,7 @@ from thresher._records import Chunks
 
 
 class _Concatenate(Operator):
-    needs_records = True
+    needs_records = is_stateless = True
 
     def compute(self, part: Part) -> Chunks:
         for compute in part.inputs:

@@ -81,7 +81,7 @@ def _by_key(name: str, operator: Operator, parents: Sequence[Dataset], partition
 
 
 class _Sort(Operator):
-    needs_records = True
+    needs_records = is_stateless = True
 
     def __init__(self, order: Order) -> None:
         self._descending = order == "descending"
@@ -102,7 +102,7 @@ def _group_shapes(shapes: Sequence[Column | None]) -> tuple[Column, list[Column]
 
 
 class _Group(Operator):
-    needs_records = True
+    needs_records = is_stateless = True
 
     def compute(self, part: Part) -> Chunks:
         return grouping.group(part.inputs[0](), part.runtime.workspace)
@@ -113,7 +113,7 @@ class _Group(Operator):
 
 
 class _CoGroup(Operator):
-    needs_records = True
+    needs_records = is_stateless = True
 
     def compute(self, part: Part) -> Chunks:
         return grouping.cogroup([compute() for compute in part.inputs], part.runtime.workspace)
@@ -124,7 +124,7 @@ class _CoGroup(Operator):
 
 
 class _Join(Operator):
-    needs_records = True
+    needs_records = is_stateless = True
 
     def __init__(self, kind: JoinKind) -> None:
         self._keep_left, self._keep_right = kind in ("left", "full"), kind in ("right", "full")

@@ -23,6 +23,8 @@ class Operator:
 
     # Whether, with empty inputs, it gives nothing and calls none of the user's code. It is then not run at all.
     needs_records = False
+    # Whether it runs no code of the user's but such as `is_stateless` accepts, and so leaves the process as it was.
+    is_stateless = False
 
     def compute(self, part: Part) -> Chunks:
         raise NotImplementedError

@@ -11,7 +11,7 @@ import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from thresher._plan.dataset import Dataset, parents_first
 from thresher._plan.runtime import Runtime
@@ -24,6 +24,7 @@ from thresher.errors import UsageError
 
 # Consumes a partition's records and gives its result.
 Sink = Callable[[Chunks, Runtime], Any]
+AnySink = TypeVar("AnySink", bound=Sink)
 # Is entered before any of a task's code is unpickled, and left after its sink has returned.
 Scope = Callable[[Runtime], AbstractContextManager[object]]
 
@@ -36,6 +37,12 @@ def check_partition_limit(count: int) -> int:
     if count > _MAX_PARTITIONS:
         raise UsageError(f"{count:,} partitions are too many; the limit is {_MAX_PARTITIONS:,}")
     return count
+
+
+def plain_sink(sink: AnySink) -> AnySink:
+    """Marks a sink that has no state, runs none of the user's code, and does not care which partition it is given."""
+    sink.is_plain = True  # type: ignore[attr-defined]
+    return sink
 
 
 class Streamed(NamedTuple):
@@ -96,7 +103,8 @@ class Stage:
         """The operators and the sink, for `Computation`. A task of a wide union unpickles only the few that it runs."""
         operators = [ReadCache() if self.reads_cache(d) else d.operator for d in self.datasets]
         pickled, has_many = [pickle.dumps(operator) for operator in operators], self.num_partitions > FEW_PARTITIONS
-        return pickle.dumps((pickled, self._sink, has_many), pickle.HIGHEST_PROTOCOL)
+        is_plain = self.stores or hasattr(self._sink.original, "is_plain")
+        return pickle.dumps((pickled, self._sink, is_plain, has_many), pickle.HIGHEST_PROTOCOL)
 
     def reads_cache(self, dataset: Dataset) -> bool:
         return dataset in self.boundaries and self.boundaries[dataset].shuffled is None

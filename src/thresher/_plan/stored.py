@@ -75,9 +75,11 @@ class _ShuffleStore(MapWriter):
     def __init__(self, side: Snapshot[tuple[Partitioner, Pass | None]], exchange: Exchange, workspace: Workspace):
         super().__init__(exchange, workspace)
         self._side = side
+        self._loaded: tuple[Partitioner, Pass | None] | None = None
 
     def __call__(self, chunks: Chunks, runtime: Runtime) -> None:
-        partitioner, combiner = self._side.load()
+        partitioner, combiner = loaded = self._loaded or self._side.load()
+        self._loaded = loaded if partitioner.is_stateless and combiner is None else None
         combine = None if combiner is None else lambda run: combiner.run(run, runtime.partition, runtime)
         self.add(chunks, runtime.partition, partitioner, combine)
 

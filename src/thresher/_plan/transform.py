@@ -174,12 +174,12 @@ class _Transform(Operator):
     def __init__(self, steps: Sequence[AnyStep], labels: Sequence[int]) -> None:
         self._steps, self._labels = Snapshot(list(steps)), labels
         self.needs_records = all(step.needs_records for step in steps if isinstance(step, Pass))
-        self._is_stateless = all(s.is_stateless if isinstance(s, Pass) else is_stateless(s.func) for s in steps)
+        self.is_stateless = all(s.is_stateless if isinstance(s, Pass) else is_stateless(s.func) for s in steps)
         self._loaded: list[AnyStep] | None = None  # in a worker
 
     def compute(self, part: Part) -> Chunks:
         steps = self._loaded or self._steps.load()
-        self._loaded = steps if self._is_stateless else None
+        self._loaded = steps if self.is_stateless else None
         neighbours = pipeline_of(steps, self._labels, part.runtime.code, self)
         return apply_steps(steps, part.inputs[0](), part.index, part.runtime, neighbours)
 

@@ -7,7 +7,7 @@ a block, which holds (partition within the band, pair) rows in the order of thei
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, groupby
+from itertools import groupby
 from operator import attrgetter, itemgetter
 
 from thresher import _core
@@ -49,12 +49,15 @@ class Band:
     def __init__(self, selection: Selection, workspace: Workspace) -> None:
         self._workspace, self._origin = workspace, selection.directory * selection.width
         wanted = selection.partitions
-        listed = chain.from_iterable(find_blocks(workspace.fetcher, selection.files, selection.directory))
-        self._blocks = [block for block in listed if block.first < wanted.stop and wanted.start <= block.last]
+        directories = find_blocks(workspace.fetcher, selection.files, selection.directory)
+        self._blocks = [block for directory in directories for block in directory.overlapping(wanted)]
         self._held: dict[int, list[Column]] | None = None
         cost = sum(block.size + _ROW_BYTES * block.rows for block in self._blocks)
         if len(wanted) > 1 and cost <= min(workspace.limit, _HELD_BYTES):
             self._held = self._by_partition(wanted, selection.width)
+
+    def is_empty(self, partition: int) -> bool:
+        return self._held is not None and partition not in self._held
 
     def __call__(self, partition: int) -> Iterator[Column]:
         """Its pairs, in map order and then input order."""

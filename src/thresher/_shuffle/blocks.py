@@ -116,6 +116,11 @@ class Blocks:
     def __iter__(self) -> Iterator[Block]:
         return (Block(self._location, *entry) for entry in _ENTRY.iter_unpack(self._directory))
 
+    def overlapping(self, partitions: range) -> list[Block]:
+        """Those that hold any of these partitions."""
+        start, stop, entries = partitions.start, partitions.stop, _ENTRY.iter_unpack(self._directory)
+        return [Block(self._location, *entry) for entry in entries if entry[-2] < stop and start <= entry[-1]]
+
 
 def find_blocks(fetcher: Fetcher, files: Sequence[tuple[Location, int]], number: int) -> Iterator[Blocks]:
     """The directory of this number in each file, given the offset of its slot there."""

@@ -3,12 +3,14 @@
 Such records start with a block that gives their type and number, with None for every field.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from thresher import _core
 from thresher._core import Column, RecordType
 from thresher._records.chunks import BATCH_BYTES, Chunks, LazyRecords, batches
-from thresher._shuffle.blocks import Block, BlockWriter, read_blocks
+from thresher._shuffle.blocks import Block, BlockWriter, find_blocks, read_blocks
+from thresher._shuffle.outputs import Selection
 from thresher._shuffle.workspace import Workspace
 
 # The `run` of a block that holds one field.
@@ -32,6 +34,29 @@ def write_cached(writer: BlockWriter, column: Column, partition: int) -> None:
         else:
             for block in batches(batch):
                 write(block)
+
+
+class CachedRun:
+    """The selected partitions of one file. If they are small, they are fetched together and held."""
+
+    def __init__(self, selection: Selection, workspace: Workspace) -> None:
+        self._workspace = workspace
+        (directory,) = find_blocks(workspace.fetcher, selection.files, selection.directory)
+        blocks = directory.overlapping(selection.partitions)
+        self._blocks: defaultdict[int, list[Block]] = defaultdict(list)
+        for block in blocks:
+            self._blocks[block.first].append(block)
+        self._held: dict[int, Column] = {}
+        if 1 < len(blocks) == len(self._blocks) and sum(block.size for block in blocks) <= BATCH_BYTES:
+            self._held = dict(zip(self._blocks, read_blocks(workspace, blocks, _COUNTER), strict=True))
+
+    def is_empty(self, partition: int) -> bool:
+        return partition not in self._blocks
+
+    def __call__(self, partition: int) -> Chunks:
+        if partition in self._held:
+            return iter([self._held[partition]])
+        return read_cached(self._workspace, self._blocks.get(partition, ()))
 
 
 def read_cached(workspace: Workspace, blocks: Iterable[Block]) -> Chunks:

@@ -1,6 +1,6 @@
 """What the driver knows of stored outputs, and what it tells the tasks that read them."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from thresher._shuffle.fetch import Location
@@ -49,6 +49,7 @@ class Selection(NamedTuple):
     directory: int = 0
     width: int = 1  # of the directory's band
     is_shared: bool = False  # whether its blocks may depend on which partitions shared a task
+    is_cached: bool = False
     # For a total order, packed one-row columns: a partition has the keys after one, up to and including the next.
     bounds: Sequence[bytes | None] = ()
 
@@ -61,9 +62,12 @@ def _selection(partitions: range, files: list[tuple[str, str, int]], *rest: Any)
     return Selection(partitions, [(Location(node, name), slot) for node, name, slot in files], *rest)
 
 
-def select_cached(outputs: Mapping[range, Stored]) -> list[Selection]:
-    """The outputs are in order, by the partitions that they hold."""
-    return [Selection(run, [(held.location, held.index_offset)]) for run, held in outputs.items() if held.records]
+def select_cached(outputs: Iterable[tuple[range, Stored]], wanted: range) -> Iterator[Selection]:
+    """The outputs are in order, each after the partitions that it holds."""
+    for run, output in outputs:
+        if output.records:
+            partitions = range(max(run.start, wanted.start), min(run.stop, wanted.stop))
+            yield Selection(partitions, [(output.location, output.index_offset)], is_cached=True)
 
 
 class Directory:

@@ -14,6 +14,8 @@ class Partitioner:
     """Two datasets are co-partitioned when their partitioners are equal. By default that means identical."""
 
     name = "custom"
+    # Whether one copy of it can serve any number of map partitions.
+    is_stateless = False
 
     def __init__(self, partitions: int) -> None:
         self.partitions = partitions
@@ -43,7 +45,7 @@ class FunctionPartitioner(Partitioner):
 
     def __init__(self, partitions: int, func: Callable[[Any], int] = portable_hash) -> None:
         super().__init__(partitions)
-        self.func = func
+        self.func, self.is_stateless = func, func is portable_hash
         self.name = "hash" if func is portable_hash else getattr(func, "__name__", "custom")
 
     def placer(self, map_index: int) -> Placer:
@@ -62,3 +64,4 @@ class RangePartitioner(Partitioner):
     """Cuts a total order. The bounds are chosen once the maps have run, so it places nothing itself."""
 
     name = "range"
+    is_stateless = True

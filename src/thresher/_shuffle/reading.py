@@ -1,18 +1,17 @@
 """The reducers' end of a shuffle, and reading cached partitions: a task reads its partitions of every stored file."""
 
 from bisect import bisect_right
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import chain
 from typing import Any, TypeVar
 
 from thresher import _core
 from thresher._core import Column, shuffle
 from thresher._records.chunks import BATCH_ROWS, Chunks
 from thresher._shuffle.bands import Band, recut
-from thresher._shuffle.blocks import Block, find_blocks
-from thresher._shuffle.caches import read_cached
+from thresher._shuffle.blocks import find_blocks
+from thresher._shuffle.caches import CachedRun
 from thresher._shuffle.exchange import Order
 from thresher._shuffle.outputs import Selection
 from thresher._shuffle.ranges import KeyRanges, read_ahead, runs_of, stored_run
@@ -52,8 +51,20 @@ class Reader:
     def cached(self, partition: int, workspace: Workspace) -> Chunks:
         if not (selection := self._find(partition)):
             return iter(())
-        blocks = self._open(selection, partition, partial(_by_partition, selection, workspace)).get(partition, ())
-        return read_cached(workspace, blocks)
+        return self._open(selection, partition, partial(CachedRun, selection, workspace))(partition)
+
+    def is_empty(self, partition: int, workspace: Workspace) -> bool:
+        """False also where that cannot be told without reading the partition."""
+        if not (selection := self._find(partition)):
+            return True
+        if selection.width == 1 and not selection.is_cached:
+            return False
+        if not self._opened or self._opened[0] is not selection:
+            self._opened = None
+            self._opened = selection, (CachedRun if selection.is_cached else Band)(selection, workspace)
+        if (is_empty := bool(self._opened[1].is_empty(partition))) and partition == selection.partitions[-1]:
+            self._opened = None
+        return is_empty
 
     def _find(self, partition: int) -> Selection | None:
         at = bisect_right(self._starts, partition)
@@ -67,13 +78,6 @@ class Reader:
         if partition == selection.partitions[-1]:
             self._opened = None
         return opened
-
-
-def _by_partition(selection: Selection, workspace: Workspace) -> dict[int, list[Block]]:
-    found = defaultdict(list)
-    for block in chain.from_iterable(find_blocks(workspace.fetcher, selection.files, selection.directory)):
-        found[block.first].append(block)
-    return found
 
 
 def _merged(selection: Selection, descending: bool, workspace: Workspace) -> Iterator[Column]:

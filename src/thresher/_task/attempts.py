@@ -12,6 +12,7 @@ from thresher._plan.computing import Computation
 from thresher._plan.runtime import Runtime
 from thresher._plan.stages import Recipe
 from thresher._plan.stored import Store
+from thresher._records import pickling
 from thresher._records.report import Report
 from thresher._settings import Settings
 from thresher._shuffle.fetch import FetchFailed, Location
@@ -116,21 +117,28 @@ class AttemptRunner:
         runtime = running.current
         assert runtime
         computation = Computation(self._programs[assignment.stage], selections)
-        store: Store | None = computation.sink.load()(runtime.workspace) if assignment.stores else None
-        stored = None
+        store: Store | None = computation.sink()(runtime.workspace) if assignment.stores else None
+        stored, workspace, was_harmless = None, runtime.workspace, True
         with store or nullcontext():
-            for offset, recipe in enumerate(each for each in recipes for _ in each.partitions):
+            for offset, (recipe, is_empty, is_harmless) in enumerate(computation.partitions(recipes, workspace)):
                 if not run.begin_next():
                     break
+                if not self._scopes and is_empty(partition := assignment.partitions[offset]):
+                    if not store:
+                        outbox.add_result(partition, computation.sink()(iter(()), runtime))
+                    continue
                 if offset:
-                    self._between_partitions()
-                    running.current = runtime = self._runtime(assignment, runtime.workspace, offset)
+                    # Even a function that has no state may call a record's methods.
+                    if not was_harmless or pickling.named:
+                        self._between_partitions()
+                    running.current = runtime = self._runtime(assignment, workspace, offset)
+                was_harmless = is_harmless
                 if self._settings.skip_bad_records:
                     self._mark = self._mark or skipping.open_mark(self._node.folder, self._slot)
                     runtime.guard = skipping.Skipper(runtime, self._mark, assignment.poison or {})
                 try:
                     with self._scoped(runtime) if self._scopes else nullcontext():
-                        outcome = (store or computation.sink.load())(computation.chunks(recipe, runtime), runtime)
+                        outcome = (store or computation.sink())(computation.chunks(recipe, runtime), runtime)
                         if not store:
                             outbox.add_result(runtime.partition, outcome)
                         elif runtime.partition == assignment.partitions[-1]:

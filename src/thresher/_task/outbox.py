@@ -1,5 +1,6 @@
 """Sending a large result to the driver while it is being made, so that a worker never holds it."""
 
+import pickle
 from collections.abc import Callable
 from typing import Any
 
@@ -29,7 +30,7 @@ class Outbox:
             for block in result.blocks:
                 self._add(partition, block)
         else:
-            self._add(partition, cloudpickle.dumps(result))
+            self._add(partition, (pickle if type(result) is int else cloudpickle).dumps(result))
 
     def add_accumulators(self, updates: dict[int, Any]) -> None:
         """Partitions' updates are kept apart, as the order in which floats are added shows."""

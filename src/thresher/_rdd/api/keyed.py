@@ -17,6 +17,7 @@ from thresher._rdd.tasks.functions import left_if_alone, of_key, on_both_sides, 
 from thresher._rdd.tasks.passes import Fields, KeyWith
 from thresher._records import ResultIterable
 from thresher._shuffle.exchange import Order
+from thresher._shuffle.outputs import FEW_PARTITIONS
 from thresher._shuffle.partitioners import FunctionPartitioner, RangePartitioner, portable_hash
 
 if TYPE_CHECKING:
@@ -326,7 +327,9 @@ class Keyed(Lineage[T_co]):
         """`partitionBy`, with each partition in a stable order of its keys, or of `keyfunc` of them."""
         name = "repartitionAndSortWithinPartitions"
         partitioner = self._hashing(numPartitions, partitionFunc)
-        if keyfunc is None and partitioner != self._placement and self._can_place_apart(partitioner):
+        # Sorted blocks serve one reducer each, which costs too much where there are many on both sides.
+        is_few = partitioner.partitions <= FEW_PARTITIONS or self.getNumPartitions() <= FEW_PARTITIONS
+        if keyfunc is None and partitioner != self._placement and self._can_place_apart(partitioner) and is_few:
             return self._of(keyed.shuffle(self._snapshot(), partitioner, name=name, order=_order(ascending)))
         placed = self.partitionBy(numPartitions, partitionFunc)
         return placed._sort_partitions(name, of_key(keyfunc), ascending, placed=True)

@@ -13,7 +13,7 @@ from thresher._core import Column
 from thresher._core.shuffle import sort_order
 from thresher._lift import Folding, Member, Neighbours, Step, StepKind, lift_folding, run_steps
 from thresher._plan.runtime import Runtime
-from thresher._plan.stages import Streamed
+from thresher._plan.stages import Streamed, plain_sink
 from thresher._plan.transform import Pass
 from thresher._records import Chunk, Chunks, columns, pickling, records
 from thresher._records.chunks import BATCH_BYTES, batches, decoded
@@ -26,10 +26,12 @@ _Binary = Callable[[Any, Any], Any]
 _SUMMED_PLAINLY = ("int", "decimal", *["float"] * (sys.version_info < (3, 12)))
 
 
+@plain_sink
 def count(chunks: Chunks, runtime: Runtime) -> int:
     return _records.count(chunks)
 
 
+@plain_sink
 def collect(chunks: Iterable[Chunk], runtime: Runtime) -> Streamed:
     return Streamed(pickling.pack(batch) for column in columns(chunks) for batch in batches(column, 4 * BATCH_BYTES))
 
