@@ -3,6 +3,7 @@
 from thresher._lift.operations import (
     comparisons,
     csv_rows,
+    date_text,
     dates,
     decimals,
     dicts,
@@ -17,6 +18,7 @@ from thresher._lift.operations import (
 __all__ = [
     "comparisons",
     "csv_rows",
+    "date_text",
     "dates",
     "decimals",
     "dicts",

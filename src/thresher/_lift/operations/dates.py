@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import _locale
 import operator
-import re
 import sys
 from datetime import UTC, date, datetime, timedelta, timezone
 from functools import partial, reduce
@@ -32,7 +30,7 @@ if TYPE_CHECKING:
     from thresher._lift.tracer import Tracer
 
 _TYPES = {form: RecordType(form) for form in ("date", "datetime", "aware", "timedelta")}
-_EXAMPLES = {"date": date.min, "datetime": datetime.min, "aware": datetime.max.replace(tzinfo=UTC)}
+EXAMPLES = {"date": date.min, "datetime": datetime.min, "aware": datetime.max.replace(tzinfo=UTC)}
 _ZERO = Const(0)
 _SECOND, _DAY = 10**6, 86_400 * 10**6
 _UNITS = {
@@ -49,12 +47,9 @@ _TIME_FIELDS = {
 }
 _ISO_DATE = type(date.min.isocalendar())
 _EPOCH_ORDINAL = date(1970, 1, 1).toordinal()
-# A format that kernels read has at most one directive from each of these.
-_READ = "Yy", "mbB", "d", "HI", "M", "S", "f", "z", "aA", "p"
-_WRITTEN = "YymdjHMSfbBaA"
 
 
-def _form(value: Value, *forms: str) -> str:
+def form_of(value: Value, *forms: str) -> str:
     require(value, date, datetime, timedelta)
     if isinstance(value, Const) and not is_plain(value.value):
         raise TypeError
@@ -65,7 +60,7 @@ def _form(value: Value, *forms: str) -> str:
 
 
 def _part(t: Tracer, value: Value, at: int = 0) -> Value:
-    _form(value)
+    form_of(value)
     return Const(Column([value.value]).children[at][0]) if isinstance(value, Const) else t.emit(k.field, value, at)
 
 
@@ -77,26 +72,26 @@ def _by(t: Tracer, operation: Any, value: Value, number: int) -> Value:
     return t.apply(operation, value, Const(number))
 
 
-def _offset(t: Tracer, value: Value) -> Value | None:
-    return _part(t, value, 1) if _form(value) == "aware" else None
+def offset_in(t: Tracer, value: Value) -> Value | None:
+    return _part(t, value, 1) if form_of(value) == "aware" else None
 
 
-def _clock(t: Tracer, value: Value) -> Value:
+def clock(t: Tracer, value: Value) -> Value:
     """The microseconds from 1970 to what the clock shows."""
-    if _form(value, "date", "datetime", "aware") == "date":
+    if form_of(value, "date", "datetime", "aware") == "date":
         return _by(t, operator.mul, _part(t, value), _DAY)
-    offset = _offset(t, value)
+    offset = offset_in(t, value)
     return t.apply(operator.add, _part(t, value), _by(t, operator.mul, offset, _SECOND)) if offset else _part(t, value)
 
 
-def _from_clock(t: Tracer, micros: Value, offset: Value | None) -> Value:
+def from_clock(t: Tracer, micros: Value, offset: Value | None) -> Value:
     if offset is None:
         return _make(t, "datetime", micros)
     return _make(t, "aware", t.apply(operator.sub, micros, _by(t, operator.mul, offset, _SECOND)), offset)
 
 
 def _days(t: Tracer, value: Value) -> Value:
-    return _part(t, value) if _form(value) == "date" else _by(t, operator.floordiv, _clock(t, value), _DAY)
+    return _part(t, value) if form_of(value) == "date" else _by(t, operator.floordiv, clock(t, value), _DAY)
 
 
 def _offset_of(zone: Value) -> Value | None:
@@ -137,7 +132,7 @@ def _moment(t: Tracer, days: Value, time: list[Value], offset: Value | None) -> 
     for field in time:
         require(field, int)
     micros = t.apply(operator.add, _by(t, operator.mul, days, _DAY), t.emit(k.micros_from, *time))
-    return _from_clock(t, micros, offset)
+    return from_clock(t, micros, offset)
 
 
 @function(datetime)
@@ -174,7 +169,7 @@ def _timezone(t: Tracer, offset: Value) -> Value:
 
 @method("replace", date, datetime)
 def _replace(t: Tracer, value: Value, /, **changes: Value) -> Value:
-    is_date = _form(value) == "date"
+    is_date = form_of(value) == "date"
     if changes.keys() - {*_DATE_FIELDS, *(() if is_date else (*_TIME_FIELDS, "tzinfo"))}:
         raise TypeError
     days = _days(t, value)
@@ -183,11 +178,11 @@ def _replace(t: Tracer, value: Value, /, **changes: Value) -> Value:
     if is_date:
         return _make(t, "date", days)
     time = [changes.get(name) or t.attribute(value, name) for name in _TIME_FIELDS]
-    return _moment(t, days, time, _offset_of(changes["tzinfo"]) if "tzinfo" in changes else _offset(t, value))
+    return _moment(t, days, time, _offset_of(changes["tzinfo"]) if "tzinfo" in changes else offset_in(t, value))
 
 
 @method("date", datetime)
-def _date_of(t: Tracer, value: Value, /) -> Value:
+def date_of(t: Tracer, value: Value, /) -> Value:
     return _make(t, "date", _days(t, value))
 
 
@@ -198,12 +193,12 @@ def _at_instant(t: Tracer, micros: Value, offset: Value | None) -> Value:
 
 @method("astimezone", datetime)
 def _to_zone(t: Tracer, value: Value, /, tz: Value) -> Value:
-    _form(value, "aware")
+    form_of(value, "aware")
     require(tz, timezone)
     return _at_instant(t, _part(t, value), _offset_of(tz))
 
 
-def _local(t: Tracer, func: Any, example: object, *args: Value) -> Value:
+def borrow_local(t: Tracer, func: Any, example: object, *args: Value) -> Value:
     """Borrows what depends on the machine's time zone or locale."""
     t.captures.setting("the time zone and locale", tuple)
     return borrow(t, func, [example], *args)
@@ -215,7 +210,7 @@ def _from_timestamp(t: Tracer, timestamp: Value, tz: Value = NONE) -> Value:
     if require(timestamp, int, float) is int and offset:
         return _at_instant(t, _by(t, operator.mul, timestamp, _SECOND), offset)
     convert = partial(datetime.fromtimestamp, tz=constant(tz, timezone, type(None)))
-    return _local(t, convert, _EXAMPLES["aware" if offset else "datetime"], timestamp)
+    return borrow_local(t, convert, EXAMPLES["aware" if offset else "datetime"], timestamp)
 
 
 @class_method("utcfromtimestamp", datetime)
@@ -223,13 +218,13 @@ def _utc_from_timestamp(t: Tracer, timestamp: Value, /) -> Value:
     # From 3.12 it warns, which only CPython can do.
     if require(timestamp, int, float) is int and sys.version_info < (3, 12):
         return _at_instant(t, _by(t, operator.mul, timestamp, _SECOND), None)
-    return borrow(t, datetime.utcfromtimestamp, [_EXAMPLES["datetime"]], timestamp)
+    return borrow(t, datetime.utcfromtimestamp, [EXAMPLES["datetime"]], timestamp)
 
 
 @class_method("fromtimestamp", date)
 def _date_from_timestamp(t: Tracer, timestamp: Value, /) -> Value:
     require(timestamp, int, float)
-    return _local(t, date.fromtimestamp, _EXAMPLES["date"], timestamp)
+    return borrow_local(t, date.fromtimestamp, EXAMPLES["date"], timestamp)
 
 
 # Their fields.
@@ -245,7 +240,7 @@ def _time_field(name: str) -> None:
     @attribute(name, datetime)
     def entry(t: Tracer, value: Value, /) -> Value:
         unit, count = _TIME_FIELDS[name]
-        return _by(t, operator.mod, _by(t, operator.floordiv, _clock(t, value), unit), count)
+        return _by(t, operator.mod, _by(t, operator.floordiv, clock(t, value), unit), count)
 
 
 def _duration_field(name: str, within: int | None) -> None:
@@ -305,36 +300,36 @@ def _total_seconds(t: Tracer, value: Value, /) -> Value:
 
 @method("timestamp", datetime)
 def _timestamp(t: Tracer, value: Value, /) -> Value:
-    return _total_seconds(t, value) if _form(value) == "aware" else _local(t, datetime.timestamp, 0.0, value)
+    return _total_seconds(t, value) if form_of(value) == "aware" else borrow_local(t, datetime.timestamp, 0.0, value)
 
 
 # Arithmetic and comparisons.
 
 
 def _shift(t: Tracer, operation: Any, value: Value, duration: Value) -> Value:
-    form, amount = _form(value), _part(t, duration)
-    _form(duration, "timedelta")
+    form, amount = form_of(value), _part(t, duration)
+    form_of(duration, "timedelta")
     moved = t.apply(operation, _part(t, value), _by(t, operator.floordiv, amount, _DAY) if form == "date" else amount)
-    return _make(t, form, moved, *filter(None, [_offset(t, value)]))
+    return _make(t, form, moved, *filter(None, [offset_in(t, value)]))
 
 
 @function(operator.add, operator.iadd)
 def _add(t: Tracer, a: Value, b: Value, /) -> Value:
-    return _shift(t, operator.add, *((a, b) if _form(b) == "timedelta" else (b, a)))
+    return _shift(t, operator.add, *((a, b) if form_of(b) == "timedelta" else (b, a)))
 
 
 @function(operator.sub, operator.isub)
 def _subtract(t: Tracer, a: Value, b: Value, /) -> Value:
-    if _form(b) == "timedelta":
+    if form_of(b) == "timedelta":
         return _shift(t, operator.sub, a, b)
     between = t.apply(operator.sub, _part(t, a), _part(t, b))
-    return _make(t, "timedelta", _by(t, operator.mul, between, _DAY) if _form(a, _form(b)) == "date" else between)
+    return _make(t, "timedelta", _by(t, operator.mul, between, _DAY) if form_of(a, form_of(b)) == "date" else between)
 
 
 @function(operator.mul, operator.imul)
 def _multiply(t: Tracer, a: Value, b: Value, /) -> Value:
     duration, times = (b, a) if type_of(a) is int else (a, b)
-    _form(duration, "timedelta")
+    form_of(duration, "timedelta")
     require(times, int)
     return _make(t, "timedelta", t.apply(operator.mul, _part(t, duration), times))
 
@@ -342,7 +337,7 @@ def _multiply(t: Tracer, a: Value, b: Value, /) -> Value:
 def _on_ints(func: Any, *forms: str) -> None:
     @function(func)
     def entry(t: Tracer, a: Value, b: Value, /) -> Value:
-        _form(a, _form(b, *forms))
+        form_of(a, form_of(b, *forms))
         return t.apply(func, _part(t, a), _part(t, b))
 
 
@@ -355,96 +350,16 @@ for _func in operator.truediv, operator.floordiv:
 @function(operator.eq)
 def _equal_unlike(t: Tracer, a: Value, b: Value, /) -> Value:
     moment, other = (a, b) if type_of(a) in (date, datetime, timedelta) else (b, a)
-    _form(moment)
+    form_of(moment)
     require(other, *SCALARS, type(None))
     return Const(False)
 
 
 @function(bool, operator.truth)
 def _truth(t: Tracer, value: Value, /) -> Value:
-    return t.truth(_part(t, value)) if _form(value) == "timedelta" else TRUE
+    return t.truth(_part(t, value)) if form_of(value) == "timedelta" else TRUE
 
 
 @function(abs)
 def _absolute(t: Tracer, value: Value, /) -> Value:
-    return _make(t, _form(value, "timedelta"), t.apply(abs, _part(t, value)))
-
-
-# To and from text.
-
-
-def _in_english(t: Tracer, letters: list[str]) -> bool:
-    """Whether kernels know the names that these directives stand for."""
-    if set(letters).isdisjoint("bBaAp"):
-        return True
-    name = t.captures.setting("the locale", partial(_locale.setlocale, _locale.LC_TIME))
-    return name.partition(".")[0] in ("C", "POSIX", "en_US")
-
-
-def _parsed(t: Tracer, pairs: Value, *, aware: bool) -> Value:
-    return _from_clock(t, t.emit(k.field, pairs, 0), t.emit(k.field, pairs, 1) if aware else None)
-
-
-@class_method("strptime", datetime)
-def _parse(t: Tracer, text: Value, format: Value, /) -> Value:
-    require(text, str)
-    pattern = constant(format, str)
-    letters = re.findall("%(.?)", pattern, re.DOTALL)
-    counts = [sum(map(letters.count, group)) for group in _READ]
-    # A day with no year draws a warning from later versions of Python.
-    is_known = max(counts) <= 1 and sum(counts) == len(letters) and counts[0] >= counts[2]
-    if is_known and pattern.isprintable() and _in_english(t, letters):
-        return _parsed(t, t.emit(k.parse_times, text, re.sub(" +", " ", pattern)), aware="z" in letters)
-    return _local(t, datetime.strptime, _EXAMPLES["aware" if "z" in letters else "datetime"], text, format)
-
-
-@class_method("fromisoformat", date)
-def _parse_iso_date(t: Tracer, text: Value, /) -> Value:
-    require(text, str)
-    return _date_of(t, _parsed(t, t.emit(k.parse_iso_times, text, False, False), aware=False))
-
-
-@class_method("fromisoformat", datetime)
-def _parse_iso(t: Tracer, text: Value, /) -> Value:
-    """Of times with and without an offset, only the kind that most of the traced rows have is lifted."""
-    require(text, str)
-    t.peeked = True
-    sample = text.sample if isinstance(text, Var) else Column([constant(text, str)])
-    missed = [len(k.parse_iso_times(sample, True, aware)[1] or ()) for aware in (False, True)]
-    aware = missed[True] < missed[False]
-    return _parsed(t, t.emit(k.parse_iso_times, text, True, aware), aware=aware)
-
-
-def _written(t: Tracer, value: Value, pattern: str) -> Value:
-    return t.emit(k.format_times, _clock(t, value), _offset(t, value) or _ZERO, pattern)
-
-
-@method("strftime", date, datetime)
-def _format_time(t: Tracer, value: Value, /, format: Value) -> Value:
-    pattern = constant(format, str)
-    letters = re.findall("%(.?)", pattern, re.DOTALL)
-    if set(letters) <= set(_WRITTEN) and pattern.isascii() and pattern.isprintable() and _in_english(t, letters):
-        return _written(t, value, pattern)
-    _form(value)
-    return _local(t, operator.methodcaller("strftime", pattern), "", value)
-
-
-@method("isoformat", date, datetime)
-def _iso(t: Tracer, value: Value, /, sep: Value | None = None) -> Value:
-    between, form = constant(sep, str) if sep else "T", _form(value, "date", "datetime", "aware")
-    if between not in ("T", " ") or (sep and form == "date"):
-        raise TypeError
-    return _written(t, value, "%Y-%m-%d" + f"{between}%H:%M:%S%." * (form != "date") + "%:" * (form == "aware"))
-
-
-@function(str)
-def _str(t: Tracer, value: Value, /) -> Value:
-    if (form := _form(value)) == "timedelta":
-        return borrow(t, str, [""], value)
-    return _iso(t, value, None if form == "date" else Const(" "))
-
-
-@function(format)
-def _format(t: Tracer, value: Value, spec: Value | None = None, /) -> Value:
-    _form(value, "date", "datetime", "aware")
-    return _format_time(t, value, spec) if spec and constant(spec, str) else _str(t, value)
+    return _make(t, form_of(value, "timedelta"), t.apply(abs, _part(t, value)))
