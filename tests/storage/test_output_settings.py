@@ -75,3 +75,24 @@ def test_a_ready_made_job_compresses_its_folder_but_not_standard_output(tmp_path
     assert not thresher("wordcount", *flags, "-", tmp_path / "out", input="a a").returncode
     assert sorted(os.listdir(tmp_path / "out")) == ["_SUCCESS", "part-r-00000.gz"]
     assert gzip.decompress((tmp_path / "out/part-r-00000.gz").read_bytes()) == b"a\t2\n"
+
+
+def test_an_mrjob_spark_step_keeps_the_empty_folder_that_it_is_given(tmp_path):
+    script = """
+from mrjob.job import MRJob
+
+class Copy(MRJob):
+    def spark(self, source, target):
+        from pyspark import SparkContext
+        SparkContext("local[1]").textFile(source, 1).saveAsTextFile(target)
+
+if __name__ == "__main__":
+    Copy.run()
+"""
+    make_files(tmp_path, {"job.py": script, "in": "a\n"})
+    (output := tmp_path / "out").mkdir(0o700)
+    before = output.stat()
+    done = thresher("submit", tmp_path / "job.py", "--no-conf", tmp_path / "in", "-o", output)
+    assert not done.returncode, done.stderr
+    assert read_folder(output) == {"part-00000": b"a\n", "_SUCCESS": b""}
+    assert output.stat()[:2] == before[:2] and len(os.listdir(tmp_path)) == 3

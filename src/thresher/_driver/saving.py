@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -17,8 +18,9 @@ from thresher._plan.stages import Scope
 from thresher._properties import Properties
 from thresher._settings import Settings
 from thresher._storage import locate, output_codec
-from thresher._storage.commit import Commit, Existing, WriteFailed, writing
+from thresher._storage.commit import SUCCESS_MARKER, Commit, Existing, WriteFailed, writing
 from thresher._storage.factory import store_of
+from thresher._storage.local_commit import LocalCommit
 from thresher._task.failures import disk_full, is_disk_full
 from thresher.errors import ThresherError, UsageError
 
@@ -98,6 +100,23 @@ def save(
         if in_scratch(commit.path) and is_disk_full(failure.reason):
             raise disk_full(failure.reason, os.path.dirname(commit.path)) from None
         raise
+    finally:
+        commit.discard()
+
+
+@contextmanager
+def free_path_for(folder: str) -> Iterator[str]:
+    """For another program, which refuses even an empty folder: a path whose files then go into this local one."""
+    commit = LocalCommit(folder)
+    try:
+        with writing(folder):
+            commit.begin(Existing.REFUSE_UNLESS_EMPTY, print)
+        yield (path := os.path.join(commit.shared_folder, "saved"))
+        written = (os.path.join(parent, name) for parent, _, names in os.walk(path) for name in names)
+        files = {os.path.relpath(file, path): file for file in written}
+        succeeded = files.pop(SUCCESS_MARKER, None) is not None
+        with writing(folder):
+            commit.publish(list(files.items()), succeeded)
     finally:
         commit.discard()
 

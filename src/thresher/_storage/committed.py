@@ -17,9 +17,17 @@ class CommittedView:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._settings = store, settings
         self._settled: set[str] = set()
+        self._tables: list[str] = []  # the folders above the location that may be a partitioned table's
+        self._markers: dict[str, Entry | None] = {}  # as they were before the location's first folder was listed
 
     def children(self, folder: str) -> list[Entry]:
         """By name, without the protocol's own files. A change that a job has committed is carried out first."""
+        if not self._markers:
+            markers = (f"{output}/{SUCCESS_MARKER}" for output in (*self._tables, folder))
+            self._markers = {marker: self._probe(marker) for marker in markers}
+        return self._committed(folder)
+
+    def _committed(self, folder: str) -> list[Entry]:
         children, before = sorted(self._store.children(folder)), None
         while children != before and any(child.name == PENDING and child.is_folder for child in children):
             self._recover(folder)
@@ -36,21 +44,20 @@ class CommittedView:
         if is_web(location):
             return list(find())
         segments = location.split("/")
-        tables = ["/".join(segments[:end]) for end in range(2, len(segments)) if "=" in segments[end]]
+        self._tables = ["/".join(segments[:end]) for end in range(2, len(segments)) if "=" in segments[end]]
         while True:
-            for table in tables:
+            self._markers = {}
+            for table in self._tables:
                 self._settle(table)
-            marker = f"{tables[0] if tables else location}/{SUCCESS_MARKER}"
-            before = self._probe(marker)
             found = list(find())
-            if len(found) < 2 or self._probe(marker) == before:
+            if all(self._probe(marker) == before for marker, before in self._markers.items()):
                 return found
             self._settled.clear()
 
     def _settle(self, table: str) -> None:
         if table not in self._settled:
             with suppress(OSError):  # a user may be allowed to see one partition and no more
-                self.children(table)
+                self._committed(table)
             self._settled.add(table)
 
     def _probe(self, path: str) -> Entry | None:

@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any, Self
 
 from thresher._backends.machine import Scratch
@@ -22,7 +23,7 @@ from thresher._compat.mrjob._tasks import closing_phases, leave_stored, prepare_
 from thresher._compat.mrjob.step import GENERIC_ARGS, INPUT, OUTPUT, MRStep, SparkStep, StepFailedException
 from thresher._compat.mrjob.util import expand_path
 from thresher._driver.destination import Destination
-from thresher._driver.saving import check_output, save
+from thresher._driver.saving import check_output, free_path_for, save
 from thresher._formats.text import write_lines
 from thresher._mapreduce.counters import Counters, describe, nested
 from thresher._mapreduce.properties import engine_settings
@@ -177,9 +178,12 @@ class MRJobRunner:
 
     def _run_spark_step(self, steps: Sequence[Any], number: int, paths: Sequence[str]) -> None:
         log.info("Running step %d of %d...", number + 1, len(steps))
-        step, source, target = steps[number], ",".join(paths), self._step_output(number, len(steps))
-        if os.path.isdir(target):
-            os.rmdir(target)  # known to be empty; Spark refuses even that
+        output = self._step_output(number, len(steps))
+        with free_path_for(output) if os.path.isdir(output) else nullcontext(output) as target:
+            self._run_spark_program(steps[number], number, ",".join(paths), target)
+        self._add_counters({})
+
+    def _run_spark_program(self, step: Any, number: int, source: str, target: str) -> None:
         settings = self._settings.values | conf.combine_jobconfs(step.jobconf) | command_line_flags
         command = [sys.executable, "-m", "thresher", "submit", *(f"--conf={k}={v}" for k, v in settings.items())]
         command += step.spark_args
@@ -205,7 +209,6 @@ class MRJobRunner:
             env = conf.combine_envs(os.environ, *({"PYTHONPATH": path} for path in paths), self._opts["cmdenv"])
             if status := subprocess.run(command, cwd=folder, env=env, stdout=2).returncode:
                 raise JobFailed(f"its Spark program exited with status {status}")
-        self._add_counters({})
 
     def _add_counters(self, counted: Mapping[tuple[str, str], int]) -> None:
         self._counters.append(counters := nested(dict(sorted(counted.items()))))
