@@ -6,15 +6,16 @@ import os
 import sys
 
 import pytest
+from support import cases
 
 from thresher import SparkConf, SparkContext
 
 COUNT = 60_000
 
 
-@pytest.fixture(scope="module", params=["true", "false"], ids=["reused", "isolated"])
+@pytest.fixture(scope="module", params=cases(["reused"], ["reused", "isolated"]))
 def sc(request):
-    conf = SparkConf().set("thresher.memory", "1m").set("spark.python.worker.reuse", request.param)
+    conf = SparkConf().set("thresher.memory", "1m").set("spark.python.worker.reuse", str(request.param == "reused"))
     with SparkContext("local[1]", conf=conf) as context:
         yield context
 
@@ -34,7 +35,7 @@ def forking(ending):
     return fork_now_and_then
 
 
-@pytest.mark.parametrize("ending", ["returns", "exits", "raises"])
+@pytest.mark.parametrize("ending", cases(["returns", "exits"], ["returns", "exits", "raises"]))
 def test_input_parts_blocks_spills_and_commands_stay_whole(sc, tmp_path, ending):
     lines = [f"{number:030}" for number in range(COUNT)]
     (tmp_path / "in").write_text("".join(f"{line}\n" for line in lines))

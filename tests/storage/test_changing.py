@@ -6,6 +6,7 @@ import os
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from support import cases
@@ -68,9 +69,9 @@ def test_what_stays_and_what_goes(server, url, existing):
 
 
 @on_stores("disk", "local", "webhdfs", "s3")
-@pytest.mark.parametrize("existing", cases([Existing.REPLACE_FOLDERS, Existing.REPLACE], list(AFTER)))
+@pytest.mark.parametrize("existing", cases([Existing.REPLACE_FOLDERS], list(AFTER)))
 def test_a_kill_at_any_moment_leaves_the_old_output_or_the_new(server, url, scheme, existing, brisk):
-    stride = cases({"s3": 11, "webhdfs": 13, "local": 4}.get(scheme, 1), 1)
+    stride = cases({"s3": 11, "webhdfs": 13, "local": 4}.get(scheme, 2), 1)
     old = []
     for number, output in enumerate(kill_at_each_moment(url, stride, existing)):
         seen = visible(server.read_folder(output))
@@ -86,6 +87,13 @@ def test_a_kill_at_any_moment_leaves_the_old_output_or_the_new(server, url, sche
         assert server.read_folder(output) == read | {"more": b"x"} | SUCCESS
         assert scheme != "s3" or not server.unfinished_uploads(output)
     assert old == sorted(old, reverse=True) and old[1] and not old[-2]
+
+
+def test_a_killed_overwrite_on_a_local_disk_shows_no_reader_a_mixture(tmp_path):
+    outputs = kill_at_each_moment(str(tmp_path), cases(2, 1), Existing.REPLACE)
+    seen = [read_folder(Path(output)) for output in outputs]
+    old = seen.count(OLD | SUCCESS)
+    assert 5 < old < len(seen) - 2 and seen[old:] == [NEW | SUCCESS] * (len(seen) - old)
 
 
 @on_stores("disk", "hdfs")
