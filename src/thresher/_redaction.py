@@ -59,7 +59,8 @@ def _secrets_in(text: str) -> list[tuple[int, int]]:
 
 def hide_secrets(text: str) -> str:
     """`text` without what is marked as a password, key, token or signature. For messages."""
-    pieces, done = [], 0
+    pieces: list[str] = []
+    done = 0
     for start, stop in _secrets_in(text := _without_users(text)):
         pieces += text[done:start], HIDDEN
         done = stop
@@ -77,7 +78,7 @@ class Redactor:
     ) -> None:
         """`secret_settings` are sought in the names and values of settings."""
         self._secret_settings, self._secret_text = tuple(secret_settings), secret_text
-        known = set()
+        known: set[str] = set()
         for name, value in values:
             known.update(value[start:stop] for start, stop in _secrets_in(value))
             named = re.search(_HINT, name.lower()) and re.search(rf"(?i){_NAME}$", name)

@@ -25,7 +25,7 @@ SPARK_ENVIRONMENT = {
     "SPARK_LOCAL_IP": "127.0.0.1",
     "SPARK_LOCAL_HOSTNAME": "localhost",
 }
-REFUSED = re.compile(r"adoop|equenceFile|toDF|barrier|withResources")
+REFUSED = re.compile(r"HadoopDataset|toDF|barrier|withResources")
 
 
 @pytest.fixture(scope="module")

@@ -190,11 +190,9 @@ def test_the_usual_imports_work_and_the_rest_are_refused_by_name(submit):
         "Tokenizer()": ("pyspark.ml.feature.Tokenizer", "scikit-learn"),
         "KMeans.train(rdd, 2)": ("pyspark.mllib.clustering.KMeans.train", "scikit-learn"),
         "StreamingContext(sc, 1)": ("pyspark.streaming.StreamingContext", "batch"),
-        "sc._jvm": ("SparkContext._jvm", "no JVM"),
-        "sc._jsc.hadoopConfiguration()": ("SparkContext._jsc", "spark.hadoop."),
-        "sc.newAPIHadoopFile('x')": ("SparkContext.newAPIHadoopFile", "textFile"),
-        "sc.sequenceFile('x')": ("SparkContext.sequenceFile", "pickleFile"),
-        "rdd.saveAsSequenceFile('x')": ("RDD.saveAsSequenceFile", "saveAsPickleFile"),
+        "sc._jvm.com.example.Mine.run()": ("_jvm.com.example.Mine.run", "no JVM"),
+        "sc._jsc.sc()": ("JavaSparkContext.sc", "no JVM"),
+        "rdd.saveAsHadoopDataset({})": ("RDD.saveAsHadoopDataset", "saveAsHadoopFile"),
         "rdd.barrier()": ("RDD.barrier", "mapPartitions"),
     }
     done = submit(code, start=f"CALLS = {list(refusals)}\n")

@@ -44,7 +44,7 @@ def test_text_is_compressed_and_pickles_are_not(tmp_path, properties, prefix, su
 
 
 def test_an_unsupported_codec_is_refused_before_any_work(tmp_path):
-    with context(GZIP | {f"{COMPRESS}.codec": "SnappyCodec"}) as sc, pytest.raises(UsageError, match="SnappyCodec"):
+    with context(GZIP | {f"{COMPRESS}.codec": "LzoCodec"}) as sc, pytest.raises(UsageError, match="LzoCodec"):
         sc.range(1).map(lambda _: 1 / 0).saveAsTextFile(tmp_path / "out")
 
 

@@ -137,8 +137,8 @@ def test_other_spellings_of_a_suffix(tmp_path, suffix, pack):
 
 
 def test_unsupported_compression_is_refused_by_name(tmp_path):
-    with pytest.raises(InputError, match=r"f\.snappy: its compression is not supported"):
-        read(text_source(make_files(tmp_path, {"f.snappy": "x"}), DEFAULTS))
+    with pytest.raises(InputError, match=r"f\.lzo: its compression is not supported"):
+        read(text_source(make_files(tmp_path, {"f.lzo": "x"}), DEFAULTS))
 
 
 def test_a_large_archive_is_noted_as_unsplittable(tmp_path):

@@ -66,8 +66,8 @@ def test_a_failure_leaves_nothing_and_the_same_job_can_run_again(sc, out):
         with pytest.raises(error):
             rdd.saveAsTextFile(out)
         assert not os.listdir(out.parent)
-    with pytest.raises(UsageError, match="SnappyCodec is not supported"):
-        sc.range(1).saveAsTextFile(out, "org.apache.hadoop.io.compress.SnappyCodec")
+    with pytest.raises(UsageError, match="LzoCodec is not supported"):
+        sc.range(1).saveAsTextFile(out, "org.apache.hadoop.io.compress.LzoCodec")
     sc.range(1, numSlices=1).saveAsTextFile(out)
     with pytest.raises(OutputExistsError):
         sc.range(5).saveAsTextFile(out)

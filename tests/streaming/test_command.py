@@ -98,8 +98,8 @@ def test_a_failure_shows_the_status_stderr_and_split(streaming, tmp_path):
         ("", "-mapper com.example.MyMapper", "com.example.MyMapper is not supported as a mapper"),
         ("", "-reducer org.apache.hadoop.mapred.lib.LongSumReducer", "LongSumReducer is not supported as a reducer"),
         ("", "-partitioner com.example.KeyFieldBasedPartitioner", "is not supported as a partitioner"),
-        ("", "-inputformat SequenceFileAsTextInputFormat", "SequenceFileAsTextInputFormat is not supported"),
-        ("", "-outputformat SequenceFileOutputFormat", "SequenceFileOutputFormat is not supported"),
+        ("", "-inputformat AvroAsTextInputFormat", "AvroAsTextInputFormat is not supported"),
+        ("", "-outputformat MapFileOutputFormat", "MapFileOutputFormat is not supported"),
         ("-D mapred.output.key.comparator.class=a.b.Mine", "", "a.b.Mine is not supported as a comparator"),
         (
             "-D mapred.mapper.class=org.apache.hadoop.mapred.lib.TokenCountMapper",

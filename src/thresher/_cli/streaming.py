@@ -6,9 +6,10 @@ import sys
 from typing import Any
 
 from thresher import _exits, _settings
+from thresher._formats.hadoop import INPUT_FORMATS
 from thresher._mapreduce.counters import describe
 from thresher._mapreduce.streaming.classes import require
-from thresher._mapreduce.streaming.plan import INPUT_FORMATS, StreamingJob, run
+from thresher._mapreduce.streaming.plan import StreamingJob, run
 from thresher._options import Parser, add_engine_options, apply_engine_options
 from thresher._properties import Properties
 from thresher._properties.files import read_files, site_job_properties
@@ -35,9 +36,9 @@ _PROPERTIES = {
     "-inputformat": (
         ["mapred.input.format.class"],
         "CLASS",
-        "TextInputFormat, KeyValueTextInputFormat or NLineInputFormat",
+        "one of Hadoop's for text or SequenceFiles",
     ),
-    "-outputformat": (["mapred.output.format.class"], "CLASS", "TextOutputFormat"),
+    "-outputformat": (["mapred.output.format.class"], "CLASS", "Hadoop's Text-, SequenceFile- or NullOutputFormat"),
     "-io": (
         [f"stream.{side}.{end}" for side in ("map", "reduce") for end in ("input", "output")],
         "FORM",

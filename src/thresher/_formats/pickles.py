@@ -20,6 +20,7 @@ from xxhash import xxh3_64_intdigest
 from thresher import _core
 from thresher._formats import spark_pickles
 from thresher._formats.files import FileReader, file_source
+from thresher._formats.hadoop import sequence
 from thresher._plan.dataset import Source
 from thresher._plan.runtime import Runtime
 from thresher._records import Chunks, columns
@@ -72,7 +73,7 @@ def write_pickles(chunks: Chunks, stream: PartFile, runtime: Runtime) -> None:
 
 
 class PickleReader(FileReader):
-    """A split owns the blocks that start in it. Of a file that PySpark wrote, the first split reads it all."""
+    """A split owns the blocks that start in it. It also reads the files that PySpark writes."""
 
     def read(self, split: FileSplit, runtime: Runtime) -> Chunks:
         for block in _blocks(split, runtime):
@@ -82,11 +83,12 @@ class PickleReader(FileReader):
 
 def _blocks(split: FileSplit, runtime: Runtime) -> Iterator[list[Any]]:
     if (at := _first_block(split, runtime.settings) if split.start else 0) is None:
+        yield from spark_pickles.read_batches(split, runtime)
         return
     stop = split.start + split.length
     with io.BufferedReader(StoredBytes(split, runtime.settings, at, stop, runtime.report)) as file:
         if (at := at or _read_header(file, split)) is None:
-            yield from _spark_blocks(file, split)
+            yield from spark_pickles.read_batches(split, runtime)
             return
         # It looks at the head after its last block too, so that some split finds out if the file's end is missing.
         while (head := _read_head(file, split))[0] and at < stop:
@@ -97,15 +99,6 @@ def _blocks(split: FileSplit, runtime: Runtime) -> Iterator[list[Any]]:
             yield _Unpickler(io.BytesIO(payload)).load()
         if not head[0] and file.read(1):
             raise InputError(f"{split} goes on after its end; pickle files cannot be joined end to end")
-
-
-def _spark_blocks(file: io.BufferedReader[Any], split: FileSplit) -> Iterator[list[Any]]:
-    try:
-        yield from spark_pickles.read_batches(file, partial(_read, file, split=split))
-    except spark_pickles.NotPickles:
-        raise DamagedInput(
-            f"{split} is a SequenceFile that is damaged, or was not written by saveAsPickleFile"
-        ) from None
 
 
 def _first_block(split: FileSplit, settings: Settings) -> int | None:
@@ -119,7 +112,7 @@ def _first_block(split: FileSplit, settings: Settings) -> int | None:
 
 def _read_header(file: IO[bytes], split: FileSplit) -> int | None:
     """Gives the offset of the first block, or None for a file of PySpark's."""
-    if (header := file.read(len(spark_pickles.MAGIC))) == spark_pickles.MAGIC:
+    if (header := file.read(len(sequence.MAGIC))) == sequence.MAGIC:
         return None
     header += file.read(len(_MAGIC) + 1 - len(header))
     if header[:-1] != _MAGIC:

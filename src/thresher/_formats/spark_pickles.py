@@ -1,6 +1,6 @@
 """Reading the pickle files that PySpark itself has written.
 
-Each is an uncompressed Hadoop SequenceFile with no keys. A value is a `byte[][]` in Java's serialization, and each of
+Each is a Hadoop SequenceFile with no keys. A value is a `byte[][]` in Java's serialization, and each of
 its arrays is a pickled list of records.
 """
 
@@ -9,13 +9,14 @@ import pickle
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from thresher._formats.hadoop import sequence
+from thresher._formats.hadoop.writables import PACKAGE
+from thresher._plan.runtime import Runtime
 from thresher._records import ResultIterable
 from thresher._records.row import Row, named_row
+from thresher._storage import FileSplit
+from thresher._storage.failures import DamagedInput
 
-MAGIC = b"SEQ\x06"
-# The classes of keys and values, no compression of either kind, and no metadata.
-_HEADER = b"\x21org.apache.hadoop.io.NullWritable\x22org.apache.hadoop.io.BytesWritable" + bytes(6)
-_SYNC_BYTES = 16
 _JAVA_STREAM = b"\xac\xed\x00\x05"
 _NEW_ARRAY_OF_NEW_CLASS, _NEW_ARRAY_OF_KNOWN_CLASS = b"\x75\x72", b"\x75\x71"
 
@@ -41,23 +42,19 @@ class _Unpickler(pickle.Unpickler):
         return _PYSPARKS_OWN.get((module, name)) or super().find_class(module, name)
 
 
-class NotPickles(Exception):
-    """The file is some other kind of SequenceFile, or is damaged."""
+class _Reader(sequence.SequenceReader):
+    def decoders(
+        self, header: sequence.Header, split: FileSplit
+    ) -> tuple[Callable[[bytes], Any], Callable[[bytes], Any]]:
+        if (header.key_class, header.value_class) != (f"{PACKAGE}NullWritable", f"{PACKAGE}BytesWritable"):
+            raise DamagedInput(f"{split} was not written by saveAsPickleFile; sequenceFile reads such a SequenceFile")
+        key, value = super().decoders(header, split)
+        return key, lambda data: list(_arrays(value(data)))
 
 
-def read_batches(file: io.BufferedReader, read: Callable[[int], bytes]) -> Iterator[list[Any]]:
-    """The lists of records in a file that has been read up to the end of `MAGIC`. `read` raises if it falls short."""
-    if file.read(len(_HEADER)) != _HEADER:
-        raise NotPickles
-    sync = read(_SYNC_BYTES)
-    while file.peek(1):
-        if (length := _number(read(4))) == -1:
-            if read(_SYNC_BYTES) != sync:
-                raise NotPickles
-        elif length < 4 or _number(read(4)) or _number(read(4)) != length - 4:
-            raise NotPickles
-        else:
-            yield from (_Unpickler(io.BytesIO(array)).load() for array in _arrays(read(length - 4)))
+def read_batches(split: FileSplit, runtime: Runtime) -> Iterator[list[Any]]:
+    for pairs in _Reader().pairs(split, runtime):
+        yield from (_Unpickler(io.BytesIO(array)).load() for _, arrays in pairs for array in arrays)
 
 
 def _number(data: bytes) -> int:
@@ -73,10 +70,10 @@ def _arrays(value: bytes) -> Iterator[bytes]:
         elif tags == _NEW_ARRAY_OF_KNOWN_CLASS:
             stream.read(4)
         else:
-            raise NotPickles
+            raise ValueError
         return _number(stream.read(4))
 
     if stream.read(len(_JAVA_STREAM)) != _JAVA_STREAM:
-        raise NotPickles
+        raise ValueError
     for _ in range(length_of_array()):
         yield stream.read(length_of_array())

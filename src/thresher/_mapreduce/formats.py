@@ -5,14 +5,13 @@ from functools import partial
 from typing import Any
 
 from thresher._driver import Driver, JobResult
-from thresher._driver.saving import save
+from thresher._driver.saving import hadoop_options, save
 from thresher._formats.parts import Write
 from thresher._mapreduce.output import write_separated
 from thresher._plan.dataset import Dataset
 from thresher._properties import Properties
 from thresher._storage import HADOOP, Dialect
 
-_OUTPUT = "mapreduce.output.fileoutputformat."
 # Unless a number of maps is asked for, no file is cut finer than this just to keep the slots busy.
 _WORTHWHILE_SPLIT_BYTES = 4 << 20
 
@@ -41,14 +40,4 @@ def save_parts(
     **options: Any,
 ) -> JobResult:
     """`options` are those of `save`."""
-    codec = properties.get(_OUTPUT + "compress.codec", "DefaultCodec")
-    return save(
-        driver,
-        dataset,
-        path,
-        write,
-        name=driver.settings.app_name,
-        codec=codec if properties.flag(_OUTPUT + "compress", False) else None,
-        mark_success=properties.flag("mapreduce.fileoutputcommitter.marksuccessfuljobs", True),
-        **options,
-    )
+    return save(driver, dataset, path, write, name=driver.settings.app_name, **hadoop_options(properties) | options)

@@ -39,5 +39,9 @@ def write_formatted(
     write_lines(iter([(as_line(*record) for record in records(chunks))]), part, runtime)
 
 
+def discard(chunks: Chunks, part: PartFile, runtime: Runtime) -> None:
+    runtime.report.counters["output_records"] += sum(map(len, columns(chunks)))
+
+
 def collect(chunks: Chunks, runtime: Runtime) -> list[Pair]:
     return list(records(chunks))

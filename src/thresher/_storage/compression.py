@@ -6,6 +6,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any, NamedTuple
 
+from thresher._storage.block_codecs import BlockCompressor, BlockReader
 from thresher._storage.dialects import Dialect
 from thresher._storage.failures import DamagedInput
 from thresher.errors import InputError, UsageError
@@ -23,7 +24,8 @@ class Codec(NamedTuple):
     suffix: str
     hadoop_classes: tuple[str, ...]
     compressor: Callable[[], Any]
-    decompressor: Callable[[], Any]  # for one member, with the interface of `bz2.BZ2Decompressor`
+    # For one member, with the interface of `bz2.BZ2Decompressor`. None for a codec in Hadoop's blocks.
+    decompressor: Callable[[], Any] | None
 
     def __reduce__(self) -> tuple[Any, ...]:
         return output_codec, (self.name,)
@@ -64,12 +66,14 @@ _CODECS = (
     ),
     Codec("zstd", ".zst", ("ZStandardCodec",), _zstd_compressor, _maker(_ZSTD, "ZstdDecompressor")),
     Codec("xz", ".xz", ("XZCodec",), _maker("lzma", "LZMACompressor"), _maker("lzma", "LZMADecompressor")),
+    Codec("snappy", ".snappy", ("SnappyCodec",), lambda: BlockCompressor("snappy"), None),
+    Codec("lz4", ".lz4", ("Lz4Codec",), lambda: BlockCompressor("lz4"), None),
 )
 _NAMES = ", ".join(codec.name for codec in _CODECS)
 # dictzip and bgzip files are gzip files with an index.
 _OTHER_SUFFIXES = {".gzip": ".gz", ".dz": ".gz", ".bgz": ".gz", ".bzip2": ".bz2", ".zstd": ".zst"}
-# Reading one of these as text would give garbage. Hadoop frames the first four in a way of its own.
-_UNSUPPORTED_SUFFIXES = (".snappy", ".lz4", ".lzo", ".lzo_deflate", ".zip", ".7z")
+# Reading one of these as text would give garbage.
+_UNSUPPORTED_SUFFIXES = (".lzo", ".lzo_deflate", ".zip", ".7z")
 
 
 def output_codec(name: str) -> Codec:
@@ -92,14 +96,21 @@ def input_codec(name: str, dialect: Dialect) -> Codec | None:
     return next((codec for codec in _CODECS if codec.suffix == _OTHER_SUFFIXES.get(suffix, suffix)), None)
 
 
-class Decompressing(io.RawIOBase):
+def unpacking(source: io.RawIOBase, codec: Codec, name: str) -> io.RawIOBase:
+    """`name` is for errors."""
+    if codec.decompressor:
+        return _Members(source, codec.name, codec.decompressor, name)
+    return BlockReader(source, codec.name, name)
+
+
+class _Members(io.RawIOBase):
     """Reads every member of an archive.
 
     The standard library's `bz2.open` and `lzma.open` take a damaged later member for the end of the file.
     """
 
-    def __init__(self, source: io.RawIOBase, codec: Codec, name: str) -> None:
-        self._source, self._codec, self._name = source, codec, name
+    def __init__(self, source: io.RawIOBase, codec: str, decompressor: Callable[[], Any], name: str) -> None:
+        self._source, self._codec, self._decompressor, self._name = source, codec, decompressor, name
         self._member: Any = None
         self._unread = b""
         self._padding = 0  # the most that may come next
@@ -113,11 +124,11 @@ class Decompressing(io.RawIOBase):
             if self._member.needs_input:
                 data, self._unread = self._unread or self._source.read(_READ_BYTES), b""
                 if not data:
-                    raise DamagedInput(f"{self._name} is cut short: its {self._codec.name} data has no end")
+                    raise DamagedInput(f"{self._name} is cut short: its {self._codec} data has no end")
             try:
                 plain = self._member.decompress(data, len(buffer))
             except Exception as error:  # each codec has an error class of its own
-                raise DamagedInput(f"{self._name} is damaged, or is not {self._codec.name} data: {error}") from None
+                raise DamagedInput(f"{self._name} is damaged, or is not {self._codec} data: {error}") from None
             if self._member.eof:
                 self._unread, self._member = self._member.unused_data, None
             if plain:
@@ -132,8 +143,8 @@ class Decompressing(io.RawIOBase):
             padded += more
         data = padded.lstrip(b"\0")
         if len(padded) - len(data) > self._padding:
-            raise DamagedInput(f"{self._name} is damaged: it has zeros where {self._codec.name} data should start")
-        self._unread, self._member = data, self._codec.decompressor() if data else None
+            raise DamagedInput(f"{self._name} is damaged: it has zeros where {self._codec} data should start")
+        self._unread, self._member = data, self._decompressor() if data else None
         self._padding = _PADDING_BYTES
         return bool(data)
 

@@ -63,21 +63,32 @@ def list_files(paths: Paths, settings: Settings, dialect: Dialect = SPARK) -> li
     ]
 
 
+def matches(location: str, store: Store, settings: Settings) -> list[Entry]:
+    """The files and folders that a pattern stands for, hidden ones too. It raises OSError."""
+    return _Lister(store, CommittedView(store, settings), SPARK._replace(reads_hidden=True)).matches(location)
+
+
+def _is_pattern(location: str) -> bool:
+    return patterns.is_pattern(location) and not is_web(location)
+
+
 class _Lister:
     def __init__(self, store: Store, view: CommittedView, dialect: Dialect) -> None:
         self._store, self._view, self._dialect = store, view, dialect
 
     def files(self, location: str) -> Iterator[Entry]:
-        # A name that exists as it stands is not a pattern, and is read even if it is a hidden one.
-        is_pattern = patterns.is_pattern(location) and not is_web(location)
-        matches = [exact] if (exact := self._store.entry(location)) else []
-        if is_pattern and not exact:
-            found = {match.path: match for each in patterns.expand_braces(location) for match in self._glob(each)}
-            matches = [found[path] for path in sorted(found) if self._is_wanted(found[path])]
-        if not matches:
-            raise MissingInput(f"the input {redact(location)} {'matches no files' if is_pattern else 'does not exist'}")
-        for match in matches:
+        if not (found := self.matches(location)):
+            problem = "matches no files" if _is_pattern(location) else "does not exist"
+            raise MissingInput(f"the input {redact(location)} {problem}")
+        for match in found:
             yield from self._walk(match, 0)
+
+    def matches(self, location: str) -> list[Entry]:
+        """A name that exists as it stands is not a pattern, and counts even if it is a hidden one."""
+        if (exact := self._store.entry(location)) or not _is_pattern(location):
+            return [exact] if exact else []
+        found = {match.path: match for each in patterns.expand_braces(location) for match in self._glob(each)}
+        return [found[path] for path in sorted(found) if self._is_wanted(found[path])]
 
     def _glob(self, pattern: str) -> list[Entry]:
         root = re.match(r"([^/]+://[^/]*)?", pattern)

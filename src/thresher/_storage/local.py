@@ -55,14 +55,14 @@ class _PinnedReader(pins.PositionedReader):
     def __init__(self, path: str, start: int, pin: Pin) -> None:
         super().__init__(pin.size, start)
         self._pin = pin
-        self._passed: tuple[int, int] | None = None
+        self._passed = pin.size, pin.touched, int(pin.identity or 0)  # the marks that need no closer look
         self._descriptor = os.open(path, os.O_RDONLY)
 
     def readinto(self, buffer: Any) -> int:
         view = memoryview(buffer).cast("B")[: max(0, self.size - self.position)]
-        count = os.preadv(self._descriptor, [view], self.position)
+        count = os.preadv(self._descriptor, [view], self.position) if view else 0
         status = os.fstat(self._descriptor)
-        if (marks := (status.st_size, status.st_ctime_ns)) != self._passed:
+        if (marks := (status.st_size, status.st_ctime, status.st_ino)) != self._passed:
             pins.check(self._pin, lambda: _entry("", os.fstat(self._descriptor)), self._read_range)
             self._passed = marks
         if view and not count:

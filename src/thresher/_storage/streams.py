@@ -8,7 +8,7 @@ from thresher._records.chunks import BATCH_BYTES
 from thresher._records.report import Report
 from thresher._redaction import redact
 from thresher._settings import Settings
-from thresher._storage.compression import Decompressing, input_codec
+from thresher._storage.compression import input_codec, unpacking
 from thresher._storage.dialects import SPARK, Dialect
 from thresher._storage.factory import store_of
 from thresher._storage.failures import unreadable
@@ -74,7 +74,7 @@ def open_input(
     location = locate(path)
     codec = input_codec(redact(location), dialect) if unpack else None
     stream = StoredBytes(InputFile(location, location, 0, 0), settings)
-    return io.BufferedReader(Decompressing(stream, codec, redact(location)) if codec else stream, BATCH_BYTES)
+    return io.BufferedReader(unpacking(stream, codec, redact(location)) if codec else stream, BATCH_BYTES)
 
 
 def open_listed(file: InputFile | FileSplit, settings: Settings) -> io.BufferedReader:
@@ -86,4 +86,4 @@ def open_split(split: FileSplit, settings: Settings, dialect: Dialect, report: R
     """From the split's start to the end of its file, unpacked if its suffix says so."""
     codec = input_codec(str(split), dialect)
     stream = StoredBytes(split, settings, split.start, split.start + split.length, report)
-    return Decompressing(stream, codec, str(split)) if codec else stream
+    return unpacking(stream, codec, str(split)) if codec else stream

@@ -96,7 +96,7 @@ _MODULES: dict[str, dict[str, tuple[str, str]]] = {
     "pyspark.sql.types": _ROW,
     "pyspark.sql.utils": _ERRORS,
     "py4j": {},
-    "py4j.java_gateway": _JVM_ERRORS,
+    "py4j.java_gateway": _JVM_ERRORS | _from("thresher._rdd.api.jvm", "java_import"),
     "py4j.protocol": _JVM_ERRORS | _from("builtins", smart_decode="str"),
     "findspark": _from(_EXTRAS, "add_jars", "add_packages", "find", "init"),
 }

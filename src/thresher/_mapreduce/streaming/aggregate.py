@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
 from typing import NamedTuple
 
+from thresher._formats.hadoop.writables import java_float
+
 Values = Iterable[bytes]
 
 
@@ -18,13 +20,7 @@ class _Aggregator(NamedTuple):
 
 def java_double(number: float) -> bytes:
     """As `Double.toString` writes it."""
-    if not math.isfinite(number):
-        return b"NaN" if math.isnan(number) else b"Infinity" if number > 0 else b"-Infinity"
-    if number == 0 or 1e-3 <= abs(number) < 1e7:
-        return repr(number).encode()
-    shortest = repr(abs(number)).partition("e")[0].replace(".", "").strip("0")
-    exponent = int(f"{number:.{len(shortest) - 1}e}".partition("e")[2])
-    return f"{'-' * (number < 0)}{shortest[0]}.{shortest[1:] or 0}E{exponent}".encode()
+    return java_float(number).encode()
 
 
 def _plain_sum(numbers: Iterable[float]) -> float:

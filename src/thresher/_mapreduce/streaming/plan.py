@@ -6,13 +6,19 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from thresher._driver import Driver
+from thresher._formats.files import file_source
+from thresher._formats.hadoop import INPUT_FORMATS, splitting
+from thresher._formats.hadoop.sequence import Layout, SequenceReader, write_sequence
+from thresher._formats.hadoop.writables import RAW_TEXT
+from thresher._formats.parts import Write
 from thresher._formats.text import every_n_lines, text_source
 from thresher._mapreduce import formats
 from thresher._mapreduce.counters import Counters, by_group
 from thresher._mapreduce.environment import add_side_files, cached_files, side_names
+from thresher._mapreduce.output import discard
 from thresher._mapreduce.partitioners import ColumnPartitioner, HadoopPartitioner
 from thresher._mapreduce.passes import EachColumn, MapPass, Passes, ReducePass, Reshape, second
 from thresher._mapreduce.phases import Phase
@@ -30,7 +36,7 @@ from thresher._shuffle.partitioners import Placer
 from thresher._storage.locations import DefaultStore, Path, Paths
 from thresher.errors import InputError, JobFailed, UsageError
 
-INPUT_FORMATS = ("TextInputFormat", "KeyValueTextInputFormat", "NLineInputFormat")
+_OUTPUT_FORMATS = ("TextOutputFormat", "SequenceFileOutputFormat", "NullOutputFormat")
 _MAPPERS = ("IdentityMapper", "FieldSelectionMapReduce")
 _COMBINERS = ("IdentityReducer", "ValueAggregatorCombiner")
 _REDUCERS = ("IdentityReducer", "FieldSelectionMapReduce", "ValueAggregatorReducer")
@@ -56,11 +62,8 @@ def run(job: StreamingJob, warn: Callable[[str], None]) -> Counters:
     properties.setdefault("mapreduce.job.name", "streaming")
     properties.setdefault("mapreduce.job.reduces", "1")
     properties.setdefault("mapreduce.job.id", f"job_local{int(time.time())}{os.getpid()}_0001")
-    classes.require(
-        properties.get("mapred.output.format.class", "TextOutputFormat"), ["TextOutputFormat"], "an output format"
-    )
     classes.check_the_rest(properties)
-    write = formats.write_pairs(properties)
+    write, how = _output_format(properties, job.lazy_output)
     files, archives = cached_files(properties)
     job = job._replace(files=[*job.files, *files], archives=[*job.archives, *archives])
     store = DefaultStore(settings := job_settings(properties), "HADOOP_CONF_DIR", "HADOOP_HOME")
@@ -70,10 +73,22 @@ def run(job: StreamingJob, warn: Callable[[str], None]) -> Counters:
             add_side_files(driver, job.files, job.archives)
         dataset = _Planner(job, driver, warn).plan()
         with _as_failure():
-            done = formats.save_parts(
-                driver, dataset, job.output, write, properties, lazy=job.lazy_output, side_files=True
-            )
+            done = formats.save_parts(driver, dataset, job.output, write, properties, side_files=True, **how)
     return by_group(done.counters, done.user_counters)
+
+
+def _output_format(properties: Properties, lazy: bool) -> tuple[Write, dict[str, Any]]:
+    """How to write a part, and the options of `save` that go with that."""
+    given = properties.get("mapred.output.format.class", "TextOutputFormat")
+    match classes.require(given, _OUTPUT_FORMATS, "an output format"):
+        case "NullOutputFormat":
+            return discard, {"lazy": True}
+        case "SequenceFileOutputFormat":
+            return partial(write_sequence, Layout.under(properties, RAW_TEXT, RAW_TEXT), lazy=lazy), {
+                "lazy": lazy,
+                "codec": None,
+            }
+    return formats.write_pairs(properties), {"lazy": lazy}
 
 
 @contextmanager
@@ -150,20 +165,26 @@ class _Planner:
         elif self._input_format == "NLineInputFormat":
             count = properties.number("mapreduce.input.lineinputformat.linespermap", 1, least=1)
             cut = every_n_lines(driver.settings, count, formats.dialect(properties))
-        maps, dialect = (
-            formats.wanted_maps(properties, driver, map_only=not self._reducers),
-            formats.dialect(properties),
-        )
-        lines = text_source(
-            self._job.inputs,
-            driver.settings,
-            min_partitions=maps,
-            dialect=dialect,
-            binary=True,
-            offsets=offsets,
-            cut=cut,
-            name="read",
-        )
+        elif self._input_format == "CombineTextInputFormat":
+            cut = splitting.combining(driver.settings, formats.dialect(properties))
+        settings, dialect, inputs = driver.settings, formats.dialect(properties), self._job.inputs
+        maps = formats.wanted_maps(properties, driver, map_only=not self._reducers)
+        if self._input_format.startswith("Sequence"):
+            reader = SequenceReader("printed" if "AsText" in self._input_format else "raw")
+            cut = splitting.old_api(settings, dialect, maps, is_text=False)
+            lines = file_source(inputs, settings, reader, cut, dialect, "read")
+            to_records = to_records if wants_keys else second
+        else:
+            lines = text_source(
+                inputs,
+                settings,
+                min_partitions=maps,
+                dialect=dialect,
+                binary=True,
+                offsets=offsets,
+                cut=cut,
+                name="read",
+            )
         properties["mapreduce.job.maps"] = str(lines.num_partitions)  # which lists the input
 
         steps: list[AnyStep] = []

@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn, Self, TypeVar
 
 from thresher._callers import call_site
@@ -15,7 +16,7 @@ from thresher._monitor import start_driver, ui_url
 from thresher._plan import runtime
 from thresher._rdd.api.inputs import Inputs
 from thresher._rdd.api.job_control import JobControl
-from thresher._rdd.api.refusals import NO_JVM, refused_attribute
+from thresher._rdd.api.refusals import NO_JVM
 from thresher._rdd.values.conf import SparkConf, system_properties
 from thresher._rdd.values.task_context import SparkFiles
 from thresher._settings import EXECUTOR_ENV, Settings
@@ -44,6 +45,7 @@ class SparkContext(Inputs):
     """
 
     PACKAGE_EXTENSIONS = (".zip", ".egg", ".jar")
+    _log_level = ""
     profiler_collector: ProfilerCollector | None = None
 
     def __init__(
@@ -174,9 +176,12 @@ class SparkContext(Inputs):
         return SparkConf(loadDefaults=False).setAll(self._conf.getAll())
 
     def setLogLevel(self, logLevel: str) -> None:
-        """Checks the name and no more, as there is no log to quieten."""
+        """For the log4j loggers that the program gets from `_jvm`. Thresher itself logs nothing."""
         if logLevel.upper() not in _LOG_LEVELS:
             raise UsageError(f"there is no log level {logLevel}; there are {', '.join(_LOG_LEVELS)}")
+        self._log_level = logLevel
+        if "_jvm" in vars(self):
+            _set_level(self._jvm, logLevel)
 
     @classmethod
     def setSystemProperty(cls, key: str, value: str) -> None:
@@ -279,6 +284,30 @@ class SparkContext(Inputs):
         folder = self._checkpoint_dir
         return f"file:{folder}" if folder and folder.startswith("/") else folder
 
-    _gateway = refused_attribute("SparkContext._gateway", NO_JVM)
-    _jvm = refused_attribute("SparkContext._jvm", NO_JVM)
-    _jsc = refused_attribute("SparkContext._jsc", f"{NO_JVM}. Set Hadoop's options as spark.hadoop.NAME in a SparkConf")
+    # The few Java objects that programs commonly use
+
+    @cached_property
+    def _jvm(self) -> Any:
+        from thresher._rdd.api.jvm import jvm_view
+
+        view = jvm_view(self)
+        if self._log_level:
+            _set_level(view, self._log_level)
+        return view
+
+    @cached_property
+    def _jsc(self) -> Any:
+        from thresher._rdd.api.jvm import JavaSparkContext
+
+        return JavaSparkContext(self)
+
+    @property
+    def _gateway(self) -> Any:
+        from thresher._rdd.api.jvm import Gateway
+
+        return Gateway(jvm=self._jvm)
+
+
+def _set_level(jvm: Any, level: str) -> None:
+    log4j = jvm.org.apache.log4j
+    log4j.LogManager.getRootLogger().setLevel(log4j.Level.toLevel(level))

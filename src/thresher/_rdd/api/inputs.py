@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import builtins
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast, overload
 
 from thresher._rdd.api.job_control import JobControl
 from thresher._rdd.api.lineage import check_partitions
 from thresher._rdd.api.narrow import union_of
 from thresher._rdd.api.rdd import RDD
-from thresher._rdd.api.refusals import NO_INPUT_FORMATS, refused_method
 from thresher._rdd.tasks import sources
 
 if TYPE_CHECKING:
@@ -206,8 +205,79 @@ class Inputs(JobControl):
             path,
         )
 
-    hadoopFile = refused_method("SparkContext.hadoopFile", NO_INPUT_FORMATS)
-    hadoopRDD = refused_method("SparkContext.hadoopRDD", NO_INPUT_FORMATS)
-    newAPIHadoopFile = refused_method("SparkContext.newAPIHadoopFile", NO_INPUT_FORMATS)
-    newAPIHadoopRDD = refused_method("SparkContext.newAPIHadoopRDD", NO_INPUT_FORMATS)
-    sequenceFile = refused_method("SparkContext.sequenceFile", NO_INPUT_FORMATS)
+    def sequenceFile(
+        self,
+        path: Paths,
+        keyClass: str | None = None,
+        valueClass: str | None = None,
+        keyConverter: str | None = None,
+        valueConverter: str | None = None,
+        minSplits: int | None = None,
+        batchSize: int = 0,
+    ) -> RDD[Any]:
+        """The pairs in SequenceFiles of Hadoop's standard Writables, whose classes each file names."""
+        from thresher._rdd.api.hadoop_formats import SEQUENCE_INPUT, read
+
+        return read(self, path, SEQUENCE_INPUT, (keyConverter, valueConverter), None, self._at_least(minSplits))
+
+    def hadoopFile(
+        self,
+        path: Paths,
+        inputFormatClass: str,
+        keyClass: str,
+        valueClass: str,
+        keyConverter: str | None = None,
+        valueConverter: str | None = None,
+        conf: Mapping[str, object] | None = None,
+        batchSize: int = 0,
+    ) -> RDD[Any]:
+        """Pairs, from one of Hadoop's input formats for text or SequenceFiles. `conf` holds its properties."""
+        from thresher._rdd.api.hadoop_formats import read
+
+        return read(self, path, inputFormatClass, (keyConverter, valueConverter), conf, self._at_least(None))
+
+    def newAPIHadoopFile(
+        self,
+        path: Paths,
+        inputFormatClass: str,
+        keyClass: str,
+        valueClass: str,
+        keyConverter: str | None = None,
+        valueConverter: str | None = None,
+        conf: Mapping[str, object] | None = None,
+        batchSize: int = 0,
+    ) -> RDD[Any]:
+        """As `hadoopFile`, but splits have a largest size rather than a least number."""
+        from thresher._rdd.api.hadoop_formats import read
+
+        return read(self, path, inputFormatClass, (keyConverter, valueConverter), conf, None)
+
+    def hadoopRDD(
+        self,
+        inputFormatClass: str,
+        keyClass: str,
+        valueClass: str,
+        keyConverter: str | None = None,
+        valueConverter: str | None = None,
+        conf: Mapping[str, object] | None = None,
+        batchSize: int = 0,
+    ) -> RDD[Any]:
+        """`hadoopFile` of the input that `conf` names."""
+        from thresher._rdd.api.hadoop_formats import read
+
+        return read(self, None, inputFormatClass, (keyConverter, valueConverter), conf, self._at_least(None))
+
+    def newAPIHadoopRDD(
+        self,
+        inputFormatClass: str,
+        keyClass: str,
+        valueClass: str,
+        keyConverter: str | None = None,
+        valueConverter: str | None = None,
+        conf: Mapping[str, object] | None = None,
+        batchSize: int = 0,
+    ) -> RDD[Any]:
+        """`newAPIHadoopFile` of the input that `conf` names."""
+        from thresher._rdd.api.hadoop_formats import read
+
+        return read(self, None, inputFormatClass, (keyConverter, valueConverter), conf, None)

@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -67,6 +67,44 @@ class Output(Lineage[T_co]):
         from thresher._formats.pickles import write_pickles
 
         self._save_as_hadoop(path, mode, write_pickles, "saveAsPickleFile", False)
+
+    def saveAsSequenceFile(self, path: _Path, compressionCodecClass: str | None = None) -> None:
+        """Writes pairs as Hadoop's Writables, of the classes that fit the first pair."""
+        sequence = "org.apache.hadoop.mapred.SequenceFileOutputFormat"
+        self.saveAsHadoopFile(path, sequence, compressionCodecClass=compressionCodecClass)
+
+    def saveAsHadoopFile(
+        self,
+        path: _Path,
+        outputFormatClass: str,
+        keyClass: str | None = None,
+        valueClass: str | None = None,
+        keyConverter: str | None = None,
+        valueConverter: str | None = None,
+        conf: Mapping[str, object] | None = None,
+        compressionCodecClass: str | None = None,
+    ) -> None:
+        """Writes pairs with Hadoop's TextOutputFormat or SequenceFileOutputFormat. `conf` holds its properties."""
+        from thresher._rdd.api.hadoop_formats import save
+
+        classes, converters = (keyClass, valueClass), (keyConverter, valueConverter)
+        save(self, path, outputFormatClass, classes, converters, conf, compressionCodecClass, new_api=False)
+
+    def saveAsNewAPIHadoopFile(
+        self,
+        path: _Path,
+        outputFormatClass: str,
+        keyClass: str | None = None,
+        valueClass: str | None = None,
+        keyConverter: str | None = None,
+        valueConverter: str | None = None,
+        conf: Mapping[str, object] | None = None,
+    ) -> None:
+        """As `saveAsHadoopFile`, with parts named `part-r-00000` and so on."""
+        from thresher._rdd.api.hadoop_formats import save
+
+        classes, converters = (keyClass, valueClass), (keyConverter, valueConverter)
+        save(self, path, outputFormatClass, classes, converters, conf, None, new_api=True)
 
     def saveAsJsonFile(
         self,

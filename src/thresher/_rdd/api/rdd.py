@@ -35,10 +35,7 @@ class RDD(Persistence[T_co], Narrow[T_co], Keyed[T_co], Display[T_co], Numeric[T
         """Always None: every task gets one core and the same memory budget."""
 
     saveAsHadoopDataset = refused_method("RDD.saveAsHadoopDataset", NO_OUTPUT_FORMATS)
-    saveAsHadoopFile = refused_method("RDD.saveAsHadoopFile", NO_OUTPUT_FORMATS)
     saveAsNewAPIHadoopDataset = refused_method("RDD.saveAsNewAPIHadoopDataset", NO_OUTPUT_FORMATS)
-    saveAsNewAPIHadoopFile = refused_method("RDD.saveAsNewAPIHadoopFile", NO_OUTPUT_FORMATS)
-    saveAsSequenceFile = refused_method("RDD.saveAsSequenceFile", NO_OUTPUT_FORMATS)
     barrier = refused_method("RDD.barrier", "tasks are scheduled one by one, never as a gang. Use mapPartitions")
     withResources = refused_method("RDD.withResources", "every task gets one core. Set its memory with --memory")
     _jrdd = refused_attribute("RDD._jrdd", NO_JVM)

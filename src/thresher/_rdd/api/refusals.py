@@ -6,13 +6,7 @@ from typing import NoReturn
 from thresher.errors import UsageError
 
 NO_JVM = "there is no JVM behind Thresher. Use the Python methods of SparkContext and RDD, and fsspec for files"
-NO_INPUT_FORMATS = (
-    "Hadoop's input formats are Java classes. Use textFile (its delimiter argument ends records at any text), "
-    "binaryFiles, binaryRecords, pickleFile or parquetFile"
-)
-NO_OUTPUT_FORMATS = (
-    "Hadoop's output formats are Java classes. Use saveAsTextFile, saveAsPickleFile or saveAsParquetFile"
-)
+NO_OUTPUT_FORMATS = "Hadoop's output formats are Java classes. For files, use saveAsHadoopFile or saveAsTextFile"
 
 
 class UnsupportedAttribute(UsageError, AttributeError):
