@@ -5,7 +5,7 @@ import sys
 
 import pytest
 from support import cases
-from support.pipelines import PlainContext, PlainLog, random_program, write_helper
+from support.pipelines import PlainContext, random_program, write_helper
 
 from thresher import AccumulatorParam, SparkContext
 from thresher._rdd.tasks import sinks
@@ -46,13 +46,14 @@ def new_log(sc):
     return sc.accumulator([], Appending())
 
 
-def answer(seed, folder, name, sc, log):
+def answer(seed, folder, name, sc):
+    log, tally = new_log(sc), sc.accumulator(0)
     source = random_program(random.Random(seed), helper := f"{name}_{seed}")
     if helper in source:
         write_helper(folder, helper)
         sys.path_importer_cache.pop(str(folder), None)
     try:
-        return source, repr((run(source, sc=sc, log=log)["result"], log.value))
+        return source, repr((run(source, sc=sc, log=log, tally=tally)["result"], log.value, tally.value))
     except Exception as error:
         return source, error
 
@@ -60,8 +61,8 @@ def answer(seed, folder, name, sc, log):
 def test_random_programs(sc, folder):
     failing = 0
     for seed in SEEDS:
-        _, expected = answer(seed, folder, "plain", PlainContext(), PlainLog())
-        source, found = answer(seed, folder, "helper", sc, new_log(sc))
+        _, expected = answer(seed, folder, "plain", PlainContext())
+        source, found = answer(seed, folder, "helper", sc)
         if isinstance(expected, Exception):
             failing += 1
             is_same = isinstance(found, JobFailed) and type(expected).__name__ in str(found)

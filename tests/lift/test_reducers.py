@@ -1,12 +1,14 @@
 """A reducer that is recognised folds to just what the function gives."""
 
+import copy
 import operator
 import random
+from collections import Counter
 
 import pytest
 from support.functions import value
 
-from thresher._core import Column
+from thresher._core import Column, kernels, tuples
 from thresher._lift import Member, Neighbours, Pipeline, lift_folding
 from thresher._records import records
 from thresher._shuffle.folds import FoldTable
@@ -43,12 +45,12 @@ SCALAR += [
 ]
 
 
-def check(func, pairs):
-    expected = {}
-    for key, item in pairs:
-        expected[key] = func(expected[key], item) if key in expected else item
-    table = FoldTable(lift_reducer(func))
-    assert table.add(Column(pairs))
+def check(func, pairs, batch=None):
+    expected, table = {}, FoldTable(lift_reducer(func))
+    for key, item in copy.deepcopy(pairs):
+        expected[key] = func(expected[key], item) if key in expected else copy.copy(item)
+    for start in range(0, len(pairs), batch or len(pairs)):
+        assert table.add(Column(pairs[start : start + (batch or len(pairs))]))
     assert ascii(list(records(table.drain()))) == ascii(list(expected.items()))
 
 
@@ -81,6 +83,71 @@ def test_tuples_fold_field_by_field():
     check(lambda a, b: (a[0], a[1] + b[1]), [(n % 7, ([n], n / 3)) for n in range(100)])
 
 
+CHOOSERS = [
+    min,
+    lambda a, b: max(b, a),
+    lambda a, b: max(a, b, key=lambda pair: pair[1]),
+    lambda a, b: min(b, a, key=operator.itemgetter(-1)),
+    *(
+        eval(f"lambda a, b: {yes} if {left}[1] {sign} {right}[1] else {no}")
+        for yes, no in ("ab", "ba")
+        for left, right in ("ab", "ba")
+        for sign in ("<", "<=", ">", ">=")
+    ),
+]
+
+
+def test_the_best_tuple_is_kept_whole_and_ties_go_as_written():
+    rng = random.Random(0)
+    pairs = [(rng.randrange(300), (str(rng.randrange(4)), rng.choice([0.0, -0.0, -1.5]))) for _ in range(12_000)]
+    for func in CHOOSERS:
+        check(func, pairs, 5000)
+    assert not FoldTable(lift_reducer(CHOOSERS[2])).add(Column([(1, ("a", 1.0)), (1, ("b", float("nan")))]))
+
+
+def extended(held, more):
+    held.extend(more)
+    return held
+
+
+def test_lists_are_joined_in_order():
+    rng = random.Random(0)
+    pairs = [(rng.randrange(50), value(rng, "ints" if n < 200 else "strs")) for n in range(400)]
+    for func in operator.add, accumulate, extended:
+        check(func, pairs, 100)
+    check(lambda a, b: (a[0] + b[0], a[1] + b[1]), [(key, (items, 1)) for key, items in pairs], 100)
+    assert not FoldTable(lift_reducer(extended)).add(Column([(1, 2)]))
+
+
+def add_counts(total, more):
+    for word, count in more.items():
+        total[word] = total.get(word, 0) + count
+    return total
+
+
+def add_to_copy(left, right):
+    merged = left.copy()
+    for key in right:
+        if key not in merged:
+            merged[key] = right[key]
+        else:
+            merged[key] += right[key]
+    return merged
+
+
+@pytest.mark.parametrize("kind", ["str", "int"])
+def test_dicts_of_counts_are_added_up_in_first_seen_order(kind):
+    rng = random.Random(0)
+    keys = [value(rng, kind) for _ in range(30)]
+    dicts = [{}] * 100 + [{rng.choice(keys): value(rng, "int") for _ in range(rng.randrange(6))} for _ in range(900)]
+    for func in add_counts, add_to_copy:
+        check(func, [(n % 41, counts) for n, counts in enumerate(dicts)], 100)
+    table = FoldTable(lift_reducer(add_counts))
+    twice = kernels.dicts(Column([[("b", 1), ("a", 1), ("b", 2)]]))
+    for odd in Column([{"a": 0.5}]), Column([{"a": True}]), Column([Counter(a=1)]), Column([{1: 1, "a": 1}]), twice:
+        assert not table.add(tuples([Column([0]), odd]))
+
+
 def short(a, b):
     first, _, _ = a
     return first + b[0], a[1] + b[1]
@@ -97,6 +164,10 @@ def short(a, b):
         lambda a, b: [a[0] + b[0]],
         lambda a, b: (1 / a, a + b)[1],
         lambda a, b: min(a, b, key=abs),
+        lambda a, b: max(a, b, key=lambda pair: (1 / pair[0], pair[1])[1]),
+        lambda a, b: max(a, b, key=lambda pair: a[1]),
+        lambda a, b: a if a[0] > b[1] else b,
+        lambda a, b: b.extend(a) or b,
         lambda a, b: a + b if a else b,
         lambda a, b: print(a) or a + b,
         lambda a, b, min=max: min(a, b) + 0,

@@ -1,13 +1,18 @@
 """What people really write is lifted, with no row replayed."""
 
+import ast
 import collections
+import csv
+import hashlib
 import json
 import math
 import operator
 import re
 import string
+import zlib
 from functools import partial
 from itertools import combinations
+from urllib.parse import unquote, urlparse
 
 import pytest
 from support.lifting import compare, steps_of
@@ -84,6 +89,13 @@ def grade(number):
     return label, number
 
 
+def first_number(line):
+    for field in line.split(","):
+        if field.isdigit():
+            return int(field)
+    return -1
+
+
 class Tokenizer:
     shortest = 3
 
@@ -146,6 +158,14 @@ CHAINS = {
     "outer join": ([("a", (1, None)), ("b", (2, 5))], ("mapValues", lambda v: v[0] + (0 if v[1] is None else v[1]))),
     "stripes": (LINES, ("flatMap", lambda line: [(word, dict.fromkeys(line.split(), 1)) for word in line.split()])),
     "dicts": (ROWS, ("map", lambda line: ({"id": int(line[0]), "text": line}, {c: len(c) for c in line.split(",")}))),
+    "early exit": (ROWS, ("map", first_number)),
+    "csv.reader": (['a,"b,c"', ""], ("map", lambda line: next(csv.reader([line]))), ("map", len)),
+    "hashes": (LINES, ("map", lambda line: (hashlib.md5(line.encode()).hexdigest(), zlib.crc32(line.encode())))),
+    "urls": (["http://A.b:1/c?d=%20"], ("map", urlparse), ("map", lambda url: (url.hostname, unquote(url.query)))),
+    "json.dumps": (GROUPS, ("map", lambda group: json.dumps({"key": group[0], "values": group[1]}, indent=1))),
+    "Counter": (LINES, ("flatMap", lambda line: collections.Counter(line.split()).items())),
+    "literal_eval": (["(1, 'a')", "(2, 'b')"], ("map", ast.literal_eval), ("map", lambda pair: pair[0])),
+    "counts": ([{"a": 1}, {"b": 2, "c": 3}], ("flatMap", lambda counts: counts.items())),
     "mapper": (list(enumerate(LINES)), ("mapper", lambda _, line: [(line[0], 1)] if line else None)),
 }
 

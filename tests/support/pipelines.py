@@ -74,6 +74,7 @@ STATES = {
         "@.value[x % 7][0]",
     ),
     "accumulator": ("@ = log", "@.add([x])", "(@.add([-x]) or 0)"),
+    "count": ("@ = tally", "@.add(2)", "(@.add(1) or 0)"),
     "constant table": ("@ = {n: n * n for n in range(5)}", "opaque(@.get(x))", "@.get(x % 7, 0)"),
     "constant broadcast": ("@ = sc.broadcast({1, 2})", "opaque(x in @.value)", "int(x % 7 in @.value)"),
 }
@@ -85,6 +86,7 @@ STEPS = [
     ".map(opaque)",
     ".zipWithUniqueId().keys()",
     ".mapPartitions(lambda xs: itertools.islice(xs, 2300))",
+    "def F(xs):\n by = 2\n for x in xs:\n  yield x + by\n.mapPartitions(F)",
     ".mapPartitions(list).mapPartitions(lambda xs: xs[1:])",
     ".map(lambda x: (x, 0)).mapValues(lambda v: v + 1).map(sum)",
 ]
@@ -131,6 +133,14 @@ ACTIONS = [
     "def F(xs):\n for x in xs:\n  WRITE\n  log.add([x + READ])\n.foreachPartition(F)",
     "def F(x):\n WRITE\n log.add([x])\n.foreach(F)",
     ".map(lambda x: (x % 5, x)).reduceByKey(add, 1).collect()",
+    ".map(lambda x: (x % 5, [x])).reduceByKey(add, 1).collect()",
+    "shared = [1]\n.zipWithUniqueId().map(lambda p: (p[1] % 2800, shared if p[1] == 3 else [p[0]]))"
+    ".map(lambda p: (p[0], shared if p == (4, [4]) else p[1])).reduceByKey(lambda a, b: a.extend(b) or a, 1).collect()",
+    "def F(a, x):\n a.append(x)\n return a\n.map(lambda x: (x % 5, x)).aggregateByKey([], F, add, 1).collect()",
+    ".map(lambda x: (x % 5, (x, x % 9))).reduceByKey(lambda a, b: max(a, b, key=lambda v: v[1]), 1).collect()",
+    "def F(a, b):\n for k, v in b.items():\n  a[k] = a.get(k, 0) + v\n return a\n"
+    ".map(lambda x: (x % 5, dict.fromkeys(str(x % 100), x)))"
+    ".reduceByKey(F, 1).flatMap(lambda p: p[1].items()).collect()",
     ".map(lambda x: (x % 5 or nan, 1)).reduceByKey(add, 1).collect()",
     "def F(a, x):\n WRITE\n return a + x\n.map(lambda x: (x % 5, x)).reduceByKey(F, 1).collect()",
     ".map(lambda x: (x % 5, x)).reduceByKey(lambda a, x: a + x + READ, 1).collect()",
@@ -146,7 +156,7 @@ ODD_ROWS = [2**70, 2.5, True, -(2**63), 7.0]
 
 
 def random_program(rng, helper):
-    """Source that leaves its answer in `result`, given `sc` and the list accumulator `log`."""
+    """Source that leaves its answer in `result`, given `sc`, and the accumulators `log` and `tally`."""
     names = rng.sample(sorted(STATES), rng.choice([1, 1, 2]))
     states = [[text.replace("@", f"s{at}") for text in STATES[name]] for at, name in enumerate(names)]
     kinds = [WRITERS, READERS, *rng.choices([STEPS, STEPS, WRITERS, READERS], k=rng.randrange(3))]
@@ -191,13 +201,16 @@ class PlainContext:
     def parallelize(self, records, _):
         return PlainRDD(iter(records))
 
+    def accumulator(self, value, _=None):
+        return PlainAccumulator(value)
+
     def broadcast(self, value):
         return types.SimpleNamespace(value=value)
 
 
-class PlainLog:
-    def __init__(self):
-        self.value = []
+class PlainAccumulator:
+    def __init__(self, value):
+        self.value = value
 
     def add(self, terms):
         self.value += terms

@@ -46,6 +46,11 @@ def narrowest(column: Column, /) -> Column:
 
 def csv_fields(lines: Column, delimiter: int, quote: int, skip_spaces: bool, limit: int, /) -> _Partial: ...
 
+# dicts.cpp
+
+def dict_counts(dicts: Column, int_keys: bool, /) -> _Partial:
+    """`list(d.items())` of each dict from strs, or ints, to ints. Any other value is missed."""
+
 # json.cpp
 
 json_members: _PartialUnary

@@ -9,6 +9,7 @@ of `operations` asks for. `segments` does that for a chain of steps, `program` r
 from thresher._lift.chain import run_steps
 from thresher._lift.folding import Folding, explain_folding, lift_folding
 from thresher._lift.neighbours import Member, Neighbours, Pipeline, TaskCode
+from thresher._lift.partitions import recordwise
 from thresher._lift.running import Skipping
 from thresher._lift.steps import COUNTERS, ReadOnly, Step, StepKind, interpret
 from thresher._lift.tokens import SplitOn
@@ -32,6 +33,7 @@ __all__ = [
     "explain_steps",
     "interpret",
     "lift_folding",
+    "recordwise",
     "run_steps",
     "share_of",
 ]

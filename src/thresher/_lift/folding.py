@@ -7,6 +7,7 @@ from thresher import _core
 from thresher._core import Column
 from thresher._core import kernels as k
 from thresher._lift.combiners import is_map_and_reduce
+from thresher._lift.idioms import StartingFrom, as_list, is_list_of_one, meaning_of
 from thresher._lift.neighbours import Neighbours
 from thresher._lift.program import Program, TooLarge
 from thresher._lift.reducers import trace_reducer
@@ -44,9 +45,17 @@ class Folding:
         return None if outcome.missed else k.narrowest(outcome.results)
 
 
+def _is_empty_for(fold: Fold, zero: object) -> bool:
+    return fold in ("add", "extend", "counts") and type(zero) is (dict if fold == "counts" else list) and not zero
+
+
 def _trace(create: _Unary | None, merge_value: _Binary, merge_combiners: _Binary, neighbours: Neighbours) -> Folding:
     fold = trace_reducer(merge_combiners, neighbours)
-    if create and not is_map_and_reduce(create, merge_value, merge_combiners, neighbours):
+    if fold in ("add", "extend") and is_list_of_one(create) and meaning_of(merge_value) == "append":
+        fold, create = "extend", as_list
+    elif isinstance(create, StartingFrom) and merge_value is merge_combiners and _is_empty_for(fold, create.zero):
+        fold, create = "counts" if fold == "counts" else "extend", None
+    elif create and not is_map_and_reduce(create, merge_value, merge_combiners, neighbours):
         raise Unsupported("it does not amount to a map and the function that merges its results")
     # A fold is given its records in batches, and the function itself is called for the odd one.
     if not neighbours.are_independent(0, 1):

@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 from thresher._core import Column, RecordType
 from thresher._core import kernels as k
 from thresher._lift.captures import Captures
+from thresher._lift.idioms import meaning_of
 from thresher._lift.neighbours import Neighbours
 from thresher._lift.objects import code_of
 from thresher._lift.tracer import Tracer
 from thresher._lift.values import Const, Instance, Items, Mutable, Record, Unknown, Unsupported, Value, record_type_of
 from thresher._records.classes import is_attribute
+from thresher._shuffle.collected import Choice
 from thresher._shuffle.folds import Fold, RecordFold
 
 # By operation, for the arguments (a, b) and (b, a).
@@ -65,21 +67,40 @@ def _field(record: RecordType, at: int) -> _Field:
 
 def trace_reducer(func: Callable[[Any, Any], Any], neighbours: Neighbours) -> Fold:
     """The fold that means the same as `func`, for all the values that the fold accepts."""
+    if (meaning := meaning_of(func)) in ("extend", "counts"):
+        return "extend" if meaning == "extend" else "counts"
     t = Tracer(Column(()), Captures(neighbours), running=False)
     code = code_of(func)
     t.filename = code.co_filename if code else ""
-    matcher = _Matcher()
+    matcher = _Matcher(t)
     result = t.call(Const(func), matcher.arguments)
     with suppress(Unsupported):
         fold = matcher.fold(result, ())
         # Whatever else the function does might raise.
         if not t.abandoned and matcher.understood.issuperset(t.unknowns):
             return fold
-    raise t.gaps[0] if t.gaps else Unsupported("it is not made of +, min and max alone")
+    raise t.gaps[0] if t.gaps else Unsupported("it is not one of the reducers that have a kernel")
+
+
+def _index_of(value: Value) -> int | None:
+    """`n`, if this is `something[n]`."""
+    match value:
+        case Unknown(operation=operator.getitem, args=[_, Const(value=index)]) if type(index) is int:
+            return index
+        case Unknown(operation="__call__", args=[Const(value=operator.itemgetter() as getter), _]):
+            indexes = getter.__reduce__()[1]
+            return indexes[0] if len(indexes) == 1 and type(indexes[0]) is int else None
+    return None
+
+
+def _is_of_stranger(value: Unknown, arguments: tuple[Unknown, Unknown]) -> bool:
+    wholes = [arg for arg in value.args if isinstance(arg, Unknown)]
+    return _index_of(value) is not None and all(whole.operation is None and whole not in arguments for whole in wholes)
 
 
 class _Matcher:
-    def __init__(self) -> None:
+    def __init__(self, t: Tracer) -> None:
+        self._t = t
         self.arguments = Unknown(), Unknown()
         self.understood: set[Value] = set()
 
@@ -97,6 +118,8 @@ class _Matcher:
             return "last" if side else "first"
         if isinstance(result, Unknown):
             self.understood.add(result)
+            if result.operation in (min, max) and len(result.args) == 3 and not path:
+                return self._by_key(result)
             if result.operation in _CALLS:
                 return _CALLS[result.operation][self._are_swapped(result.args, path)]
             if result.operation is k.choose:
@@ -111,7 +134,24 @@ class _Matcher:
             raise Unsupported("not a comparison")
         self.understood.add(test)
         comparison: Any = test.operation
-        return _CHOICES[_MIRRORED[comparison] if self._are_swapped(test.args, path) else comparison][swapped]
+        field = None if path else _index_of(test.args[0])
+        if field is not None:
+            path = (_Field(0, [(operator.getitem, field)]),)
+        fold = _CHOICES[_MIRRORED[comparison] if self._are_swapped(test.args, path) else comparison][swapped]
+        return fold if field is None else Choice(str(fold), field)
+
+    def _by_key(self, call: Unknown) -> Fold:
+        """`max(a, b, key=f)`, where `f` gives one field."""
+        *values, keyword = call.args
+        if type(keyword) is not tuple or keyword[0] != "key":
+            raise Unsupported("not a fold")
+        # The tracer has itself tried the key, on a value that is neither argument.
+        self.understood.update(each for each in self._t.unknowns if _is_of_stranger(each, self.arguments))
+        key = self._t.call(keyword[1], [argument := Unknown()])
+        if not isinstance(key, Unknown) or (field := _index_of(key)) is None or argument not in key.args:
+            raise Unsupported("not a field")
+        self.understood.add(key)
+        return Choice(str(_CALLS[call.operation][self._are_swapped(values, ())]), field)
 
     def _are_swapped(self, values: Any, path: _Path) -> bool:
         sides = [self._side(value, path) for value in values]

@@ -41,7 +41,7 @@ _CALLABLES = FunctionType, MethodType, partial
 _ONLY_TESTS = bool, operator.not_, operator.is_, is_in
 _SINGLETONS = None, True, False, ...
 # These hold code, and are looked at one by one. Any other objects are looked through many at a time.
-_CODE = FunctionType | MethodType | partial | BuiltinFunctionType | MethodWrapperType | type | ModuleType | ReadOnly
+_CODE = *_CALLABLES, BuiltinFunctionType, MethodWrapperType, type, ModuleType, ReadOnly
 _RUNNING = FrameType, GeneratorType, CoroutineType
 # Past this much work, counted in objects looked through, anything is taken to be possible. It is about half a second.
 _MOST_WORK, _WORK_PER_STEP, _WORK_PER_INSTRUCTION = 2_000_000, 40, 40

@@ -181,7 +181,7 @@ def _trace_step(t: Tracer, step: Step, record: Value) -> Value:
         return t.apply(operator.getitem, record, Const(at))
 
     t.held = [record] if step.kind in (StepKind.FILTER, StepKind.KEY_BY) else []
-    t.flattens = step.kind in (StepKind.FLAT_MAP, StepKind.FLAT_MAP_VALUES, StepKind.MAPPER)
+    t.flattens = step.kind not in (StepKind.MAP, StepKind.FILTER, StepKind.KEY_BY, StepKind.MAP_VALUES)
     match step.kind:
         case StepKind.MAP:
             return call(record)
@@ -198,6 +198,8 @@ def _trace_step(t: Tracer, step: Step, record: Value) -> Value:
         case StepKind.FLAT_MAP_VALUES:
             t.held = [field(0)]
             return Items(tuple, [*t.held, _flatten(t, call(field(1)))])
+        case StepKind.PARTITION:
+            return _flatten(t, call(shapes.iterator(t, Items(list, [record]))))
         case StepKind.MAPPER:
             return _flatten(t, t.call(Const(step.func), [field(0), field(1)]), none_is_empty=True)
 

@@ -15,6 +15,8 @@ class StepKind(StrEnum):
     FLAT_MAP_VALUES = "flatMapValues"
     KEY_BY = "keyBy"
     MAPPER = "mapper"
+    # Its function is given any run of records, and treats each alone.
+    PARTITION = "mapPartitions"
 
 
 class Step(NamedTuple):
@@ -63,6 +65,10 @@ def _mapper(func: _Function, records: Iterable[Any]) -> Iterator[Any]:
         yield from func(record[0], record[1]) or ()
 
 
+def _partition(func: _Function, records: Iterable[Any]) -> Iterator[Any]:
+    yield from func(iter(records))
+
+
 _LOOPS = {
     StepKind.MAP: _map,
     StepKind.FILTER: _filter,
@@ -71,6 +77,7 @@ _LOOPS = {
     StepKind.FLAT_MAP_VALUES: _flat_map_values,
     StepKind.KEY_BY: _key_by,
     StepKind.MAPPER: _mapper,
+    StepKind.PARTITION: _partition,
 }
 
 

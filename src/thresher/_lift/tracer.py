@@ -36,6 +36,7 @@ from thresher._lift.values import (
     Unknown,
     Unsupported,
     Value,
+    Var,
     View,
     Zipped,
     describe,
@@ -252,6 +253,8 @@ class Tracer(Trace):
         if isinstance(owner, Either):
             yes, no = (functools.partial(self.attribute, side, name) for side in (owner.yes, owner.no))
             return self.branch(owner.mask, yes, no)
+        if isinstance(owner, Var) and owner.sample.kind == "any" and name in dicts.VIEWS:
+            return Bound(owner, functools.partial(dicts.view_of_counts, name))
         if (cls, name) in METHODS or (isinstance(owner, Builder) and name in ("append", "extend")):
             return Method(owner, name)
         if isinstance(owner, Unknown):

@@ -17,14 +17,16 @@ from thresher._lift import (
     Verdict,
     explain_steps,
     interpret,
+    recordwise,
     run_steps,
+    share_of,
 )
 from thresher._plan.dataset import Dataset
 from thresher._plan.operator import Operator, Part
 from thresher._plan.runtime import Runtime
 from thresher._plan.snapshot import Snapshot
 from thresher._plan.stateless import is_stateless
-from thresher._records import Chunks, records
+from thresher._records import Chunk, Chunks, records
 
 
 class Pass:
@@ -98,6 +100,40 @@ class MapPartition(Pass):
 
     def run(self, chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
         return _Returned(self.func(partition, chunks.result if isinstance(chunks, _Returned) else Followed.of(chunks)))
+
+
+class MapPartitionAlone(MapPartition):
+    """For a function that is not given the partition's number. It is lifted if it treats each record alone."""
+
+    def __init__(self, func: Callable[[Any], Iterable[Any]]) -> None:
+        super().__init__(partial(_without_index, func))
+        self._func, self.member = func, Member([func], reads_all=False)
+
+    def run_among(self, neighbours: Neighbours, chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
+        may_lift = runtime.settings.lift and not runtime.guard and not isinstance(chunks, _Returned)
+        if not may_lift or not (form := neighbours.known("recordwise", partial(recordwise, self._func, neighbours))):
+            return self.run(chunks, partition, runtime)
+
+        def lifted() -> Chunks:
+            rest: list[Chunk] = []
+            step = form.step._replace(func=self._func)
+            yield from run_steps(
+                [step], form.leading(chunks, rest), runtime.report, neighbours, runtime.workspace.limit
+            )
+            if rest:
+                share = share_of(self._func, neighbours, runtime.report)
+                share.reason = share.reason or "lines from CPython, or from a row of several lines on"
+                yield self._func(share.in_cpython(records(chain(rest, chunks))))
+
+        return lifted()
+
+    def explain(self, sample: Column | None, neighbours: Neighbours) -> tuple[list[Verdict], Column | None]:
+        form = recordwise(self._func, neighbours)
+        return explain_steps([form.step], sample, neighbours) if form else ([], None)
+
+
+def _without_index(func: Callable[[Any], Any], partition: int, given: Iterable[Any]) -> Any:
+    return func(given)
 
 
 AnyStep: TypeAlias = Step | Pass

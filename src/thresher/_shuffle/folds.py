@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias
 from thresher import _core
 from thresher._core import Column, RecordType, shuffle
 from thresher._records.chunks import batches
+from thresher._shuffle.collected import Best, Choice, Counts, Lists
 from thresher._shuffle.key_ids import Firsts, KeyIds
 from thresher._shuffle.sizing import object_bytes
 
@@ -22,9 +23,12 @@ class RecordFold:
 # A reducer that runs unboxed. With `a` the value so far and `b` the next: a + b, min(a, b), max(a, b), a, b;
 # "radd", "rmin" and "rmax" swap a and b; "keep_le" is `a if a <= b else b` and "take_le" is `b if a <= b else a`.
 # The ways to write a minimum differ on ties and NaN. A tuple folds field by field.
+# "extend" is "add" for lists alone, and "counts" adds up the values of two dicts, key by key.
 Fold: TypeAlias = (
     Literal["add", "radd", "min", "max", "rmin", "rmax", "keep_le", "keep_ge", "take_le", "take_ge", "first", "last"]
+    | Literal["extend", "counts"]
     | tuple["Fold", ...]
+    | Choice
     | RecordFold
 )
 
@@ -36,17 +40,34 @@ _MAX_BOXED_KEYS = 1024
 class _Folded:
     """The running values of a fold."""
 
-    def __init__(self, fold: Fold) -> None:
+    def __init__(self, fold: Fold, limit: int, may_grow: bool) -> None:
         self._record = fold.record if isinstance(fold, RecordFold) else None
         fold = fold.fields if isinstance(fold, RecordFold) else fold
-        self._fields = [_Folded(field) for field in fold] if isinstance(fold, tuple) else []
-        self._values = None if isinstance(fold, tuple) else Firsts() if fold == "first" else shuffle.Accumulators(fold)
+        self._fields = [_Folded(field, limit, may_grow) for field in fold] if type(fold) is tuple else []
+        # The ways to hold the values, of which the first to accept any is used from then on.
+        self._options: list[Firsts | shuffle.Accumulators | Lists | Best | Counts] = []
+        if fold == "first":
+            self._options.append(Firsts())
+        elif isinstance(fold, Choice):
+            self._options.append(Best(fold))
+        elif fold == "counts":
+            self._options += [Counts(limit)] * may_grow
+        elif isinstance(fold, str):
+            self._options += [shuffle.Accumulators(fold)] if fold != "extend" else []
+            self._options += [Lists()] * (may_grow and fold in ("add", "extend"))
+            self._options += [Best(Choice(fold, None))] if Best.is_for(fold) else []
+        self._values = self._options[0] if self._options else None
+        self._size = 0
 
     def accepts(self, values: Column) -> bool:
-        if self._values is None:
+        if self._fields:
             fields = values.children if self._is_own_type(values) else []
-            return len(fields) == len(self._fields) > 0 and all(map(_Folded.accepts, self._fields, fields))
-        return isinstance(self._values, Firsts) or self._values.accepts(values)
+            return len(fields) == len(self._fields) and all(map(_Folded.accepts, self._fields, fields))
+        for option in self._options:
+            if isinstance(option, Firsts) or option.accepts(values):
+                self._values = option
+                return True
+        return False
 
     def _is_own_type(self, values: Column) -> bool:
         own, given = self._record, values.record
@@ -60,15 +81,23 @@ class _Folded:
         return _core.records(self._record, fields) if self._record else _core.tuples(fields)
 
     def add(self, ids: Column, fresh: Column, values: Column) -> None:
-        if self._values is None:
+        """The values must be the last that it has accepted."""
+        self._size += len(fresh)
+        if (held := self._values) is None:
             for folded, field in zip(self._fields, values.children, strict=True):
                 folded.add(ids, fresh, field)
+            return
+        self._options = [held]
+        if isinstance(held, Best):
+            held.add(ids, values, self._size)
         else:
-            self._values.add(fresh if isinstance(self._values, Firsts) else ids, values)
+            held.add(fresh if isinstance(held, Firsts) else ids, values)
 
     @property
     def can_box(self) -> bool:
-        return all(field.can_box for field in self._fields) and not isinstance(self._values, Firsts)
+        if self._fields:
+            return all(field.can_box for field in self._fields)
+        return isinstance(self._values, shuffle.Accumulators)
 
     def get(self, number: int) -> Any:
         if isinstance(self._values, shuffle.Accumulators):
@@ -91,17 +120,23 @@ class _Folded:
         return sum(field.nbytes for field in self._fields) if self._values is None else self._values.nbytes
 
     def finish(self) -> Column:
-        return (
-            self._joined([field.finish() for field in self._fields]) if self._values is None else self._values.finish()
-        )
+        if self._values is None:
+            return self._joined([field.finish() for field in self._fields])
+        is_sized = isinstance(self._values, Lists | Best | Counts)
+        return self._values.finish(self._size) if is_sized else self._values.finish()  # type: ignore[call-arg]
 
 
 class FoldTable:
-    def __init__(self, fold: Fold, limit: int = 0, merge: Callable[[Any, Any], Any] | None = None) -> None:
-        """`limit` is the operator's memory. `merge` is the function that `fold` stands for, for the odd value."""
+    def __init__(
+        self, fold: Fold, limit: int = 0, merge: Callable[[Any, Any], Any] | None = None, *, may_grow: bool = True
+    ) -> None:
+        """`limit` is the operator's memory. `merge` is the function that `fold` stands for, for the odd value.
+
+        Unless its values `may_grow`, it accepts no lists or dicts to add up.
+        """
         self._ids = KeyIds(limit)
-        self._values = _Folded(fold)
-        self._merge = merge if self._values.can_box else None
+        self._values = _Folded(fold, limit, may_grow)
+        self._merge = merge
         self._example = Column(())  # one value, in the table's shape
         self._boxed: dict[int, Any] = {}  # by id, the running values that do not fit that shape
         self._boxed_bytes: dict[int, int] = {}
@@ -115,7 +150,7 @@ class FoldTable:
         boxed_rows = self._boxed_rows + (0 if fits else len(pairs))
         if _ROWS_PER_BOXED_ROW * boxed_rows > self.rows or len(self._boxed) > _MAX_BOXED_KEYS:
             return False
-        if not (fits or self._merge) or (numbered := self._ids.number(keys)) is None:
+        if not (fits or (self._merge and self._values.can_box)) or (numbered := self._ids.number(keys)) is None:
             return False
         ids, fresh = numbered
         if fits:

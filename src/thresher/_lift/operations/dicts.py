@@ -186,7 +186,21 @@ def _listing(name: str) -> None:
         return View(Iterator, Items(list, items), t.scope)
 
 
-for _name in ("keys", "values", "items"):
+def view_of_counts(name: str, t: Tracer, counts: Value) -> Value:
+    """For a dict whose keys vary. Only those from strs, or ints, to ints have a kernel."""
+    assert isinstance(counts, Var)
+    t.peeked = True
+    fitting = [len(counts.sample) - len(k.dict_counts(counts.sample, int_keys)[1] or ()) for int_keys in (False, True)]
+    if 2 * max(fitting) < len(counts.sample):
+        raise Unsupported(f"the {name} of something other than a dict of counts")
+    pairs = t.emit(k.dict_counts, counts, fitting[1] > fitting[0])
+    if name != "items":
+        pairs = shapes.mapped(t, pairs, lambda pair: t.unpack(pair, 2, None)[name == "values"])
+    return shapes.iterator(t, pairs)
+
+
+VIEWS = "keys", "values", "items"
+for _name in VIEWS:
     _listing(_name)
 
 

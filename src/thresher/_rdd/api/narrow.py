@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from thresher._lift import Step, StepKind
 from thresher._plan import arrange, keyed
 from thresher._plan.dataset import Dataset
-from thresher._plan.transform import MapPartition
+from thresher._plan.transform import MapPartition, MapPartitionAlone
 from thresher._rdd.api.lineage import Lineage, check_function, check_partitions
 from thresher._rdd.tasks import pairing, passes, sinks
 from thresher._rdd.tasks.round_robin import RoundRobinPartitioner
@@ -63,8 +62,7 @@ class Narrow(Lineage[T_co]):
         [3, 12]
         """
         check_function("mapPartitions", f)
-        step = MapPartition(partial(passes.without_index, f))
-        return self._then("mapPartitions", step, placed=preservesPartitioning)
+        return self._then("mapPartitions", MapPartitionAlone(f), placed=preservesPartitioning)
 
     def mapPartitionsWithIndex(
         self, f: Callable[[int, Iterator[T_co]], Iterable[U]], preservesPartitioning: bool = False

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
+from thresher._lift.idioms import StartingFrom
+
 _IMMUTABLE = (type(None), bool, int, float, complex, str, bytes)
 
 
@@ -28,9 +30,7 @@ def on_both_sides(entry: Any) -> bool:
 def starting_from(zero: Any, func: Callable[[Any, Any], Any]) -> Callable[[Any], Any]:
     if type(zero) in _IMMUTABLE or (type(zero) is tuple and all(type(item) in _IMMUTABLE for item in zero)):
         return partial(func, zero)
-    from copy import deepcopy
-
-    return lambda value: func(deepcopy(zero), value)
+    return StartingFrom(zero, func)
 
 
 def key_by_partition(width: int, partition: int, records: Iterator[Any]) -> Iterator[tuple[int, Any]]:

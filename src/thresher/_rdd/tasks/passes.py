@@ -1,9 +1,8 @@
 """What the narrow operations do in a worker. Each leaves columns as columns, so that later functions still lift."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from itertools import count
 from operator import itemgetter
-from typing import Any
 
 from thresher import _core
 from thresher._core import Column, RecordType
@@ -147,7 +146,3 @@ class Pipe(Pass):
 
     def shape(self, sample: Column | None) -> Column | None:
         return Column([""]).slice(0, 0)
-
-
-def without_index(func: Callable[[Iterator[Any]], Any], partition: int, records: Iterator[Any]) -> Any:
-    return func(records)

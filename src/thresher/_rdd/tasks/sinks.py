@@ -91,9 +91,13 @@ def _fold_unboxed(lifted: Fold, value: Any, column: Column) -> Column | None:
     def add(table: FoldTable, values: Column) -> bool:
         return table.add(_core.tuples([_core.repeat(0, len(values)), values]))
 
-    table = FoldTable(lifted)
+    table = FoldTable(lifted, may_grow=False)
     # The value may be large, so it is left alone until the column is known to suit.
-    if add(FoldTable(lifted), column.slice(0, 1)) and add(table, Column([value])) and add(table, column):
+    if (
+        add(FoldTable(lifted, may_grow=False), column.slice(0, 1))
+        and add(table, Column([value]))
+        and add(table, column)
+    ):
         return next(table.drain()).children[1]
     return None
 

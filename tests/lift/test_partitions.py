@@ -1,0 +1,69 @@
+"""Functions of a whole partition are lifted only if they treat each record alone."""
+
+import csv
+import random
+
+import pytest
+
+from thresher import SparkContext
+from thresher._core import Column, kernels
+from thresher._rdd.tasks import sinks
+
+PLAIN = [f'{n},"b, ""{n % 7}""",{"x" if n % 500 == 9 else n / 4}' for n in range(3000)]
+BROKEN = [*PLAIN[:2000], '1,"two', 'lines",3', *PLAIN[2000:]]
+LOOP = "def f(lines):\n {}\n for line in lines:\n  {}"
+LIFTED = [
+    "f = csv.reader",
+    "f = functools.partial(csv.reader, delimiter=' ')",
+    "f = lambda lines: csv.reader(lines, quotechar='\"', skipinitialspace=True)",
+    "f = lambda lines: ((row[1], row[0]) for row in csv.reader(lines) if row[0] != '5')",
+    "f = lambda lines: (line.upper() for line in lines)",
+    "def f(lines):\n import csv\n rows = csv.reader(lines)\n for row in rows:\n  try:\n   yield float(row[2])\n"
+    "  except ValueError:\n   continue",
+    LOOP.format("digits = re.compile('[0-9]+'); least = 2", "for word in digits.findall(line): yield word, least"),
+]
+STATEFUL = [
+    LOOP.format("n = 0", "n += 1\n  yield n"),
+    LOOP.format("n = 0", "try:\n   yield float(line.rsplit(',')[-1]) + n\n  except ValueError:\n   n += 1"),
+    LOOP.format("pass", "try:\n   yield float(line.rsplit(',')[-1])\n  except ValueError:\n   break"),
+    LOOP.format("pass", "if line[-1] == 'x': return\n  yield line"),
+    LOOP.format("seen = []", "if line[-1] == 'x': seen.append(1)\n  yield len(seen)"),
+    LOOP.format("seen = dict()", "if line[-1] == 'x': seen['x'] = 1\n  yield 'x' in seen"),
+    LOOP.format("next(lines)", "yield line"),
+    LOOP.format("yield 'header'", "yield line"),
+    LOOP.format("pass", "yield line\n yield 'footer'"),
+    LOOP.format("pass", "if line[-1] == 'x' or line[0] == '0': last = line\n  yield last"),
+    LOOP.format("n = 0\n def bump():\n  nonlocal n\n  n += 1", "if line[-1] == 'x': bump()\n  yield n"),
+    LOOP.format("pass", "yield line + next(lines, '')"),
+    "def f(lines):\n rows = csv.reader(lines)\n for row in rows:\n  yield rows.line_num",
+    "def f(lines):\n try:\n  for line in lines:\n   yield float(line.rsplit(',')[-1])\n except ValueError:\n  pass",
+    "f = lambda lines: (pair for pair in enumerate(lines))",
+    "f = lambda lines: [line for line in lines][1:]",
+]
+
+
+@pytest.fixture(scope="module")
+def sc():
+    with SparkContext("local[1]") as context:
+        yield context
+
+
+@pytest.mark.parametrize("source", LIFTED + STATEFUL)
+def test_a_partition_function_gives_what_it_does_in_cpython(sc, source):
+    namespace = {"__name__": "__main__"}
+    exec(f"import csv, functools, re\n{source}", namespace)
+    for lines in BROKEN, PLAIN:
+        rdd = sc.parallelize(lines, 1).mapPartitions(namespace["f"])
+        result = sc._submit(rdd._dataset, sinks.collect, None, "collect").result()
+        assert list(sinks.collected(result.values)) == list(namespace["f"](iter(lines)))
+    assert (result.counters["lifted_records"] > 2900) == (source in LIFTED)
+
+
+def test_the_kernel_cuts_a_line_as_csv_reader_does_or_misses_it():
+    rng = random.Random(0)
+    lines = ["".join(rng.choices('aé,,""  \t\0' + "\r\n" * (n % 9 == 0), k=rng.randrange(9))) for n in range(4000)]
+    for skips in False, True:
+        fields, missed = kernels.csv_fields(Column(lines), ord(","), ord('"'), skips, 100)
+        kept = sorted({*range(len(lines))} - {*missed})
+        assert len(kept) > len(lines) / 2
+        assert [fields[row] for row in kept] == list(csv.reader([lines[row] for row in kept], skipinitialspace=skips))
