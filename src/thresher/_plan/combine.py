@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from thresher import _core
 from thresher._core import Column
+from thresher._core.shuffle import KeyTable
 from thresher._lift import Folding, Member, Neighbours, Verdict, explain_folding, lift_folding, share_of
 from thresher._plan.runtime import Runtime
 from thresher._plan.stateless import is_stateless
@@ -18,7 +19,7 @@ from thresher._records.chunks import decoded
 from thresher._records.report import Share
 from thresher._shuffle import combining
 
-_HASHABLE_KINDS = {"tuple", "none", "bool", "int", "float", "str", "bytes"}
+_FEW_ROWS = 256
 
 
 class Combiner(NamedTuple):
@@ -62,9 +63,9 @@ class Combine(Pass):
             rest = chunks
             if (first := next(chunks, None)) is None:
                 return
-            if self._combiner.merge_value is keep_first and _is_one_plain_pair(first):
+            if self._combiner.merge_value is keep_first and (distinct := _few_distinct(first)):
                 if (second := next(chunks, None)) is None:
-                    yield first
+                    yield distinct
                     return
                 rest = chain([second], chunks)
             share = (
@@ -90,10 +91,12 @@ class Combine(Pass):
         return [verdict._replace(step=neighbours.label)], shape
 
 
-def _is_one_plain_pair(chunk: Chunk) -> bool:
-    """Among very many partitions most have one record or none, and a table would cost far more than the record."""
-    is_one = isinstance(chunk, Column) and len(chunk) == 1 and chunk.kind == "tuple" and len(chunk.children) == 2
-    return is_one and chunk.kinds <= _HASHABLE_KINDS  # type: ignore[union-attr]
+def _few_distinct(chunk: Chunk) -> Column | None:
+    """The first pair of each key in a short column. A table that can spill costs far more than a few records do."""
+    if not isinstance(chunk, Column) or len(chunk) > _FEW_ROWS or not (pairs := _core.as_pairs(chunk)):
+        return None
+    numbered = KeyTable(0).number(pairs.children[0])
+    return pairs.gather(numbered[1]) if numbered else None
 
 
 def _starting_values(folding: Folding) -> Callable[[Column], Column | None]:

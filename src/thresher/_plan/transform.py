@@ -157,9 +157,13 @@ def transform(
 def pipeline_of(
     steps: Sequence[AnyStep], labels: Sequence[int] = (), task: TaskCode | None = None, key: object = None
 ) -> Neighbours:
+    return Neighbours(Pipeline(_members(steps, labels), task, key))
+
+
+def _members(steps: Sequence[AnyStep], labels: Sequence[int]) -> list[Member]:
     members = [step.member if isinstance(step, Pass) else Member([step.func]) for step in steps]
     members[: len(labels)] = (member._replace(label=label) for member, label in zip(members, labels, strict=False))
-    return Neighbours(Pipeline(members, task, key))
+    return members
 
 
 def apply_steps(
@@ -211,12 +215,12 @@ class _Transform(Operator):
         self._steps, self._labels = Snapshot(list(steps)), labels
         self.needs_records = all(step.needs_records for step in steps if isinstance(step, Pass))
         self.is_stateless = all(s.is_stateless if isinstance(s, Pass) else is_stateless(s.func) for s in steps)
-        self._loaded: list[AnyStep] | None = None  # in a worker
+        self._loaded: tuple[list[AnyStep], list[Member]] | None = None  # in a worker
 
     def compute(self, part: Part) -> Chunks:
-        steps = self._loaded or self._steps.load()
-        self._loaded = steps if self.is_stateless else None
-        neighbours = pipeline_of(steps, self._labels, part.runtime.code, self)
+        steps, members = loaded = self._loaded or (steps := self._steps.load(), _members(steps, self._labels))
+        self._loaded = loaded if self.is_stateless else None
+        neighbours = Neighbours(Pipeline(members, part.runtime.code, self))
         return apply_steps(steps, part.inputs[0](), part.index, part.runtime, neighbours)
 
     def explain(self, shapes: Sequence[Column | None]) -> tuple[list[Verdict], Column | None]:

@@ -105,14 +105,15 @@ class Tracked:
             yield record
 
 
-def _unencoded(chunks: Iterable[Chunk]) -> Chunks:
-    for chunk in chunks:
-        yield from chunk.chunks() if isinstance(chunk, EncodedRecords) else [chunk]
-
-
 def decoded(chunks: Iterable[Chunk]) -> Chunks:
     """The same records, in columns wherever a reader can give those."""
-    return (chunk.column() if isinstance(chunk, LazyRecords) else chunk for chunk in _unencoded(chunks))
+    for chunk in chunks:
+        if type(chunk) is Column:
+            yield chunk
+        elif isinstance(chunk, EncodedRecords):
+            yield from decoded(chunk.chunks())
+        else:
+            yield chunk.column() if isinstance(chunk, LazyRecords) else chunk
 
 
 def records(chunks: Iterable[Chunk]) -> Iterator[Any]:
@@ -148,5 +149,10 @@ def batches(column: Column, nbytes: int = BATCH_BYTES) -> Iterator[Column]:
 
 
 def count(chunks: Iterable[Chunk]) -> int:
-    sized = Column | LazyRecords
-    return sum(len(chunk) if isinstance(chunk, sized) else sum(1 for _ in chunk) for chunk in _unencoded(chunks))
+    total = 0
+    for chunk in chunks:
+        if isinstance(chunk, EncodedRecords):
+            total += count(chunk.chunks())
+        else:
+            total += len(chunk) if isinstance(chunk, (Column, LazyRecords)) else sum(1 for _ in chunk)
+    return total

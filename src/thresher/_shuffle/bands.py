@@ -21,6 +21,7 @@ from thresher._shuffle.workspace import Workspace
 _SHARED_BLOCK_BYTES = 64 << 10
 # The most that a task holds of the partitions that it has yet to compute, and what a row adds as it is decoded.
 _HELD_BYTES, _ROW_BYTES = 16 << 20, 48
+_FEW_ROWS = 4096
 
 
 def write_bands(writer: BlockWriter, pairs: Column, places: Column, partitions: int, width: int, nbytes: int) -> None:
@@ -58,6 +59,11 @@ class Band:
 
     def is_empty(self, partition: int) -> bool:
         return self._held is not None and partition not in self._held
+
+    def few(self, partition: int) -> Column | None:
+        """All its pairs, if they are held as one column that is too short to be recut or sampled."""
+        held = self._held.get(partition, ()) if self._held else ()
+        return held[0] if len(held) == 1 and len(held[0]) < _FEW_ROWS and held[0].nbytes <= BATCH_BYTES else None
 
     def __call__(self, partition: int) -> Iterator[Column]:
         """Its pairs, in map order and then input order."""

@@ -44,7 +44,11 @@ class Reader:
         elif order:
             pairs = _merged(selection, descending, workspace)
         else:
-            pairs = self._open(selection, partition, partial(Band, selection, workspace))(partition)
+            band = self._open(selection, partition, partial(Band, selection, workspace))
+            if few := band.few(partition):
+                workspace.report.counters["shuffle_read_records"] += len(few)
+                return iter([few])
+            pairs = band(partition)
             pairs = _coalesced(recut(pairs) if selection.is_shared else pairs)
         return _counted(pairs, workspace)
 
