@@ -7,7 +7,6 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial, wraps
-from itertools import repeat
 from typing import ParamSpec, TypeVar
 
 from thresher._ownership import delete_folder
@@ -24,8 +23,8 @@ _PASSING = (
     *(errno.EAGAIN, errno.ETIMEDOUT, errno.ESTALE, errno.EIO),
     *(errno.ECONNRESET, errno.ECONNABORTED, errno.ENOTCONN, errno.EHOSTDOWN, errno.EHOSTUNREACH, errno.ENETDOWN),
 )
-# A disk flushes once for all the syncs that are waiting.
-_SYNCS_AT_ONCE = 16
+# Syncing or replacing a file is mostly waiting for the disk, which can serve many such waits at once.
+_THREADS = 16
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2  # macOS's RENAME_SWAP has the same value
 
 
@@ -122,13 +121,17 @@ class LocalFiles(RenamingFiles):
                 raise PermissionError(f"there is no permission to change {path}")
 
     def sync(self, folders: Iterable[str]) -> None:
-        if len(folders := list(folders)) < _SYNCS_AT_ONCE:
-            self.for_each(_sync, folders)
+        self.for_each(_sync, folders)
+
+    def for_each(self, action: Callable[[str], object], names: Iterable[str]) -> None:
+        in_turn = partial(super().for_each, action)
+        if len(names := list(names)) < 4 * _THREADS:
+            in_turn(names)
             return
         from concurrent.futures import ThreadPoolExecutor
 
-        with ThreadPoolExecutor(_SYNCS_AT_ONCE) as pool:
-            list(pool.map(self.for_each, repeat(_sync), (folders[n::_SYNCS_AT_ONCE] for n in range(_SYNCS_AT_ONCE))))
+        with ThreadPoolExecutor(_THREADS) as pool:
+            list(pool.map(in_turn, (names[first::_THREADS] for first in range(_THREADS))))
 
 
 @retried
