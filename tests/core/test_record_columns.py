@@ -11,7 +11,6 @@ from collections import OrderedDict, namedtuple
 from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from decimal import Decimal
 
-import pyarrow
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -130,6 +129,7 @@ def state(value):
         (Point(1, {2}), "namedtuple"),
         (Typed(1), "namedtuple"),
         (Slim(1, 2), "namedtuple"),
+        (Roomy(1, 2), "namedtuple"),
         (Checked(1), "dataclass"),
         (Box(1, 2), "dataclass"),
         (Sealed(1), "dataclass"),
@@ -281,6 +281,7 @@ def test_the_decoder_survives_damaged_records():
 
 @given(st.lists(st.none() | st.lists(texts, max_size=3), min_size=2), st.lists(ints, min_size=1))
 def test_arrow_buffers_hold_the_same_values(lists, numbers):
+    pyarrow = pytest.importorskip("pyarrow")
     array = pyarrow.array([[""], *lists, None], pyarrow.large_list(pyarrow.large_string())).slice(1)
     present, offsets, _, *strings = array.buffers()
     items = arrow.texts("str", *strings, 0, len(array.values))

@@ -33,9 +33,9 @@ class Row(tuple[Any, ...]):
 
     def asDict(self, recursive: bool = False) -> dict[str, Any]:
         """The fields by name. With `recursive`, rows among the values or in their lists and dicts become dicts."""
-        if "__fields__" not in self.__dict__:
+        if (names := self.__dict__.get("__fields__")) is None:
             raise TypeError("this Row has no field names, so it cannot become a dict")
-        return dict(zip(self.__fields__, map(_plain, self) if recursive else self, strict=False))
+        return dict(zip(names, map(_plain, self) if recursive else self))  # noqa: B905 - a keyword makes the call slow
 
     def __call__(self, *args: Any) -> Row:
         if len(args) > len(self):
