@@ -186,7 +186,7 @@ class AttemptProgressed(_Event):
 
 
 class AttemptPrinted(_Event):
-    """Whenever a running attempt prints. The log keeps a few of these, and takes the secrets out of those."""
+    """Up to twice a second while a running attempt prints. Not worth logging in full."""
 
     event: Literal["attempt_printed"]
     attempt: int

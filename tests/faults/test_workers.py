@@ -115,6 +115,16 @@ def test_a_worker_that_is_busy_in_native_code_is_not_taken_for_frozen(site):
     assert run.count("start") == 1
 
 
+@pytest.mark.skipif(not psutil.LINUX, reason="it takes the processor time of each thread")
+def test_a_worker_that_is_deadlocked_in_native_code_is_killed(site):
+    program = """
+        import ctypes
+        sc.parallelize([600], 1).foreach(lambda seconds: ctypes.PyDLL(None).sleep(seconds))
+    """
+    run = site.submit(program, settings={"spark.network.timeout": "1s"})
+    assert run.finish() == 1 and "spark.network.timeout" in run.stderr
+
+
 @pytest.mark.parametrize("phase", ["store", "write"])
 def test_the_process_that_starts_workers_is_killed(site, phase):
     run = site.start("streaming")

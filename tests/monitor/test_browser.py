@@ -1,5 +1,6 @@
 """The pages, in real headless Chromium."""
 
+import json
 import os
 import re
 import signal
@@ -157,7 +158,14 @@ def test_backups_counters_and_narrow_dependencies(bench, page):
 
 def test_a_job_of_very_many_tasks_makes_a_small_page_that_zooms_and_pages(bench, page):
     tasks = cases(3000, 50_000)
-    bench.submit(f"SparkContext().parallelize([], {tasks}).count()")
+    events = [json.loads(line) for line in SAMPLE.read_text().splitlines()]
+    first = {event["event"]: event for event in reversed(events)}
+    log = [first["app_started"], first["job_started"]]
+    for n in range(tasks):
+        began = first["job_started"]["time"] + n / 100
+        log.append({**first["attempt_started"], "attempt": n, "partition": n, "worker": n % 2, "time": began})
+        log.append({**first["attempt_ended"], "attempt": n, "time": began + 0.015})
+    bench.add_log("".join(json.dumps(event) + "\n" for event in log).encode())
     with bench.serve() as url:
         visit(page, url)
         page.get_by_text("count").click()

@@ -32,7 +32,7 @@ class _Live:
         self.attempt = attempt
         self.active = active
         self.status = status
-        self.log = ""
+        self.log = self.log_shown = ""
         self.blocks: list[tuple[int, bytes | memoryview]] = []
 
 
@@ -82,7 +82,17 @@ class JobTracker:
 
     def _keep_in_log(self, live: _Live, text: str) -> None:
         live.log = (live.log + text)[-_LOG_TAIL:]
-        self._journal.emit("attempt_printed", attempt=live.attempt, log=live.log)
+        if not live.log_shown:
+            self._show_log(live)
+
+    def heard_beat(self, slot: int) -> None:
+        self._show_log(self._live[slot])
+
+    def _show_log(self, live: _Live) -> None:
+        """At an attempt's first print, and then at its beats: taking the secrets out of every print would be slow."""
+        if live.log != live.log_shown:
+            live.log_shown = live.log
+            self._journal.emit("attempt_printed", attempt=live.attempt, log=live.log)
 
     def delivered(self, slot: int, blocks: list[tuple[int, bytes]]) -> None:
         """They are kept in memory of their own, which goes back to the system as the caller decodes them."""

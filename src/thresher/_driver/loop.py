@@ -188,6 +188,7 @@ class Loop:
         self.scheduler.heard_from(attempt, worked=beat.worked, progressed=beat.progressed)
         self.scheduler.handed_back(attempt, beat.kept or len(attempt.partitions))
         self._journal.attempt_progressed(beat)
+        self._tracker.heard_beat(attempt.slot)
 
     def _hear_result(self, attempt: Attempt, result: Result) -> None:
         failure = result.failure

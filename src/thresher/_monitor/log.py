@@ -13,7 +13,6 @@ from itertools import repeat
 from thresher._core import mrjob
 from thresher._events import AttemptPrinted, AttemptProgressed, Event
 from thresher._ownership import Lock, is_locked
-from thresher._redaction import redact
 from thresher._settings import Settings
 
 SUFFIX = ".jsonl"
@@ -99,7 +98,7 @@ class EventLog:
                 printed_due = now + self._gap(now)
                 for attempt in list(self._printed):
                     if event := self._printed.pop(attempt, None):
-                        self._queue.append({**event, "log": redact(event["log"])})
+                        self._queue.append(event)
             if not self._queue and now >= self._written + self._gap(now):
                 self._queue.append({"event": "alive", "time": now})
             self._write()

@@ -21,7 +21,7 @@ _ACTIVITIES: dict[tuple[str, ...], Activity | None] = {
     ("_lift/steps.py",): "python",
     ("_lift/",): "kernels",
     ("_plan/pipes", "_mapreduce/streaming/"): "commands",
-    ("_shuffle/", "_plan/stored", "_plan/keyed", "_backends/"): "shuffle",
+    ("_shuffle/", "_plan/stored", "_plan/keyed", "_plan/combine", "_backends/"): "shuffle",
     ("_storage/", "_formats/"): "reading",
 }
 _WRITES, _READS = re.compile("(?i)writ|commit|save"), re.compile("(?i)read")

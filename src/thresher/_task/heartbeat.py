@@ -1,5 +1,6 @@
 """Signs of life from a running attempt."""
 
+import sys
 import time
 from collections.abc import Callable
 from typing import NoReturn
@@ -11,6 +12,9 @@ from thresher._task.sampling import Sampler
 INTERVAL = 0.5
 # Processor seconds in one interval. Less than this is the cost of being woken, not work.
 _WORK = 0.001
+# The share of a core above which a worker's other threads are working. The heartbeat's uses some even in a deadlock,
+# by waking as it waits for the interpreter's lock.
+_BUSY_THREAD = 0.2
 
 
 def beat_forever(send: Callable[[Beat], None], on_idle: Callable[[], None], sampler: Sampler) -> NoReturn:
@@ -44,17 +48,23 @@ class ProcessWatch:
 
     def __init__(self, pid: int | None) -> None:
         self._pid = pid
-        self._used: dict[int, float] = {}
+        self._used: dict[int, float] = {}  # by process or thread
+        self._looked = 0.0
 
     def has_worked(self) -> bool:
         """Since the last call."""
         import psutil
 
-        before = self._used
+        before, looked, self._looked = self._used, self._looked, time.monotonic()
         try:
             process = psutil.Process(self._pid)
             watched = [process] if self._pid else process.children(recursive=True)
             self._used = {each.pid: sum(each.cpu_times()[:2]) for each in watched}
+            if self._pid and sys.platform == "linux":
+                self._used = {each.id: each.user_time + each.system_time for each in process.threads()}
+                least = _BUSY_THREAD * (self._looked - looked)
+                added = {thread: used - before.get(thread, 0) for thread, used in self._used.items()}
+                return any(seconds > (0 if thread == self._pid else least) for thread, seconds in added.items())
         except psutil.Error:
             return True  # one has just ended
         return self._used != before
