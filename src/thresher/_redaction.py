@@ -41,6 +41,7 @@ def redact(text: str) -> str:
     """`text` without the passwords and query strings of any URLs in it. For locations, which it leaves recognisable."""
     if "://" not in text:
         return text
+    text = re.sub(r"(?i)(https?://[^\s?]*)\?[^\s'\"]+", r"\1?***", text)  # elsewhere, `?` may be a wildcard
     return re.sub(r"(://[^\s?]*)\?[^\s'\"]*=[^\s'\"]*", r"\1?***", _without_users(text))
 
 

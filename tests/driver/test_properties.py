@@ -10,7 +10,7 @@ import pytest
 from support import ROOT, TOOLS, thresher
 from support.storage import commit_files, make_files, read_folder
 
-from thresher import Job, SparkConf, SparkContext
+from thresher import Job, SparkConf, SparkContext, SparkSession
 from thresher._properties import Properties
 from thresher._properties.outcomes import TABLE, Scope, refuse_unsupported
 from thresher._settings import Settings
@@ -133,3 +133,10 @@ def test_local_output_takes_hadoops_umask(tmp_path, mask):
     commit_files(f"{tmp_path}/out", {"day=1/part": b"x"}, Settings({"fs.permissions.umask-mode": mask}))
     modes = {path.name: stat.S_IMODE(path.stat().st_mode) for path in tmp_path.rglob("*")}
     assert modes == {"out": 0o750, "day=1": 0o750, "part": 0o640, "_SUCCESS": 0o640}
+
+
+def test_a_sessions_settings_for_stores_take_effect(tmp_path):
+    with SparkSession.builder.master("local[1]").getOrCreate() as spark:
+        spark.conf.set("fs.permissions.umask-mode", "077")
+        spark.sparkContext.range(1).saveAsTextFile(tmp_path / "out")
+    assert stat.S_IMODE((tmp_path / "out").stat().st_mode) == 0o700

@@ -16,6 +16,7 @@ from thresher.errors import InputError
         ("ftp://me:p@ss@host/a@b", "ftp://me:***@host/a@b"),
         ("https://t0ken@host/a", "https://***@host/a"),
         ("https://host/a.gz?sig=abc&x=1", "https://host/a.gz?***"),
+        ("https://host/a.gz?t0ken", "https://host/a.gz?***"),
         ("hdfs://host:8020/mail/me@example.org/part-?", "hdfs://host:8020/mail/me@example.org/part-?"),
     ],
 )

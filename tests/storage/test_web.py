@@ -55,7 +55,7 @@ def test_a_comma_in_a_query_is_part_of_it():
 def test_a_refusal_is_reported_as_what_it_is(status, tries):
     asked = []
     with serving(answering(lambda request: asked.append(request) or (status, {}, b"no"))) as url:
-        with pytest.raises(InputError, match=rf"cannot read {url}/f\?\*\*\* the server answered {status}") as raised:
+        with pytest.raises(InputError, match=rf"cannot read {url}/f\?\*\*\*: the server answered {status}") as raised:
             list_files(f"{url}/f?s=hidden", DEFAULTS)
         assert (len(asked), "hidden" in str(raised.value)) == (tries, False)
 

@@ -16,7 +16,7 @@ from thresher._records.chunks import BATCH_BYTES
 from thresher._settings import Settings
 from thresher._storage import SPARK, Dialect, FileSplit, InputFile, SplitGroup, redact, splits
 from thresher._storage.decoding import Transcoding, invalid_bytes, warn_of_invalid_bytes
-from thresher._storage.listing import Paths
+from thresher._storage.locations import Paths
 from thresher._storage.streams import StoredBytes, open_split
 from thresher.errors import InputError, UsageError
 

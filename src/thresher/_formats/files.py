@@ -15,7 +15,7 @@ from thresher._records.chunks import Tracked
 from thresher._settings import Settings
 from thresher._storage import Dialect, FileSplit, InputFile, SplitGroup, list_files, reading, redact
 from thresher._storage.failures import DamagedInput, MissingInput
-from thresher._storage.listing import Paths, locate_all
+from thresher._storage.locations import Paths, locate_all
 from thresher.errors import InputError
 
 # Divides the listed files into partitions.

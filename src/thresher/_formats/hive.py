@@ -14,7 +14,7 @@ from urllib.parse import unquote
 from thresher._formats.values import plain
 from thresher._redaction import redact
 from thresher._storage import SPARK, FileSplit, InputFile, patterns
-from thresher._storage.listing import Paths, locate_all
+from thresher._storage.locations import Paths, locate_all
 from thresher.errors import InputError, UsageError
 
 # How the files of every table are listed, and their lines read.

@@ -28,7 +28,7 @@ from thresher._records.chunks import batches
 from thresher._settings import Settings
 from thresher._storage import SPARK, FileSplit, is_local, splits
 from thresher._storage.failures import DamagedInput
-from thresher._storage.listing import Paths
+from thresher._storage.locations import Paths
 from thresher._storage.streams import StoredBytes, open_listed
 from thresher.errors import InputError
 

@@ -25,7 +25,7 @@ from thresher._settings import Settings
 from thresher._storage import SPARK, Dialect, FileSplit, InputFile, reading, redact, splits
 from thresher._storage.commit import PartFile
 from thresher._storage.decoding import SetAside
-from thresher._storage.listing import Paths
+from thresher._storage.locations import Paths
 from thresher.errors import InputError, UsageError
 
 

@@ -17,7 +17,7 @@ from thresher._task.nodes import set_environment, split_side_name
 
 if TYPE_CHECKING:
     from thresher._driver import Driver
-    from thresher._storage.listing import Paths
+    from thresher._storage.locations import Paths
 
 
 def task_variables(properties: Mapping[str, str], runtime: Runtime, is_map: bool) -> dict[str, str]:

@@ -86,14 +86,17 @@ class _FreshBuilder:
 
 
 class RuntimeConfig:
-    """A session's settings. Queries see those that start with `spark.sql.`; the running context sees none."""
+    """A session's settings. Queries see those that start with `spark.sql.`, and stores see their own."""
 
     def __init__(self, session: SparkSession) -> None:
         self._session, self._values = session, dict(session.sparkContext._conf.getAll())
 
     def set(self, key: str, value: object) -> None:
         self._values[key] = as_text(value)
-        if self._session._started and key.startswith("spark.sql."):
+        if (name := key.removeprefix("spark.hadoop.")).startswith(("fs.", "dfs.")):
+            if self._session.sparkContext._driver.settings.hadoop.get(name) != as_text(value):
+                self._session.sparkContext._jsc.hadoopConfiguration().set(name, as_text(value))
+        elif self._session._started and key.startswith("spark.sql."):
             self._session._started.conf.set(key, as_text(value))
 
     def get(self, key: str, default: Any = None) -> Any:

@@ -14,4 +14,4 @@ class DamagedInput(InputError):
 
 def unreadable(location: str, error: OSError) -> InputError:
     kind = MissingInput if isinstance(error, FileNotFoundError) else InputError
-    return kind(redact(f"cannot read {location}: {error.strerror or error}"))
+    return kind(f"cannot read {redact(location)}: {redact(error.strerror or str(error))}")

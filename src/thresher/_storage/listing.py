@@ -14,9 +14,7 @@ from thresher._storage.committed import CommittedView
 from thresher._storage.dialects import SPARK, Dialect
 from thresher._storage.factory import store_of
 from thresher._storage.failures import MissingInput, unreadable
-from thresher._storage.locations import Paths as Paths
-from thresher._storage.locations import is_local, is_web
-from thresher._storage.locations import locate_all as locate_all
+from thresher._storage.locations import Paths, is_local, is_web, locate_all
 from thresher._storage.pins import pin_files
 from thresher._storage.stores import Entry, Pin, Store
 from thresher.errors import InputError

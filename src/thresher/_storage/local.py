@@ -24,7 +24,8 @@ class LocalStore(Store):
         return [entry for entry in map(self.entry, paths) if entry]
 
     def open(self, path: str, start: int = 0, stop: int | None = None, pin: Pin | None = None) -> io.RawIOBase:
-        if pin:
+        # A file that stays empty by its size may still have bytes, as those in /proc do.
+        if pin and (pin.size or os.stat(path).st_size):
             return _PinnedReader(path, start, pin)
         file = io.FileIO(path)
         if start:

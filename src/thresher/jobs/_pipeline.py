@@ -27,8 +27,7 @@ from thresher._plan.transform import Pass, transform
 from thresher._records import Chunks
 from thresher._storage import SPARK, Dialect, is_local, list_files, open_input, redact
 from thresher._storage.commit import Existing
-from thresher._storage.listing import locate_all
-from thresher._storage.locations import DefaultStore, Paths
+from thresher._storage.locations import DefaultStore, Paths, locate_all
 from thresher.errors import UsageError
 
 if TYPE_CHECKING:

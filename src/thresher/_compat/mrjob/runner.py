@@ -11,6 +11,7 @@ import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
 from thresher._backends.machine import Scratch
@@ -30,6 +31,7 @@ from thresher._mapreduce.properties import engine_settings
 from thresher._mapreduce.streams import spool
 from thresher._monitor import start_driver
 from thresher._plan.arrange import alias
+from thresher._redaction import Redactor
 from thresher._settings import Settings, command_line_defaults, command_line_flags
 from thresher._storage import MRJOB, list_files, locate
 from thresher._storage.commit import Existing
@@ -185,7 +187,14 @@ class MRJobRunner:
 
     def _run_spark_program(self, step: Any, number: int, source: str, target: str) -> None:
         settings = self._settings.values | conf.combine_jobconfs(step.jobconf) | command_line_flags
-        command = [sys.executable, "-m", "thresher", "submit", *(f"--conf={k}={v}" for k, v in settings.items())]
+        settings["spark.hadoop.fs.defaultFS"] = "file:///"  # where the other steps' files are
+        # Any user of the machine can read a command line.
+        secrets = {name: value for name, value in settings.items() if Redactor().settings({name: value})[name] != value}
+        private = {name: settings.pop(name) for name, value in secrets.items() if value.isprintable()}
+        with open(properties := os.path.join(self._scratch_folder(), "step.conf"), "w", encoding="utf-8") as listed:
+            listed.writelines(f"{name}={value}\n" for name, value in private.items())
+        command = [sys.executable, "-m", "thresher", "submit", f"--properties-file={properties}"]
+        command += [f"--conf={name}={value}" for name, value in settings.items()]
         command += step.spark_args
         side_files = self._side_files()
         if isinstance(step, SparkStep):
@@ -248,8 +257,11 @@ class MRJobRunner:
 
     def _spool_stdin(self) -> str:
         log.info("reading from standard input")
+        stdin = self._job.stdin
+        if hasattr(stdin, "read"):
+            return spool(_ended(iter(partial(stdin.read, 1 << 20), b"")), self._temporary_folder())
         # Tests often give a list of lines for a stream.
-        lines = (line if line.endswith(b"\n") else line + b"\n" for line in self._job.stdin)
+        lines = (line if line.endswith(b"\n") else line + b"\n" for line in stdin)
         return spool(lines, self._temporary_folder())
 
     def _step_output(self, number: int, count: int) -> str:
@@ -264,6 +276,12 @@ class MRJobRunner:
             if self._keeps_temporary():  # beside the scratch folder, which a later run would sweep up
                 self._temporary = tempfile.mkdtemp(prefix=f"{self._key}.", dir=os.path.dirname(self._scratch.path))
         return self._temporary
+
+    def _scratch_folder(self) -> str:
+        """Only its owner can enter it, and it is never kept."""
+        self._temporary_folder()
+        assert self._scratch
+        return self._scratch.path
 
     def _keeps_temporary(self, modes: Sequence[str] | None = None) -> bool:
         return not {"ALL", "TMP", "LOCAL_TMP"}.intersection(conf.combine_lists(modes or self._opts["cleanup"] or "ALL"))
@@ -306,3 +324,11 @@ class MRJobRunner:
         from thresher._compat.mrjob._filesystem import Filesystem
 
         return Filesystem(self._settings)
+
+
+def _ended(blocks: Iterator[bytes]) -> Iterator[bytes]:
+    """With a line end after the last line."""
+    last = b"\n"
+    for last in blocks:
+        yield last
+    yield b"" if last.endswith(b"\n") else b"\n"

@@ -28,7 +28,7 @@ from thresher._records import Chunk, Chunks
 from thresher._records.chunks import BATCH_BYTES, LazyRecords
 from thresher._settings import Settings
 from thresher._storage import FileSplit, InputFile, is_local, list_files, reading, splits
-from thresher._storage.listing import Paths
+from thresher._storage.locations import Paths
 from thresher._storage.streams import StoredBytes
 from thresher.errors import InputError, UsageError
 

@@ -20,7 +20,7 @@ from thresher._records import Chunks
 from thresher._records.chunks import EncodedRecords
 from thresher._settings import Settings
 from thresher._storage import FileSplit, InputFile, reading, splits
-from thresher._storage.listing import Paths
+from thresher._storage.locations import Paths
 
 _decode = json.JSONDecoder().raw_decode
 

@@ -24,7 +24,7 @@ from thresher._records.chunks import LazyRecords
 from thresher._settings import Settings
 from thresher._storage import FileSplit, InputFile, is_local, splits
 from thresher._storage.failures import DamagedInput
-from thresher._storage.listing import Paths
+from thresher._storage.locations import Paths
 from thresher._storage.streams import open_listed
 from thresher.errors import InputError
 
