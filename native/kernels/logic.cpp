@@ -37,8 +37,19 @@ Column rows_where(const Column& mask) {
     return make_column(Kind::Int, std::move(rows));
 }
 
+// Masks are combined more often than anything else is done, so their loops are plain enough to be vectorised.
+template <class Combine>
+Column combine_masks(const Column& a, const Column& b) {
+    const size_t rows = rows_of(expect(a, Kind::Bool), expect(b, Kind::Bool));
+    const Column left = spread(a, rows), right = spread(b, rows), result = make_column(Kind::Bool, rows);
+    const char *x = left.data, *y = right.data;
+    char* __restrict out = result.data;
+    for (size_t row = 0; row < rows; ++row) out[row] = char(Combine()(x[row], y[row]));
+    return result;
+}
+
 Column negate(const Column& mask) {
-    return map_rows<uint8_t>([](uint8_t chosen) { return uint8_t(chosen ^ 1); }, mask);
+    return combine_masks<decltype([](char chosen, char) { return chosen ^ 1; })>(mask, mask);
 }
 
 // `choose` for columns of any shapes. Where those differ, the result widens as far as the chosen rows need.
@@ -84,8 +95,10 @@ Column lower_bounds(const Column& sorted, const Column& wanted) {
 }
 
 Partial give_up(const Column& mask) {
-    auto pass = [](uint8_t chosen) { return chosen ? std::nullopt : std::optional(false); };
-    return map_rows<uint8_t>(pass, mask);
+    Partial result{expect(mask, Kind::Bool), {}};
+    const Text chosen(mask.data, mask.size);
+    for (size_t row = 0; (row = chosen.find('\1', row)) != Text::npos; ++row) result.misses.add(row);
+    return result;
 }
 
 Column presence(const Column& optionals) {
@@ -93,11 +106,6 @@ Column presence(const Column& optionals) {
     mask.kind = Kind::Bool;
     mask.children.clear();
     return mask;
-}
-
-template <class Combine>
-Column combine_masks(const Column& a, const Column& b) {
-    return map_rows<uint8_t, uint8_t>([](uint8_t x, uint8_t y) { return uint8_t(Combine()(x, y)); }, a, b);
 }
 
 const Bindings bindings("kernels", [](nb::module_& m) {
