@@ -76,7 +76,7 @@ def test_json_lines(sc, out, duck, seed):
     assert exactly(sc.jsonFile(out, 3).collect()) == exactly(rows)
     assert [json.loads(row["json"]) for row in from_duckdb(duck, "from read_ndjson_objects(?)", part)] == rows
 
-    frame = pandas.read_json(part, lines=True, dtype=False, convert_dates=False)
+    frame = pandas.read_json(part, lines=True, dtype=False)
     assert list(frame) == list(rows[0]) and len(frame) == len(rows)
     for name in (name for name in frame if all(isinstance(row[name], str | bool) for row in rows)):
         assert frame[name].tolist() == [row[name] for row in rows]
