@@ -173,3 +173,11 @@ def test_coverage_sees_the_lines_of_tasks(tmp_path):
     (tmp_path / "job.py").write_text(SCRIPTS["rdd"].replace("breakpoint()", "line = line.upper()"))
     thresher("submit", "--master", "inline", "-m", "coverage", "run", "--include=job.py", "job.py", cwd=tmp_path)
     assert thresher("submit", "-m", "coverage", "report", "--format=total", cwd=tmp_path).stdout == "100\n"
+
+
+def test_quitting_pdb_ends_pytest(tmp_path):
+    (tmp_path / "in").write_text("ab\n")
+    (tmp_path / "job.py").write_text(SCRIPTS["rdd"])
+    (tmp_path / "test_it.py").write_text("def test_it():\n    import job")
+    done = thresher("submit", "--master", "inline", "-m", "pytest", input="p line.upper()\nq\ny\n", cwd=tmp_path)
+    assert "'AB'" in done.stdout and "JobFailed" not in done.stdout

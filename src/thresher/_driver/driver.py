@@ -28,7 +28,8 @@ from thresher._redaction import redact
 from thresher._settings import Settings
 from thresher._sigpipe import sigpipe_blocked
 from thresher._standard_streams import reserve_descriptors
-from thresher._task.messages import Context, LogSettings
+from thresher._task import logs
+from thresher._task.messages import Context
 from thresher._task.nodes import Shared, files_folder, worker_setups, working_folder
 from thresher.errors import JobCancelled, UsageError
 
@@ -230,7 +231,7 @@ class Driver:
             + ([] if self.settings.cluster.inline else self._modules.setups()),
             [cloudpickle.dumps(scope) for scope in scopes],
             self._distributor.files,
-            _log_settings(),
+            logs.own_settings(),
             list(sys.path) if local else (),
             working_folder() if local else None,
             dict(os.environ) if local else None,
@@ -255,11 +256,3 @@ class Driver:
         for job in self._tracker.jobs.copy():
             if unseen := self._tracker.jobs.pop(job, None):
                 unseen.end(self._loop.ended or JobCancelled("the driver has stopped"))
-
-
-def _log_settings() -> LogSettings | None:
-    if "logging" not in sys.modules:  # then workers are spared the import too
-        return None
-    from thresher._task.logs import own_settings
-
-    return own_settings()

@@ -17,6 +17,7 @@ from thresher._events import Outcome, SkippedRecord
 from thresher._plan import shares
 from thresher._plan.stages import Stage
 from thresher._scheduler import Attempt
+from thresher._task.logs import replay
 from thresher._task.messages import Failure, Logged, Result
 from thresher.errors import JobFailed
 
@@ -75,8 +76,6 @@ class JobTracker:
             sys.stderr.flush()
 
     def logged(self, slot: int, message: Logged) -> None:
-        from thresher._task.logs import replay
-
         self._keep_in_log(live := self._live[slot], message.line)
         live.active.caller.run(replay, message.fields)
 

@@ -1,6 +1,5 @@
 """Running attempts in the driver's own process, which must be left as it was found."""
 
-import bdb
 import io
 import os
 import pickle
@@ -17,6 +16,7 @@ from thresher._plan import runtime, snapshot
 from thresher._plan.runtime import Runtime
 from thresher._task import nodes
 from thresher._task.attempts import AttemptRunner
+from thresher._task.details import frames_of
 from thresher._task.messages import Assignment, Failure, Result
 
 # A stage is a chain of generators, several for each operation. So many frames fit a thread's usual stack.
@@ -38,7 +38,8 @@ class InlineRunner(AttemptRunner):
             sys.setrecursionlimit(limit)
 
     def _describe(self, error: BaseException, running: Runtime) -> Failure:
-        if not isinstance(error, Exception) or isinstance(error, bdb.BdbQuit):
+        is_quitting = any(frame.f_globals.get("__name__") == "bdb" for frame in frames_of(error))
+        if is_quitting or not isinstance(error, Exception):
             raise error
         failure = super()._describe(error, running)
         # The exception itself, for a post-mortem.

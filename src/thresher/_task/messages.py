@@ -32,7 +32,7 @@ class Context(NamedTuple):
     setups: Sequence[bytes]  # pickled callables, each called once per worker
     scopes: Sequence[bytes]  # each a pickled `Scope`, outermost first
     files: Sequence[SideFile]
-    logging: LogSettings | None  # None if the driver has not imported `logging`
+    logging: LogSettings
     # These three are the driver's own, and are left empty for workers on other machines.
     paths: Sequence[str]
     cwd: str | None

@@ -19,7 +19,7 @@ from thresher._plan.runtime import Runtime
 from thresher._records import pickling
 from thresher._shuffle.fetch import FetchFailed, Location
 from thresher._standard_streams import WorkerStreams
-from thresher._task import failures, heartbeat, nodes
+from thresher._task import failures, heartbeat, logs, nodes
 from thresher._task.attempts import AttemptRunner
 from thresher._task.messages import Assignment, Beat, Context, Delivery, Failure, Logged, Result, SideFile
 from thresher._task.sampling import Sampler
@@ -120,10 +120,7 @@ class Worker(AttemptRunner):
             if setup not in self._setups_done:
                 pickle.loads(setup)()
                 self._setups_done.add(setup)
-        if context.logging:
-            from thresher._task import logs
-
-            logs.follow(context.logging, self._send)
+        logs.follow(context.logging, self._send)
         self._context = None
 
     def _restore_files(self) -> None:
