@@ -32,6 +32,7 @@ GROUPS = [("a", [3, 1, 2]), ("b", [5])]
 
 STOP_WORDS = {"the", "a"}
 KEYWORDS = ["fox", "café"]
+SETTINGS = {"stop": {"en": {"the", "a"}}, "shortest": 2}
 PRICES = {"ann": 2.5}
 LOG = re.compile(r'^(\S+) \S+ \S+ \[([^\]]+)\] "(?P<method>\w+) (\S+)\s*(\S*)" (\d{3}) (\d+|-)')
 Sale = collections.namedtuple("Sale", ["name", "amount"])
@@ -158,6 +159,7 @@ CHAINS = {
     "outer join": ([("a", (1, None)), ("b", (2, 5))], ("mapValues", lambda v: v[0] + (0 if v[1] is None else v[1]))),
     "stripes": (LINES, ("flatMap", lambda line: [(word, dict.fromkeys(line.split(), 1)) for word in line.split()])),
     "dicts": (ROWS, ("map", lambda line: ({"id": int(line[0]), "text": line}, {c: len(c) for c in line.split(",")}))),
+    "nested tables": (LINES, ("flatMap", str.split), ("filter", lambda word: word not in SETTINGS["stop"]["en"])),
     "early exit": (ROWS, ("map", first_number)),
     "csv.reader": (['a,"b,c"', ""], ("map", lambda line: next(csv.reader([line]))), ("map", len)),
     "hashes": (LINES, ("map", lambda line: (hashlib.md5(line.encode()).hexdigest(), zlib.crc32(line.encode())))),

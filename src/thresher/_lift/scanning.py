@@ -46,7 +46,7 @@ _RUNNING = FrameType, GeneratorType, CoroutineType
 # Past this much work, counted in objects looked through, anything is taken to be possible. It is about half a second.
 _MOST_WORK, _WORK_PER_STEP, _WORK_PER_INSTRUCTION = 2_000_000, 40, 40
 # A broadcast of plain data with more items than this is looked through once in each worker, not in each task.
-_LARGE = 1000
+LARGE = 1000
 _stand_ins: WeakKeyDictionary[ReadOnly, list[Any] | None] = WeakKeyDictionary()
 _unloaded: WeakKeyDictionary[ReadOnly, dict[None, Any]] = WeakKeyDictionary()
 
@@ -198,7 +198,7 @@ class _Search:
             value[None] = value
             return [value]
         value = broadcast.value
-        if type(value) in _CONTAINERS and len(value) > _LARGE:
+        if type(value) in _CONTAINERS and len(value) > LARGE:
             if broadcast not in _stand_ins:
                 _stand_ins[broadcast] = _stand_in_for_contents(value)
             if (contents := _stand_ins[broadcast]) is not None:

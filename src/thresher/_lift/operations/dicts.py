@@ -14,6 +14,7 @@ from thresher._core import kernels as k
 from thresher._lift import mutation, shapes
 from thresher._lift.bytecode import is_in
 from thresher._lift.operations.table import borrow, class_method, function, method
+from thresher._lift.scanning import LARGE
 from thresher._lift.values import (
     NONE,
     Const,
@@ -126,7 +127,7 @@ def _find_in(t: Tracer, table: Any, key: Value) -> _Found:
     if (small or type(table) in (list, tuple)) and not is_plain(tuple(table)):
         raise TypeError
     if isinstance(key, Const) and isinstance(table, dict):
-        return Const(key.value in table), lambda: _plain(table[key.value])
+        return Const(key.value in table), lambda: _entry_of(table, key.value)
     if small and type_of(key) in (int, str, bytes) and (keys := Column(table)).kind == column.sample.kind:
         places = t.emit(k.Members.find, k.Members(keys), column)
         present = t.emit(k.less_equal, Const(0), places)
@@ -141,6 +142,12 @@ def _find_in(t: Tracer, table: Any, key: Value) -> _Found:
         return borrow(t, table.__getitem__, [example], column)
 
     return borrow(t, table.__contains__, [False], column), value
+
+
+def _entry_of(table: dict[Any, Any], key: object) -> Const:
+    """A table within another is a captured value like any other, but in a large one its uses are not followed."""
+    is_table = type(table[key]) in (dict, list, set, frozenset) and len(table) <= LARGE
+    return Const(table[key]) if is_table else _plain(table[key])
 
 
 def _plain(value: object) -> Const:
