@@ -147,3 +147,15 @@ def test_the_status_example(examples):
     assert "Job 0 status:  RUNNING" in output
     assert re.search(r"Stage \d+: 10 tasks total \([1-9]\d* active", output)
     assert output.endswith(f"Job results are: {[(n, 1) for n in range(10)]}\n")
+
+
+def test_each_reads_the_hadoop_files_that_both_have_written(tmp_path):
+    program = OBSERVE.with_name("hadoop_files.py")
+    thresher("submit", program, "ours", cwd=tmp_path, check=True)
+    command, environment = [PEERS_PYTHON, program, "theirs", "ours"], os.environ | SPARK_ENVIRONMENT
+    theirs = json.loads(subprocess.run(command, env=environment, cwd=tmp_path, capture_output=True, check=True).stdout)
+    ours = json.loads(thresher("submit", program, "again", "theirs", cwd=tmp_path, check=True).stdout)
+    assert len(theirs["theirs"]) > 15
+    assert ours["again"] == ours["theirs"] == theirs["ours"] == theirs["theirs"]
+    for part in "written", "formats", "java":
+        assert ours[part] == theirs[part]

@@ -7,6 +7,7 @@ import bz2
 import gzip
 import random
 import shlex
+import struct
 import subprocess
 import tarfile
 import zipfile
@@ -48,6 +49,12 @@ CASES = {
     "script without #!": "-files bare.sh -input odd.txt -mapper bare.sh -reducer NONE",
     "alias and archives": "-files sum.awk#other -archives lib.zip#z,lib.tgz#t -input odd.txt -reducer NONE "
     "-mapper 'cat - other z/words.awk t/sum.awk'",
+    "sequence file as text": "-input numbers.seq -inputformat org.apache.hadoop.mapred.SequenceFileAsTextInputFormat -mapper cat -numReduceTasks 0",
+    "sequence file": "-input bytes.seq -inputformat org.apache.hadoop.mapred.SequenceFileInputFormat -mapper cat -numReduceTasks 0",
+    "sequence file out": f"{SCRIPTS} -input books -outputformat org.apache.hadoop.mapred.SequenceFileOutputFormat {COUNT}",
+    "combined input": "-input books/a.txt,books/c.txt -inputformat org.apache.hadoop.mapred.lib.CombineTextInputFormat -mapper 'wc -c' -numReduceTasks 0",
+    "combined input, limited": "-D mapreduce.input.fileinputformat.split.maxsize=3000 -input books/b.txt -inputformat org.apache.hadoop.mapred.lib.CombineTextInputFormat -mapper 'wc -l'",
+    "no output": "-input books -outputformat org.apache.hadoop.mapred.lib.NullOutputFormat -mapper cat",
     "several inputs": f"{SCRIPTS} -input books/a.txt,books/a.txt -input 'books/{{b,c}}*' packed {COUNT}",
     "recursive": f"{SCRIPTS} -D mapreduce.input.fileinputformat.input.dir.recursive=true -input nested {COUNT}",
     "empty reducers": "-input books/empty -mapper 'echo one' -reducer 'wc -l' -numReduceTasks 3",
@@ -148,6 +155,12 @@ def arguments(name, output):
     return [*shlex.split(CASES[name]), "-output", str(output)]
 
 
+def sequence_file(key_class, value_class, records):
+    names = (f"org.apache.hadoop.io.{name}".encode() for name in (key_class, value_class))
+    header = b"SEQ\6" + b"".join(bytes([len(name)]) + name for name in names) + bytes(6) + b"m" * 16
+    return header + b"".join(struct.pack(">ii", len(key + value), len(key)) + key + value for key, value in records)
+
+
 def write_files(folder):
     rng = random.Random(5)
     words = ["apple", "écu", "strawberry", "a", "The", "the", "zoo", "日本", "x-ray"]
@@ -164,6 +177,12 @@ def write_files(folder):
     ]  # fmt: skip
     files = {
         "odd.txt": ODD,
+        "numbers.seq": sequence_file(
+            "FloatWritable",
+            "DoubleWritable",
+            [(struct.pack(">f", n), struct.pack(">d", n)) for n in (0.1, -3e-5, 1e7, 12.0)],
+        ),
+        "bytes.seq": sequence_file("Text", "BytesWritable", [(b"\1b", b"\0\0\0\2x\xff"), (b"\0", b"\0\0\0\0")]),
         "short.txt": b"the longest line of all\r\nshorter line\rlast",
         "books/a.txt": texts[0],
         "books/b.txt": texts[1],
@@ -201,5 +220,6 @@ def outcome(status, output):
     files = {}
     for path in sorted(output.glob("[!.]*")) if status == 0 else ():
         data = unpack.get(path.suffix, bytes)(path.read_bytes()).replace(bytes(output.parent.parent), b"")
+        data = data.replace(data[62:78], b"") if data.startswith(b"SEQ") else data  # its marker is arbitrary
         files[path.name] = f"{len(data)} bytes, CRC {zlib.crc32(data):08x}"
     return {"status": status, **files}

@@ -116,8 +116,10 @@ class SequenceReader(FileReader):
                 raise ValueError
             return value
 
-        if self._form == "values" or is_raw or (self._form == "raw" and writable.name == "BytesWritable"):
+        if self._form == "values" or is_raw:
             return decode
+        if self._form == "raw" and writable.name == "BytesWritable":
+            return lambda data: bytes(decode(data))
         return lambda data: writables.java_text(decode(data), single=writable.name == "FloatWritable").encode()
 
 

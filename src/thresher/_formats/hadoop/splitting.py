@@ -8,9 +8,12 @@ from thresher._settings import Settings
 from thresher._storage import Dialect, FileSplit, InputFile, SplitGroup, splits
 
 _LARGEST = "mapreduce.input.fileinputformat.split.maxsize"
+_LEAST_SEQUENCE_SPLIT = 100 << 10  # the distance between its markers
 
 
 def old_api(settings: Settings, dialect: Dialect, wanted: int, *, is_text: bool = True) -> Cut:
+    if not is_text:
+        dialect = dialect._replace(min_split=max(dialect.min_split, _LEAST_SEQUENCE_SPLIT))
     divisible: Callable[[str], bool] | None = None if is_text else lambda _: True
     return partial(splits.by_size, settings=settings, dialect=dialect, wanted=wanted, divisible=divisible)
 

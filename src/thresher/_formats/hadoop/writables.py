@@ -72,9 +72,9 @@ def write_text(text: str | bytes) -> bytes:
     return write_vint(len(data)) + data
 
 
-def _read_bytes(data: bytes, at: int) -> tuple[bytes, int]:
+def _read_bytes(data: bytes, at: int) -> tuple[bytearray, int]:
     end = at + 4 + _INT.unpack_from(data, at)[0]
-    return data[at + 4 : end], end
+    return bytearray(data[at + 4 : end]), end
 
 
 def _fixed(name: str, code: str, *types: type) -> Writable:
@@ -93,7 +93,8 @@ def _read_map(data: bytes, at: int) -> tuple[dict[Any, Any], int]:
     for _ in range(2 * count):
         item, at = named(classes.get(data[at], "in a MapWritable")).read(data, at + 1)
         items.append(item)
-    return dict(zip(items[::2], items[1::2], strict=True)), at
+    keys = (bytes(key) if isinstance(key, bytearray) else key for key in items[::2])
+    return dict(zip(keys, items[1::2], strict=True)), at
 
 
 def _write_map(value: dict[Any, Any]) -> bytes:
