@@ -6,6 +6,15 @@
 namespace thresher {
 namespace {
 
+constexpr int64_t kAdditionsPerEstimate = 32;
+
+// The length of a set, or of a list or dict that is too long to be the fields of a record. Otherwise -1.
+Py_ssize_t collection_length(PyObject* value) {
+    if (PyAnySet_CheckExact(value)) return PySet_GET_SIZE(value);
+    Py_ssize_t length = PyList_Check(value) ? PyList_GET_SIZE(value) : PyDict_Check(value) ? PyDict_GET_SIZE(value) : -1;
+    return length > kWholeUpTo ? length : -1;
+}
+
 // Each change to the table is estimated as it is made. The estimates only say when to measure the whole table.
 class ObjectTable {
 public:
@@ -55,11 +64,15 @@ private:
         PyObject *key = PyTuple_GET_ITEM(pair.ptr(), 0), *value = PyTuple_GET_ITEM(pair.ptr(), 1);
         nb::object held = nb::borrow(PyDict_GetItemWithError(entries_.ptr(), key)), result;
         if (held.is_valid()) {
-            int64_t before = sizing_ ? sizer_.estimate(held.ptr()) : 0;
+            Py_ssize_t length = collection_length(held.ptr());
+            int64_t before = sizing_ && length < 0 ? sizer_.estimate(held.ptr()) : 0;
             PyObject* arguments[] = {held.ptr(), value};
             result = checked(PyObject_Vectorcall(merge_.ptr(), arguments, 2, nullptr));
-            if (sizing_) {
-                grown_ += sizer_.estimate(result.ptr()) - before;
+            if (sizing_ && length >= 0 && result.is(held)) {
+                note_additions(result.ptr(), length, value);
+            } else if (sizing_) {
+                grown_ -= length < 0 ? before : sizer_.estimate(held.ptr());
+                grown_ += sizer_.estimate(result.ptr());
                 if (sizer_.sampled) unseen_ += sizer_.exact(value);
             }
             if (result.is(held)) return;
@@ -71,12 +84,22 @@ private:
         if (PyDict_SetItem(entries_.ptr(), key, result.ptr()) < 0) throw nb::python_error();
     }
 
+    // A collection that grows in place is estimated only now and then, as that costs more than adding to it.
+    void note_additions(PyObject* collection, Py_ssize_t before, PyObject* value) {
+        unseen_ += sizer_.exact(value);
+        Py_ssize_t length = collection_length(collection);
+        if (length <= before) return;
+        if (additions_++ % kAdditionsPerEstimate == 0) item_bytes_ = sizer_.estimate(collection) / length;
+        grown_ += (length - before) * item_bytes_;
+    }
+
     nb::dict entries_;
     nb::object create_, merge_, as_pair_;
     Sizer sizer_;
     bool sizing_ = false;
     // Since the table was measured: its estimated growth, and what was merged into values that were only sampled.
     int64_t grown_ = 0, unseen_ = 0;
+    int64_t additions_ = 0, item_bytes_ = 0;
 };
 
 const Bindings bindings("shuffle", [](nb::module_& shuffle) {
