@@ -86,3 +86,18 @@ def test_reads_follow_the_data_and_not_the_partitions(tmp_path, order):
     found = moving.read(range(1000), workspace(tmp_path, fetcher=Counting(str(tmp_path))))
     assert sum(map(len, chain(*found))) == 20_000
     assert len(made) < 1000
+
+
+@pytest.mark.parametrize("partitioner", [FunctionPartitioner(3), RangePartitioner(3)], ids=str)
+def test_a_sorted_reducer_fetches_from_many_maps_at_once(tmp_path, partitioner):
+    class Counting(LocalFetcher):
+        def fetch(self, reads):
+            calls.append(len(reads))
+            return super().fetch(reads)
+
+    calls, moving = [], Shuffle(tmp_path, partitioner, "ascending", 200)
+    for index in range(200):
+        moving.write([(n, index) for n in range(30)])
+    found = list(records(moving.partition(1, workspace(tmp_path, fetcher=Counting(str(tmp_path))))))
+    assert len(found) >= 1800 and found == sorted(found)
+    assert len(calls) < 10

@@ -6,9 +6,10 @@ reducer cuts its range out of every run. Small neighbouring ranges are read toge
 """
 
 from bisect import bisect_left, bisect_right
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import Any
 
 from xxhash import xxh3_64_intdigest
@@ -24,6 +25,7 @@ from thresher._shuffle.workspace import Workspace
 from thresher.errors import JobFailed
 
 _RUNS, _FIRST_KEYS = 0, 1
+_COUNTER = "shuffle_read_bytes"
 _SAMPLES_PER_REDUCER = 100
 # Smaller blocks waste less at the ends of a range, but every reducer reads the whole index.
 _MIN_BLOCK_BYTES = 32 << 10
@@ -142,7 +144,7 @@ class KeyRanges:
         return merge(self._runs(self._bounds[at], self._bounds[at + 1]), self._descending, self._workspace)
 
     def _runs(self, after: Column | None, through: Column | None) -> list[Run]:
-        return list(_range_runs(self._selection, after, through, self._descending, self._workspace))
+        return _range_runs(self._selection, after, through, self._descending, self._workspace)
 
     def _cut(self, pairs: Column) -> list[Column]:
         pairs = pairs and pairs.gather(sort_order(pairs.children[0], self._descending))
@@ -154,11 +156,6 @@ class KeyRanges:
         return [*partitions, pairs]
 
 
-def read_ahead(selection: Selection, workspace: Workspace) -> int:
-    """The bytes to fetch at a time from each file of a merge."""
-    return min(workspace.limit // (8 * len(selection.files) + 1), FETCH_BYTES)
-
-
 def runs_of(blocks: Blocks) -> Iterator[range]:
     """The numbers of the blocks of each run."""
     start = 0
@@ -168,31 +165,52 @@ def runs_of(blocks: Blocks) -> Iterator[range]:
         start = stop
 
 
-def stored_run(workspace: Workspace, blocks: Sequence[Block], ahead: int) -> Run:
-    costs = [block.size + _ROW_COST * block.rows for block in blocks]
-    columns = read_blocks(workspace, blocks, "shuffle_read_bytes", ahead)
-    return Run(columns, sum(costs), max(min(max(costs), workspace.block_bytes), *(block.size for block in blocks)))
+def stored_runs(workspace: Workspace, runs: Sequence[Sequence[Block]]) -> list[Run]:
+    """The first blocks of many runs are fetched together, so a merge of small runs makes few calls to other nodes."""
+    ahead = min(workspace.limit // (8 * len(runs) + 1), FETCH_BYTES)
+    costs = [[block.size + _ROW_COST * block.rows for block in blocks] for blocks in runs]
+    counts = [max(bisect_right(list(accumulate(own)), ahead), 1) for own in costs]
+    first_blocks = (block for blocks, count in zip(runs, counts, strict=True) for block in blocks[:count])
+    first_columns = read_blocks(workspace, first_blocks, _COUNTER)
+    fetched: list[deque[Column]] = []
+
+    def columns(number: int) -> Iterator[Column]:
+        while len(fetched) <= number:
+            fetched.append(deque(islice(first_columns, counts[len(fetched)])))
+        while fetched[number]:
+            yield fetched[number].popleft()
+        yield from read_blocks(workspace, runs[number][counts[number] :], _COUNTER, ahead)
+
+    def largest(number: int) -> int:
+        """A block has at least one record, however large."""
+        return max(min(max(costs[number]), workspace.block_bytes), *(block.size for block in runs[number]))
+
+    return [Run(columns(number), sum(costs[number]), largest(number)) for number in range(len(runs))]
 
 
 def _range_runs(
     selection: Selection, after: Column | None, through: Column | None, descending: bool, workspace: Workspace
-) -> Iterator[Run]:
+) -> list[Run]:
     """The part of each run that lies between the bounds."""
-    ahead = read_ahead(selection, workspace)
     next_slots = [(location, slot + SLOT_BYTES) for location, slot in selection.files]
     indexes = (blocks[0] for blocks in find_blocks(workspace.fetcher, next_slots, _FIRST_KEYS))
     all_first_keys = read_blocks(workspace, indexes, "shuffle_overlap_bytes")
+    parts: list[list[Block]] = []
+    starts: list[Column | None] = []
     for blocks, first_keys in zip(find_blocks(workspace.fetcher, selection.files, _RUNS), all_first_keys, strict=True):
-        all_runs, key_of = list(runs_of(blocks)), partial(_first_key, workspace, blocks, first_keys)
-        for numbers in all_runs:
+        key_of = partial(_first_key, workspace, blocks, first_keys)
+        for numbers in runs_of(blocks):
             # How many blocks start at or before each bound; the cut lies in the last of them.
             low = 0 if after is None else _blocks_through(numbers, key_of, after[0], descending)
             high = len(numbers) if through is None else _blocks_through(numbers, key_of, through[0], descending)
             _check_cuts(low, high)
             if wanted := [blocks[number] for number in numbers[max(low - 1, 0) : high]]:
-                run = stored_run(workspace, wanted, ahead // len(all_runs))
-                trimmed = _trimmed(run.columns, wanted, after if low else None, through, descending, workspace)
-                yield run._replace(columns=trimmed)
+                parts.append(wanted)
+                starts.append(after if low else None)
+    return [
+        run._replace(columns=_trimmed(run.columns, wanted, start, through, descending, workspace))
+        for run, wanted, start in zip(stored_runs(workspace, parts), parts, starts, strict=True)
+    ]
 
 
 def _first_key(workspace: Workspace, blocks: Blocks, first_keys: Column, number: int) -> Any:

@@ -14,7 +14,7 @@ from thresher._shuffle.blocks import find_blocks
 from thresher._shuffle.caches import CachedRun
 from thresher._shuffle.exchange import Order
 from thresher._shuffle.outputs import Selection
-from thresher._shuffle.ranges import KeyRanges, read_ahead, runs_of, stored_run
+from thresher._shuffle.ranges import KeyRanges, runs_of, stored_runs
 from thresher._shuffle.sorting import merge
 from thresher._shuffle.workspace import Workspace
 
@@ -85,14 +85,9 @@ class Reader:
 
 
 def _merged(selection: Selection, descending: bool, workspace: Workspace) -> Iterator[Column]:
-    ahead = read_ahead(selection, workspace)
-    runs = [
-        stored_run(workspace, [blocks[number] for number in numbers], ahead // len(all_runs))
-        for blocks in find_blocks(workspace.fetcher, selection.files, selection.directory)
-        for all_runs in [list(runs_of(blocks))]
-        for numbers in all_runs
-    ]
-    return merge(runs, descending, workspace)
+    directories = find_blocks(workspace.fetcher, selection.files, selection.directory)
+    runs = [[blocks[number] for number in numbers] for blocks in directories for numbers in runs_of(blocks)]
+    return merge(stored_runs(workspace, runs), descending, workspace)
 
 
 def _shown(key: object) -> str:
