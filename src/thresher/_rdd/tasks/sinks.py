@@ -33,7 +33,8 @@ def count(chunks: Chunks, runtime: Runtime) -> int:
 
 @plain_sink
 def collect(chunks: Iterable[Chunk], runtime: Runtime) -> Streamed:
-    return Streamed(pickling.pack(batch) for column in columns(chunks) for batch in batches(column, 4 * BATCH_BYTES))
+    blocks = (batch for column in columns(chunks) for batch in batches(column, 4 * BATCH_BYTES))
+    return Streamed(pickling.pack_all(blocks))
 
 
 def collected(partitions: Iterable[list[bytes]]) -> Iterator[Any]:
