@@ -91,7 +91,7 @@ class DataFrameReader(Options):
         own = self._session.sparkContext._driver.settings
         values = {name: value for name, value in own.values.items() if not name.startswith("spark.files.")}
         for name in "ignoreCorruptFiles", "ignoreMissingFiles", "maxPartitionBytes", "openCostInBytes":
-            if value := self._text(name) or self._session.conf.get(f"spark.sql.files.{name}"):
+            if value := self._text(name) or self._session.conf.get(f"spark.sql.files.{name}", None):
                 values[f"spark.files.{name}"] = value
         return Settings(values, own.hadoop)
 

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from thresher._sql.reader import DataFrameReader
     from thresher._sql.tables import Tables
 
+_NOT_GIVEN: Any = object()
 # These are the client's own.
 _PASSED_ON = {
     "addTag",
@@ -99,8 +100,16 @@ class RuntimeConfig:
         elif self._session._started and key.startswith("spark.sql."):
             self._session._started.conf.set(key, as_text(value))
 
-    def get(self, key: str, default: Any = None) -> Any:
-        return self._values.get(key, default)
+    def get(self, key: str, default: Any = _NOT_GIVEN) -> Any:
+        """With no `default`, a `spark.sql.` setting that nobody has set has Spark's, if the `sql` extra is there."""
+        if key in self._values or default is not _NOT_GIVEN:
+            return self._values.get(key, default)
+        from thresher._compat.pyspark import client
+
+        if not key.startswith("spark.sql.") or client.problem():
+            return None
+        load_client()
+        return self._session._connection.conf.get(key)
 
     @property
     def getAll(self) -> dict[str, str]:
@@ -251,7 +260,7 @@ class SparkSession:
 
     def _zone(self, name: str | None = None) -> tzinfo | None:
         """None for the machine's own."""
-        if not (name := name or self.conf.get("spark.sql.session.timeZone")):
+        if not (name := name or self.conf.get("spark.sql.session.timeZone", None)):
             return None
         from thresher._sql.tasks.times import zone_named
 

@@ -53,7 +53,7 @@ def of_files(reader: DataFrameReader, paths: list[Any]) -> DataFrame:
         from thresher._formats.parquet.reading import parquet_source
         from thresher._sql.tasks.parquet import ParquetRows
 
-        merges = reader._flag("mergeSchema", reader._session.conf.get("spark.sql.parquet.mergeSchema") == "true")
+        merges = reader._flag("mergeSchema", reader._session.conf.get("spark.sql.parquet.mergeSchema", None) == "true")
         schema = own_part(given or _parquet_schema(listed if merges else listed[:1], settings))
         dicts = parquet_source(paths, settings).operator
         assert isinstance(dicts, FileReader)
