@@ -35,7 +35,7 @@ $(VENV)/dev-installed: pyproject.toml | $(CORE)
 # What Ray's job server needs. It is kept apart, since with it every test cluster would start more processes.
 $(VENV)/ray-dashboard: $(VENV)/dev-installed
 	rm -rf $@
-	$(BIN)/pip install -q --no-compile --target $@ "$$($(BIN)/pip freeze | sed -n 's/^ray==/ray[default]==/p')"
+	$(BIN)/pip install -q --target $@ "$$($(BIN)/pip freeze | sed -n 's/^ray==/ray[default]==/p')"
 	rm -rf $@/bin $@/ray $@/ray-*
 
 build-sanitized: $(SANITIZED)/built

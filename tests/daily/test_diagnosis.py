@@ -51,7 +51,7 @@ def each(lines):
 )
 def test_a_failure_has_its_whole_record_its_place_and_its_cause(sc, source, parse, record, position):
     failure = failure_of(parse(sc.textFile(source)).sum)
-    assert (failure.record, failure.file, failure.position) == (record, source, position)
+    assert (failure.record, failure.file, failure.position) == (record, source, position), str(failure)
     assert type(failure.__cause__) is ValueError and "invalid literal" in str(failure.__cause__)
     assert source in str(failure) and "The record was" in str(failure) and len(str(failure)) < 3000
     assert pickle.loads(pickle.dumps(failure)).record == record

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import pytest
-from support import thresher
+from support import cases, thresher
 
 SUITE = """
 import pytest
@@ -67,7 +67,7 @@ def project(tmp_path):
     )
 
 
-@pytest.mark.parametrize("options", [[], ["-n", "1"]], ids=["plain", "xdist"])
+@pytest.mark.parametrize("options", cases([["-n", "1"]], [[], ["-n", "1"]]), ids=str)
 def test_pytest_runs_under_submit(project, options):
     done = project("-m", "thresher", "submit", "-m", "pytest", "-q", *options)
     assert (done.returncode, "1 passed" in done.stdout) == (0, True), done.stdout
@@ -89,7 +89,7 @@ def test_a_program_that_mixes_the_two_is_told_once(project, use):
     assert (done.returncode, done.stderr.count("call thresher.install()")) == (0, 1)
 
 
-@pytest.mark.parametrize("runner", ["inline", "local"])
+@pytest.mark.parametrize("runner", cases(["local"], ["inline", "local"]))
 def test_an_mrjob_job_inside_a_package(runner, tmp_path):
     write(tmp_path, {"pkg/__init__.py": "", "pkg/text.py": "words = str.split", "pkg/job.py": JOB})
     done = thresher("submit", "-m", "pkg.job", "-r", runner, "--num-cores", "1", input="a b\n", cwd=tmp_path)

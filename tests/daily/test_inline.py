@@ -98,7 +98,7 @@ def test_a_tasks_threads_are_in_it_and_the_programs_are_not(sc, monkeypatch):
 
     for cancels in False, True:
         with ThreadPoolExecutor(1) as pool:
-            job = pool.submit(sc.range(4).foreachPartition, work)
+            job = pool.submit(sc.range(4, numSlices=1 + cancels).foreachPartition, work)
             threading.meeting.wait()
             assert (TaskContext.get(), total.value) == (None, 6 * cancels)
             if cancels:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 from enum import StrEnum
 from typing import Any, NamedTuple
 
+from thresher._records.followed import Followed
+
 _Function = Callable[..., Any]
 
 
@@ -66,7 +68,7 @@ def _mapper(func: _Function, records: Iterable[Any]) -> Iterator[Any]:
 
 
 def _partition(func: _Function, records: Iterable[Any]) -> Iterator[Any]:
-    yield from func(iter(records))
+    yield from func(Followed.of(records))
 
 
 _LOOPS = {

@@ -1,9 +1,8 @@
 """Running users' functions over each partition."""
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import chain, filterfalse, islice
+from itertools import chain, islice
 from typing import Any, TypeAlias
 
 from thresher._core import Column
@@ -27,6 +26,7 @@ from thresher._plan.runtime import Runtime
 from thresher._plan.snapshot import Snapshot
 from thresher._plan.stateless import is_stateless
 from thresher._records import Chunk, Chunks, records
+from thresher._records.followed import Followed
 
 
 class Pass:
@@ -75,19 +75,6 @@ class _Returned(Iterator[Any]):
         return next(self._chunks)
 
 
-class Followed(chain[Any]):
-    """A partition's records. `latest` holds the last one given out, until the end, for the report of a failure."""
-
-    latest: deque[Any]
-
-    @classmethod
-    def of(cls, chunks: Chunks) -> "Followed":
-        latest: deque[Any] = deque(maxlen=1)
-        followed = cls(filterfalse(latest.append, records(chunks)), iter(latest.clear, None))
-        followed.latest = latest
-        return followed
-
-
 class MapPartition(Pass):
     """Calls `func(partition, records)` once per partition, even an empty one.
 
@@ -99,7 +86,9 @@ class MapPartition(Pass):
         self.member = Member([func], reads_all=False)
 
     def run(self, chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
-        return _Returned(self.func(partition, chunks.result if isinstance(chunks, _Returned) else Followed.of(chunks)))
+        return _Returned(
+            self.func(partition, chunks.result if isinstance(chunks, _Returned) else Followed.of(records(chunks)))
+        )
 
 
 class MapPartitionAlone(MapPartition):
@@ -123,7 +112,7 @@ class MapPartitionAlone(MapPartition):
             if rest:
                 share = share_of(self._func, neighbours, runtime.report)
                 share.reason = share.reason or "lines from CPython, or from a row of several lines on"
-                yield self._func(share.in_cpython(records(chain(rest, chunks))))
+                yield self._func(Followed.of(share.in_cpython(records(chain(rest, chunks)))))
 
         return lifted()
 

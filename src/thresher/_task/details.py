@@ -10,7 +10,7 @@ from typing import Any
 
 from thresher._callers import PACKAGE
 from thresher._plan.runtime import Runtime
-from thresher._plan.transform import Followed
+from thresher._records.followed import Followed
 from thresher._records.pickling import CodePickler
 
 
