@@ -48,7 +48,9 @@ class Mischief:
             if self._errors_due and self._reaches_store(pause):
                 self._errors_due -= 1
                 self.done["store_error"] += 1
-                pause.fail(self.random.choice([errno.ETIMEDOUT, errno.ECONNRESET]))
+                # Told of a reset while it sends, urllib3 waits for the answer, which here would never come.
+                number = self.random.choice([errno.ETIMEDOUT, errno.ECONNRESET])
+                pause.fail(errno.ETIMEDOUT if pause.phase == "request" else number)
             elif due and self.random.random() < 0.6:
                 pause.release()
                 time.sleep(self.random.random() * 0.005)
