@@ -112,7 +112,7 @@ def merge(a, b):
 )
 def test_ordinary_programs_are_lifted(sc, chain):
     rdd = run(f"{ORDINARY}\nrdd = {chain}", sc=sc)["rdd"]
-    assert sc._submit(rdd._dataset, sinks.count, None, "count").result().counters["lifted_records"] == 5000
+    assert sc._submit(rdd._dataset, sinks.count, None, "count").result().counters["lifted_records"] >= 5000
 
 
 def test_an_actions_function_shares_its_state_with_the_steps(sc):

@@ -75,6 +75,29 @@ def test_lifting_stops_at_the_step_that_most_rows_miss():
     assert [note["reason"] for note in report.notes] == ["most of its records had to be replayed"]
 
 
+def test_handlers_are_lifted_once_rows_need_them():
+    def total(line):
+        result = 0.0
+        for field in line.split():
+            try:
+                number = float(field)
+            except ValueError:
+                number = -1.0
+            result += number
+        try:
+            return result / int(line[0])
+        except (ValueError, ZeroDivisionError):
+            return None
+
+    report = compare(steps_of(("map", total)), [f"{n % 9} {'n/a' if n % 5 == 0 else n}" for n in range(20_000)])
+    assert report.counters["replayed_records"] < 400
+
+
+def test_a_search_that_ends_early_is_left_to_cpython():
+    report = compare(steps_of(("map", lambda n: all(n % d for d in range(2, n)))), list(range(1000, 9000, 2)))
+    assert report.counters["lifted_records"] < 100
+
+
 def test_rows_that_expand_too_far_for_one_batch():
     steps = steps_of(("map", lambda n: sum(range(n))))
     assert compare(steps, [700_000] * 4 + [3_000_000, 5]).counters == {"lifted_records": 5, "replayed_records": 1}

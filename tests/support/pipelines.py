@@ -62,7 +62,7 @@ STATES = {
     ),
     "library's object": ("@ = io.StringIO()", "@.write('x')", "@.tell()"),
     "random": ("@ = random.Random(1)", "@.random()", "@.randrange(9)"),
-    "iterator": ("@ = itertools.count()", "next(@)", "next(@)"),
+    "iterator": ("@ = iter(range(10**9))", "next(@)", "next(@)"),
     "module": ("import HELPER.state", "HELPER.state.bump()", "HELPER.state.n"),
     "module, assigned to": ("import HELPER.state", "HELPER.state.n = x", "HELPER.state.n"),
     "module, imported late": ("import HELPER.state", "from HELPER import state as m; m.bump()", "HELPER.state.n"),

@@ -6,6 +6,7 @@ import sys
 from bisect import bisect_left
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import pairwise
 from types import CodeType
 from typing import Any, NamedTuple
 
@@ -101,6 +102,7 @@ _RENAMED = {
     "SEND": "yield_from",
 }
 _JUMPS = {"jump", "jump_if_true", "jump_if_false", "loop", "yield_from"}
+_NEVER_GO_ON = {"jump", "return", "raise"}
 _CONSTRUCTS = {
     "STORE_SLICE": "an assignment to a slice",
     "BEFORE_WITH": "a with statement",
@@ -139,7 +141,35 @@ def _decode(code: CodeType) -> tuple[list[Instruction], dict[int, Handler]]:
         for entry in whole.exception_entries  # type: ignore[attr-defined]
         for at in range(bisect_left(offsets, entry.start), bisect_left(offsets, entry.end))
     }
-    return [item._replace(arg=index_of[item.arg]) if item.name in _JUMPS else item for item in decoded], covered
+    decoded = [item._replace(arg=index_of[item.arg]) if item.name in _JUMPS else item for item in decoded]
+    return _with_handlers_in_place(decoded, covered) if sys.version_info >= (3, 12) else (decoded, covered)
+
+
+def _with_handlers_in_place(
+    decoded: list[Instruction], covered: dict[int, Handler]
+) -> tuple[list[Instruction], dict[int, Handler]]:
+    """From 3.12 `except` clauses are put at the end. Back after what they cover, they need no jump backward."""
+    order = list(range(len(decoded)))
+    moved: set[int] = set()
+    targets = sorted({handler.target for handler in covered.values()})
+    for start, stop in pairwise([*targets, len(decoded)]):
+        sources = {at for at, handler in covered.items() if handler.target == start}
+        is_apart = decoded[start - 1].name in _NEVER_GO_ON and decoded[stop - 1].name in _NEVER_GO_ON
+        if not is_apart or max(sources) >= start or not (decoded[start].name == "null" or sources <= moved):
+            continue
+        order = [at for at in order if not start <= at < stop]
+        place = max(map(order.index, sources)) + 1
+        clause = list(range(start, stop))
+        if (last := decoded[order[place - 1]]).name not in _NEVER_GO_ON:
+            clause.insert(0, len(decoded))
+            decoded.append(Instruction("jump", order[place], last.line))
+        order[place:place] = clause
+        moved.update(clause)
+    new = {at: place for place, at in enumerate(order)}
+    return (
+        [item._replace(arg=new[item.arg]) if item.name in _JUMPS else item for item in map(decoded.__getitem__, order)],
+        {new[at]: handler._replace(target=new[handler.target]) for at, handler in covered.items()},
+    )
 
 
 def _translate(raw: dis.Instruction, code: CodeType) -> Iterator[tuple[str, Any]]:
