@@ -2,6 +2,7 @@
 
 import dataclasses
 import decimal
+import json
 import operator
 import random
 from datetime import date, datetime, timedelta
@@ -159,6 +160,18 @@ def count_in(box):
 )
 def test_a_change_shows_through_every_reference(steps):
     compare(steps_of(*steps), DICTS)
+
+
+@pytest.mark.parametrize(
+    "twice",
+    [
+        ("map", lambda d: {"a": d["l"], "b": d["l"]}),
+        ("flatMap", lambda d: [{"a": d["l"]} for _ in d["l"]]),
+    ],
+)
+def test_a_json_array_that_is_looked_up_twice_is_one_list(twice):
+    steps = steps_of(("map", json.loads), twice, ("map", lambda record: record["a"].append(0) or record))
+    compare(steps, ['{"l": [1, 2]}'] * 100)
 
 
 def test_a_record_that_holds_a_list_twice_is_stored_so():

@@ -228,6 +228,7 @@ class Builder(Value):
     def __init__(self, scope: Scope, mask: Value, owner: object = None) -> None:
         self.scope, self.mask, self.owner = scope, mask, owner
         self.pieces: list[Piece] = []
+        self.is_new = True  # False if it stands for a list that was there before, and may be reached again
 
 
 class Carried:

@@ -253,6 +253,12 @@ def _loads(t: Tracer, s: Value) -> Value:
     return Document(t.emit(k.json_members, s))
 
 
+def _array(t: Tracer, text: Value) -> Value:
+    items = shapes.mapped(t, t.emit(k.json_items, text), partial(_decode, t))
+    items.is_new = False
+    return items
+
+
 def _decode(t: Tracer, text: Value) -> Value:
     """The value of valid JSON text. Only the types that the traced rows have are lifted."""
     t.peeked = True
@@ -266,7 +272,7 @@ def _decode(t: Tracer, text: Value) -> Value:
         lambda: t.emit(k.equal, text, Const("true")),
         lambda: NONE,
         lambda: Document(t.emit(k.json_members, text)),
-        lambda: shapes.mapped(t, t.emit(k.json_items, text), partial(_decode, t)),
+        lambda: _array(t, text),
     ]
     seen = {kind for kind, counts in zip(kinds.sample, mask.sample, strict=True) if counts} or set(kinds.sample)
 
