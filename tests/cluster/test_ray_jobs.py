@@ -28,9 +28,11 @@ cluster.shutdown()
 """
 SCRIPT = """
 from pyspark import SparkContext
-import helpers
+import helpers, logging
 
+logging.basicConfig(level="INFO")
 sc = SparkContext()
+sc.range(1, numSlices=1).foreach(lambda _: logging.info("heard"))
 print("sum", sc.range(4).map(helpers.double).sum(), "on", sc.master)
 """
 
@@ -67,3 +69,4 @@ def test_a_ray_job_is_told_when_it_runs_on_one_node(ray_job, master, tmp_path):
     log = ray_job(tmp_path, *master, "job.py")
     assert f"sum 12 on {'ray' if master else 'local[*]'}" in log
     assert ("runs on one node; --master ray" in log) == (not master)
+    assert "INFO:root:[task 0 of stage 0] heard" in log

@@ -112,6 +112,21 @@ def test_a_restarted_script_cannot_hide_a_failure(tmp_path):
     assert done.returncode == 1 and b"ZeroDivisionError" in done.stderr
 
 
+def test_a_library_that_tasks_share_is_seeded_apart_in_each(tmp_path):
+    (tmp_path / "job.py").write_text("""
+from numpy import random
+from mrjob.job import MRJob
+
+class Draw(MRJob):
+    def mapper(self, _, line):
+        yield None, random.random()
+
+if __name__ == "__main__":
+    Draw.run()
+""")
+    assert len(set(ours("", script=tmp_path / "job.py", input=b"x\n" * 8).stdout.splitlines())) == 8
+
+
 def test_spark_step_between_two_others():
     assert ours("Spark", input=b"a b a\n").stdout == b'"a"\t1\n"b"\t1\n'
 

@@ -15,8 +15,9 @@ import resource
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from types import FunctionType, ModuleType
 from typing import NoReturn
 
 from thresher._callers import is_installed
@@ -44,9 +45,7 @@ class Forker:
 
     def run(self, work: Callable[[], object]) -> None:
         """Calls `work` in a child. Returns only if that call did."""
-        for name in self._wanted:
-            with suppress(Exception):  # a task that needs it will say what is wrong
-                importlib.import_module(name)
+        preload_libraries(self._wanted)
         gc.freeze()  # or the child's collections would copy every page
         self._note[0] = 0
         if not (pid := os.fork()):
@@ -79,6 +78,22 @@ def _is_shareable(name: str) -> bool:
         shares_libraries and (package in _LIBRARIES or package in sys.stdlib_module_names)
     )
     return wanted and is_installed(getattr(sys.modules.get(package), "__file__", None) or "")
+
+
+def libraries_of(names: Mapping[str, object]) -> list[str]:
+    """The modules of those packages that a module's globals come from."""
+    homes = (
+        each.__name__ if type(each) is ModuleType else each.__module__
+        for each in names.values()
+        if type(each) in (ModuleType, FunctionType) or isinstance(each, type)
+    )
+    return sorted({home for home in map(str, homes) if home.partition(".")[0] in _LIBRARIES and _is_shareable(home)})
+
+
+def preload_libraries(modules: Iterable[str]) -> None:
+    for name in modules:
+        with suppress(Exception):  # a task that needs it will say what is wrong
+            importlib.import_module(name)
 
 
 def preload(*modules: str) -> None:

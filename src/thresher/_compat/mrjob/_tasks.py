@@ -181,8 +181,9 @@ def leave_stored(chunks: object, runtime: object) -> None:
     """The sink of a step whose lines stay in the cache for the next one."""
 
 
-def prepare_worker() -> None:
+def prepare_worker(libraries: Sequence[str]) -> None:
     """Does once what every task's process would repeat: imports, and compiling argparse's patterns."""
     isolation.preload("_compat.mrjob.job", "_formats.text")
+    isolation.preload_libraries(libraries)
     _arguments.add_standard_options(parser := _arguments.RaisingParser())
     parser.parse_intermixed_args(["--step-num=0", "--mapper"])

@@ -35,7 +35,7 @@ from thresher._redaction import Redactor
 from thresher._settings import Settings, command_line_defaults, command_line_flags
 from thresher._storage import MRJOB, list_files, locate
 from thresher._storage.commit import Existing
-from thresher._task.isolation import as_program
+from thresher._task.isolation import as_program, libraries_of
 from thresher.errors import InputError, JobFailed, UsageError
 
 if TYPE_CHECKING:
@@ -131,7 +131,10 @@ class MRJobRunner:
         )
         setup = side_files.add_from_setup(self._opts["setup"]) if self.alias == "local" else ""
         settings = Settings(self._settings.values | {"spark.python.worker.reuse": "false"}, self._settings.hadoop)
-        with start_driver(settings, prepare_worker) as driver:
+        # Each task runs the job's module again. A library may read the task's own variables as it loads.
+        shares = job.mr_job_script() and not (self._opts["cmdenv"] or setup)
+        libraries = libraries_of(vars(sys.modules[type(job).__module__])) if shares else []
+        with start_driver(settings, partial(prepare_worker, libraries)) as driver:
             for name, file in side_files.named.items():
                 driver.add_file(file.path, name, unpack=file.unpack, importable=file.importable)
             tasks = 2 * driver.slots
