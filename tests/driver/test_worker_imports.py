@@ -53,6 +53,8 @@ COMMANDS = {
     "-combiner cat -reducer cat -partitioner KeyFieldBasedPartitioner -numReduceTasks 2",
     "wordcount": "wordcount in out",
     "sort": "sort in out",
+    "index": "index in out",
+    "grep": "grep a in out",
 }
 
 

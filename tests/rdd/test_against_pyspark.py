@@ -9,22 +9,12 @@ from pathlib import Path
 
 import pytest
 from support import PEERS_PYTHON, ROOT, TOOLS, cases, thresher
+from support.spark import SPARK_ENVIRONMENT
 
 pytestmark = [pytest.mark.oracle, pytest.mark.timeout(cases(900, 7200))]
 
 OBSERVE = Path(__file__).parent / "programs" / "observe.py"
 FIRST_SEED, CHAINS = int(os.environ.get("THRESHER_SEED", 0)), cases(16, 500)
-SPARK_ENVIRONMENT = {
-    "PYTHONHASHSEED": "0",
-    "PYTHONPATH": str(OBSERVE.parent),
-    "PYSPARK_PYTHON": str(PEERS_PYTHON),
-    "PYSPARK_SUBMIT_ARGS": "--master local[2] --conf spark.ui.enabled=false --conf spark.ui.showConsoleProgress=false"
-    " --conf spark.driver.host=127.0.0.1 --conf spark.driver.bindAddress=127.0.0.1"
-    " --conf spark.python.unix.domain.socket.enabled=true"
-    " --driver-java-options '-XX:TieredStopAtLevel=1 -XX:+UseSerialGC' pyspark-shell",
-    "SPARK_LOCAL_IP": "127.0.0.1",
-    "SPARK_LOCAL_HOSTNAME": "localhost",
-}
 REFUSED = re.compile(r"HadoopDataset|toDF|barrier|withResources")
 
 
@@ -57,7 +47,13 @@ def repeatable(package, examples):
 def theirs(tmp_path_factory, repeatable):
     folder = tmp_path_factory.mktemp("pyspark")
     command = [PEERS_PYTHON, OBSERVE, folder, str(FIRST_SEED), str(CHAINS), json.dumps(repeatable)]
-    done = subprocess.run(command, env=os.environ | SPARK_ENVIRONMENT, cwd=folder, capture_output=True, text=True)
+    done = subprocess.run(
+        command,
+        env=os.environ | SPARK_ENVIRONMENT | {"PYTHONPATH": str(OBSERVE.parent)},
+        cwd=folder,
+        capture_output=True,
+        text=True,
+    )
     assert done.returncode == 0, done.stderr[-5000:]
     return json.loads((folder / "seen.json").read_text()) | {"folder": folder}
 
@@ -152,7 +148,10 @@ def test_the_status_example(examples):
 def test_each_reads_the_hadoop_files_that_both_have_written(tmp_path):
     program = OBSERVE.with_name("hadoop_files.py")
     thresher("submit", program, "ours", cwd=tmp_path, check=True)
-    command, environment = [PEERS_PYTHON, program, "theirs", "ours"], os.environ | SPARK_ENVIRONMENT
+    command, environment = (
+        [PEERS_PYTHON, program, "theirs", "ours"],
+        os.environ | SPARK_ENVIRONMENT | {"PYTHONPATH": str(OBSERVE.parent)},
+    )
     theirs = json.loads(subprocess.run(command, env=environment, cwd=tmp_path, capture_output=True, check=True).stdout)
     ours = json.loads(thresher("submit", program, "again", "theirs", cwd=tmp_path, check=True).stdout)
     assert len(theirs["theirs"]) > 15

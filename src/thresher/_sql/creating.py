@@ -45,7 +45,7 @@ def create(session: SparkSession, data: Any, schema: Any, sampling_ratio: float 
 
 def _infer(session: SparkSession, data: Any, names: list[str], sampling_ratio: float | None) -> Any:
     def enabled(name: str, value: str = "true") -> bool:
-        return session.conf.get(name, "") == value
+        return bool(session.conf.get(name, "").lower() == value.lower())
 
     of_record = partial(
         _schema_of,

@@ -89,7 +89,7 @@ class DataFrame(OverRows):
         session._frames.add(self)
 
     @cached_property
-    def schema(self) -> Any:  # type: ignore[override]
+    def schema(self) -> Any:
         load_client()
         from thresher._sql.schemas import as_struct
 
@@ -112,7 +112,7 @@ class DataFrame(OverRows):
     def count(self) -> int:
         return self.rdd.count()
 
-    def take(self, num: int) -> list[Row]:  # type: ignore[override]
+    def take(self, num: int) -> list[Row]:
         return self.rdd.take(num)
 
     def head(self, n: int | None = None) -> Any:
@@ -149,7 +149,7 @@ class DataFrame(OverRows):
     def __class__(self) -> type:
         """So that `isinstance` takes it for one of the client's."""
         module = sys.modules.get("pyspark.sql.dataframe")
-        return vars(module).get("DataFrame", DataFrame) if module else DataFrame  # type: ignore[no-any-return]
+        return vars(module).get("DataFrame", DataFrame) if module else DataFrame
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith(("__", "_repr_", "_ipython_")):

@@ -86,7 +86,9 @@ class Options:
 
         return Spelling(
             self._session._zone(self._text("timeZone")),
-            *map(self._text, ("dateFormat", "timestampFormat", "timestampNTZFormat")),
+            self._text("dateFormat"),
+            self._text("timestampFormat"),
+            self._text("timestampNTZFormat"),
             specials=(
                 self._text("nanValue", "NaN"),
                 self._text("positiveInf", "Inf"),

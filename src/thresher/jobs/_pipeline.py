@@ -1,4 +1,7 @@
-"""What the jobs share: a context, their input as RDDs, and their output."""
+"""What the jobs share: a context, their input as RDDs, and their output.
+
+Workers import this module with the jobs' functions, so the driver is imported only where it is used.
+"""
 
 from __future__ import annotations
 
@@ -11,10 +14,8 @@ from functools import partial
 from itertools import repeat
 from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar
 
-from thresher import RDD, SparkContext, _core
+from thresher import RDD, _core
 from thresher._backends.machine import Scratch
-from thresher._driver.destination import Destination
-from thresher._driver.saving import check_output, hadoop_options, save
 from thresher._formats.parts import Write
 from thresher._formats.text import equal_shares, text_source, write_lines
 from thresher._lift import SplitOn
@@ -77,10 +78,15 @@ class Pipeline(ExitStack):
     def __init__(self, name: str, output: Output, overwrite: bool) -> None:
         super().__init__()
         self._name, self._output = name, output
+        from thresher._driver.destination import Destination
+
         self._destination = Destination(output, Existing.REPLACE if overwrite else Existing.REFUSE)
         self._copies: dict[Output, str] = {}
 
     def __enter__(self) -> Self:
+        from thresher import SparkContext
+        from thresher._driver.saving import check_output
+
         with ExitStack() as undo:
             self.sc = SparkContext._active_spark_context or undo.enter_context(SparkContext(appName=self._name))
             self._driver, self._settings = self.sc._driver, self.sc._driver.settings
@@ -164,6 +170,8 @@ class Pipeline(ExitStack):
         self, lines: RDD[Any], *, part_name: str = "part-{:05d}", write: Write = write_lines, side_files: bool = False
     ) -> Counters:
         """As `saveAsTextFile`. Standard output gets nothing until every part is complete."""
+        from thresher._driver.saving import hadoop_options, save
+
         run = partial(save, self._driver, lines._dataset, write=write, name=self._name, part_name=part_name)
         if self._output == "-":
             run(folder := os.path.join(self._new_scratch(), "output"))

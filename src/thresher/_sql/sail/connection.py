@@ -59,7 +59,9 @@ class _Client(SparkConnectClient):  # type: ignore[misc]
         sc = self._connection.owner.sparkContext
         sc._check_running()
         is_query = req.plan.HasField("root") and not req.plan.root.HasField("catalog")
-        job = sc._driver.outside_job("SQL query", call_site(), sc._thread.properties) if is_query else nullcontext({})
+        job: Any = (
+            sc._driver.outside_job("SQL query", call_site(), sc._thread.properties) if is_query else nullcontext({})
+        )
         with job as counters:
             for response in super()._execute_and_fetch_as_iterator(req, *args, **kwargs):
                 if isinstance(response, pyarrow.RecordBatch):

@@ -105,7 +105,7 @@ class _Methods:
 
     def describe(self, *cols: Any) -> Any:
         names = cols[0] if len(cols) == 1 and isinstance(cols[0], list) else cols
-        return statistics.summary(self.select(*names) if names else self, statistics.DESCRIBED)  # type: ignore[attr-defined]
+        return statistics.summary(self.select(*names) if names else self, statistics.DESCRIBED)
 
     def summary(self, *statistics_: Any) -> Any:
         names = statistics_[0] if len(statistics_) == 1 and isinstance(statistics_[0], list) else statistics_

@@ -66,7 +66,7 @@ class Server:
                 pass_fds=[theirs.fileno()],
                 process_group=0,
             )
-        driver.listeners.append(lambda event: event["event"] == "app_ended" and self.stop())
+        driver.listeners.append(lambda event: self.stop() if event["event"] == "app_ended" else None)
 
     def connect(self) -> str:
         """The address for gRPC."""

@@ -37,7 +37,7 @@ def summary(frame: Any, names: Sequence[str]) -> Any:
         number = value.try_cast("double") if isinstance(field.dataType, t.StringType) else value
         asked = [getattr(f, name)(number if name in ("mean", "stddev") else value).alias(name) for name in plain]
         found = frame.agg(*asked).first().asDict() if asked else {}
-        found |= zip(shares, quantiles(frame, number, list(shares.values())) if shares else (), strict=False)
+        found.update(zip(shares, quantiles(frame, number, list(shares.values())) if shares else (), strict=False))
         columns.append(
             [_text(found.get(name), field.dataType if name in ("min", "max", *shares) else None) for name in names]
         )

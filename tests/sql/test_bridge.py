@@ -1,0 +1,132 @@
+"""The bridge to Sail: who can reach it, what loads it, what it refuses, and what it leaves behind."""
+
+import json
+import textwrap
+
+import pytest
+from support import thresher
+
+START = """
+import os, sys, psutil
+from pyspark.sql import Row, SparkSession
+import pyspark.sql.functions as F
+
+spark = SparkSession.builder.master("local[2]").getOrCreate()
+sc = spark.sparkContext
+
+def sail():
+    return [child for child in psutil.Process().children() if "sail" in child.cmdline()[3]]
+
+def refusal(call):
+    try:
+        eval(call)
+    except Exception as error:
+        return str(error)
+"""
+
+
+@pytest.fixture
+def submit(tmp_path):
+    def run(body, *options, start=START):
+        (tmp_path / "job.py").write_text(start + textwrap.dedent(body))
+        (tmp_path / "scratch").mkdir(exist_ok=True)
+        settings = "-c", "spark.local.dir=scratch", "-c", "thresher.history.dir=history"
+        done = thresher("submit", *settings, *options, "job.py", cwd=tmp_path)
+        assert done.returncode == 0, done.stderr
+        assert not list((tmp_path / "scratch").iterdir())
+        return done.stdout
+
+    return run
+
+
+def test_sail_and_the_client_load_only_when_they_are_needed(submit):
+    body = """
+        print(spark.read.text(__file__).rdd.count() > 5, {"grpc", "pyarrow", "pyspark.errors"} & set(sys.modules))
+        sc.range(3).map(lambda n: Row(n=n)).toDF().write.parquet("out")
+        print(spark.read.parquet("out").rdd.map(lambda row: row.n).sum(), "grpc" in sys.modules, sail())
+    """
+    assert submit(body) == "True set()\n3 False []\n"
+
+
+def test_without_the_extra_each_call_says_how_to_get_it(submit):
+    body = """
+        rdd, lines = sc.range(1), spark.read.text(__file__)
+        sys.path[:] = [path for path in sys.path if "site-packages" not in path]
+        for call in "spark.sql('select 1')", "rdd.toDF()", "spark.read.csv('x')", "lines.select('value')", "F.col('x')":
+            print(refusal(call))
+    """
+    names = "SparkSession.sql", "createDataFrame", "DataFrameReader.csv", "DataFrame.select", "functions.col"
+    for line, name in zip(submit(body).splitlines(), names, strict=True):
+        assert f"{name} is not supported: DataFrames and SQL need the [sql] extra" in line
+
+
+@pytest.mark.parametrize(("version", "cause"), [("4.3.0", "need pyspark-client 4.2.0"), ("4.2.0", "a full PySpark")])
+def test_a_client_that_does_not_match_is_named(submit, tmp_path, version, cause):
+    (tmp_path / "pyspark/core").mkdir(parents=True)
+    (about := tmp_path / f"pyspark_client-{version}.dist-info").mkdir()
+    (about / "METADATA").write_text(f"Metadata-Version: 2.1\nName: pyspark-client\nVersion: {version}\n")
+    assert cause in submit("print(refusal('spark.range(1)'))")
+
+
+def test_nobody_else_can_connect_to_sail_before_or_after_we_have(submit):
+    body = """
+        import socket
+        from thresher._sql.sail import port
+
+        def try_sail():
+            (process,) = sail()
+            (address,) = [each.laddr for each in process.net_connections() if each.status == "LISTEN"]
+            try:
+                socket.create_connection(address, 0.3)
+            except OSError:
+                print("closed")
+
+        move = port.move_to_loopback
+        port.move_to_loopback = lambda listener: (try_sail(), move(listener), try_sail())
+        print(spark.range(5).count())
+        try_sail()
+        print(spark.range(6).count(), oct(os.stat(spark._connection.server.folder).st_mode)[-3:])
+    """
+    assert submit(body) == "closed\nclosed\n5\nclosed\n6 700\n"
+
+
+def test_refusals_failures_and_the_history(submit, tmp_path):
+    body = """
+        total = sc.accumulator(0)
+        adding = F.udf(lambda n: total.add(1))
+        for call in (
+            "spark.range(2).select(adding('id')).collect()",
+            "spark.sql('create table t as select 1')",
+            "spark.sql('select input_file_name()')",
+            "spark.range(1).select(F.explode(F.array('id')), F.monotonically_increasing_id()).collect()",
+            "spark.range(1).write.format('orc').save('x')",
+        ):
+            print(repr(refusal(call)))
+        print(spark.sql("select 'insert into input_file_name()' s").first().s)
+        sail()[0].kill()
+        print(refusal("spark.range(3).collect()"))
+    """
+    *refused, text, death = submit(body).splitlines()
+    names = "accumulator in a UDF", "CREATE TABLE statement", "input_file_name", "beside explode", "format orc"
+    assert [f"{name} is not supported" in line for line, name in zip(refused, names, strict=True)] == [True] * 5
+    assert (text, death) == ("insert into input_file_name()", "the query failed, as Sail was killed by SIGKILL")
+    (log,) = (tmp_path / "history").glob("*.jsonl")
+    events = [json.loads(line) for line in log.read_text().splitlines()]
+    assert [event["status"] for event in events if event["event"] == "job_ended"] == ["failed", "succeeded", "failed"]
+    assert "SQL query" in thresher("history", "--conf", f"thresher.history.dir={log.parent}", log.stem).stdout
+
+
+def test_a_sort_larger_than_the_budget_crosses_whole_and_its_files_go(submit):
+    body = """
+        import gc, glob
+        rows = sc.range(400_000, numSlices=4).map(lambda n: (n * 7919 % 400_009, f"{n:0300}", 4.0 if n else float("nan")))
+        frame = rows.toDF(["n", "text", "x"]).sort("n")
+        numbers = frame.rdd.keys().collect()
+        print(numbers == sorted(numbers), len(numbers), frame.first().x, frame.rdd.getNumPartitions())
+        del frame
+        gc.collect()
+        sc.range(1).count()
+        gc.collect()
+        print(len(glob.glob("scratch/**/*.parquet", recursive=True)))
+    """
+    assert submit(body, "--memory", "32m") == "True 400000 nan 2\n0\n"
