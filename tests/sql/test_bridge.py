@@ -119,7 +119,7 @@ def test_refusals_failures_and_the_history(submit, tmp_path):
 def test_a_sort_larger_than_the_budget_crosses_whole_and_its_files_go(submit):
     body = """
         import gc, glob
-        rows = sc.range(400_000, numSlices=4).map(lambda n: (n * 7919 % 400_009, f"{n:0300}", 4.0 if n else float("nan")))
+        rows = sc.range(400_000, numSlices=4).map(lambda n: (n * 79 % 400_009, f"{n:0300}", float(n and 4 or "nan")))
         frame = rows.toDF(["n", "text", "x"]).sort("n")
         numbers = frame.rdd.keys().collect()
         print(numbers == sorted(numbers), len(numbers), frame.first().x, frame.rdd.getNumPartitions())
