@@ -9,8 +9,8 @@ from pyspark.sql import types as t
 
 from thresher._rdd.api.rdd import RDD
 from thresher._sql.frames import DataFrame
-from thresher._sql.schemas import parse_type, renamed
 from thresher._sql.tasks.rows import Conform
+from thresher._sql.tasks.schemas import parse_type, renamed
 
 if TYPE_CHECKING:
     from thresher._sql.session import SparkSession

@@ -91,7 +91,7 @@ class DataFrame(OverRows):
     @cached_property
     def schema(self) -> Any:
         load_client()
-        from thresher._sql.schemas import as_struct
+        from thresher._sql.tasks.schemas import as_struct
 
         return as_struct(self._schema_given)
 

@@ -17,8 +17,8 @@ from thresher._rdd.api.refusals import refusal
 from thresher._redaction import redact
 from thresher._settings import Settings
 from thresher._sql.frames import DataFrame
-from thresher._sql.schemas import as_struct
 from thresher._sql.tasks import files, texts
+from thresher._sql.tasks.schemas import as_struct
 from thresher._storage import FileSplit, InputFile, SplitGroup, is_local, list_files, splits
 from thresher.errors import InputError, UsageError
 

@@ -53,7 +53,7 @@ class AttemptRunner:
         here, report = self._node, Report()
         workspace = Workspace(here.memory, here.folder, assignment.output, here.fetcher, report)
         _forks.begin_attempt()
-        runs.current = run = runs.Run(assignment, report)
+        runs.current = run = runs.PartitionCursor(assignment, report)
         running.current = self._runtime(assignment, workspace, 0)
         failure, stored, outbox = None, None, Outbox(assignment.attempt, self._send)
         selections: Mapping[int, Sequence[Selection]] = {}
@@ -110,7 +110,7 @@ class AttemptRunner:
         assignment: Assignment,
         recipes: Sequence[Recipe],
         selections: Mapping[int, Sequence[Selection]],
-        run: runs.Run,
+        run: runs.PartitionCursor,
         outbox: Outbox,
     ) -> Stored | None:
         """Each partition in turn, which finds the process as it would if it had a task of its own."""

@@ -12,10 +12,10 @@ from thresher._task.messages import Assignment
 _PATIENCE, _LONGEST = 0.3, 1.0
 
 # That of the attempt which this process is running.
-current: Run | None = None
+current: PartitionCursor | None = None
 
 
-class Run:
+class PartitionCursor:
     def __init__(self, assignment: Assignment, report: Report) -> None:
         self.attempt, self.report = assignment.attempt, report
         self.begun = 0

@@ -17,7 +17,7 @@ def _from(module: str, *names: str, **renamed: str) -> dict[str, tuple[str, str]
 
 
 _EXTRAS = f"{__name__}.extras"
-_SCHEMAS = "thresher._sql.schemas"
+_SCHEMAS = "thresher._sql.tasks.schemas"
 _VERSION = _from("thresher._rdd.api.context", __version__="SPARK_VERSION")
 _SERIALIZERS = _from(
     _EXTRAS,

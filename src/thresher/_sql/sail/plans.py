@@ -22,9 +22,9 @@ from thresher._formats.files import FileReader
 from thresher._formats.parquet.reading import PARQUET, parquet_source
 from thresher._plan.dataset import Source
 from thresher._rdd.api.rdd import RDD
-from thresher._sql.schemas import renamed
 from thresher._sql.tasks.files import FolderColumns
 from thresher._sql.tasks.parquet import ParquetRows, RowWriter, numbered
+from thresher._sql.tasks.schemas import renamed
 from thresher._storage import SplitGroup, list_files, splits
 
 if TYPE_CHECKING:

@@ -11,9 +11,9 @@ from thresher._formats.parquet.writing import ParquetWriter
 from thresher._plan.runtime import Runtime
 from thresher._records import Chunks, columns
 from thresher._records.chunks import LazyRecords
-from thresher._sql.schemas import renamed, stored_type
 from thresher._sql.tasks.files import FolderColumns
 from thresher._sql.tasks.rows import as_rows, conform, fields_of, in_utc
+from thresher._sql.tasks.schemas import renamed, stored_type
 from thresher._storage import FileSplit
 from thresher._storage.commit import PartFile
 from thresher.errors import InputError
