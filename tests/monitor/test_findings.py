@@ -88,13 +88,13 @@ def test_skew_names_the_partition_the_line_and_the_hottest_key(start, folder):
 
 def test_a_function_that_is_not_lifted_is_named_with_the_reason(start, folder):
     def checksum(line):
-        return zlib.crc32(line.encode())
+        return zlib.crc32(line.encode(), os.getpid())
 
     line = here(-3)
     sc = start()
     sc.textFile(str(folder / "even.txt")).filter(lambda line: len(line) > 3).map(checksum).count()
     text = findings(sc)["not_lifted"]["text"]
-    assert re.match(rf"The function checksum at {line} could not be lifted.*(zlib|crc32)", text)
+    assert re.match(rf"The function checksum at {line} .*could not be lifted.*getpid", text)
     assert "lambda" not in text
 
     sc = start(lift="false")
