@@ -331,3 +331,22 @@ def test_hdfs_files_get_the_permissions_and_layout_that_are_set(server, url):
     commit_files(f"{url}/out", {"part": b"x"}, settings)
     folder, part = (server.client.get_file_info(server.path(f"{url}/{name}")) for name in ("out", "out/part"))
     assert (folder.permission, part.permission, part.replication, part.blocksize) == (0o750, 0o640, 1, 2 << 20)
+
+
+@on("s3", "webhdfs", "hdfs")
+def test_hadoops_file_system_calls_and_default_store(sc, server, url):
+    fs, configuration = sc._jvm.org.apache.hadoop.fs, sc._jsc.hadoopConfiguration()
+    root = url.removesuffix(inner := "/" + url.split("/", 3)[3])
+    configuration.set("fs.defaultFS", root)
+    try:
+        sc.parallelize([("a", 1)], 1).saveAsSequenceFile(f"{inner}/out")
+        system, out, moved = fs.FileSystem.get(configuration), fs.Path(inner, "out"), fs.Path(inner, "moved")
+        assert [str(each.getPath()) for each in system.listStatus(out)] == [
+            f"{url}/out/_SUCCESS",
+            f"{url}/out/part-00000",
+        ]
+        assert (system.rename(out, moved), system.exists(out)) == (True, False)
+        assert sc.sequenceFile(str(moved)).collect() == [("a", 1)]
+        assert [system.delete(moved, True), system.delete(moved, True), server.read_folder(url)] == [True, False, {}]
+    finally:
+        configuration.unset("fs.defaultFS")
