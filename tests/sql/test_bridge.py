@@ -98,6 +98,7 @@ def test_refusals_failures_and_the_history(submit, tmp_path):
             "spark.range(2).select(adding('id')).collect()",
             "spark.sql('create table t as select 1')",
             "spark.sql('select input_file_name()')",
+            "spark.sql('select floor(abs(1.27), 1), floor(pow(2, 3))')",
             "spark.range(1).select(F.explode(F.array('id')), F.monotonically_increasing_id()).collect()",
             "spark.range(1).write.format('orc').save('x')",
         ):
@@ -107,13 +108,36 @@ def test_refusals_failures_and_the_history(submit, tmp_path):
         print(refusal("spark.range(3).collect()"))
     """
     *refused, text, death = submit(body).splitlines()
-    names = "accumulator in a UDF", "CREATE TABLE statement", "input_file_name", "beside explode", "format orc"
-    assert [f"{name} is not supported" in line for line, name in zip(refused, names, strict=True)] == [True] * 5
+    names = (
+        "accumulator in a UDF",
+        "CREATE TABLE statement",
+        "input_file_name",
+        "2 arguments",
+        "beside explode",
+        "format orc",
+    )
+    assert [f"{name} is not supported" in line for line, name in zip(refused, names, strict=True)] == [True] * 6
     assert (text, death) == ("insert into input_file_name()", "the query failed, as Sail was killed by SIGKILL")
     (log,) = (tmp_path / "history").glob("*.jsonl")
     events = [json.loads(line) for line in log.read_text().splitlines()]
     assert [event["status"] for event in events if event["event"] == "job_ended"] == ["failed", "succeeded", "failed"]
     assert "SQL query" in thresher("history", "--conf", f"thresher.history.dir={log.parent}", log.stem).stdout
+
+
+def test_steps_that_depend_on_order_see_the_sort_before_them(submit):
+    body = """
+        ordered = sc.parallelize([(n % 2, n * 3 % 4) for n in range(4)], 2).toDF(["k", "v"]).sort(F.desc("v"))
+        ordered.createOrReplaceTempView("ordered")
+        for frame in (
+            ordered.withColumn("id", F.monotonically_increasing_id()).sort("id"),
+            ordered.select(F.explode(F.array("v")).alias("v")),
+            spark.sql("select explode(array(v)) v from ordered"),
+            ordered.dropDuplicates(["k"]).sort("k"),
+            ordered.union(ordered.limit(1)).union(ordered.filter("k = 0")),
+        ):
+            print(*(row.v for row in frame.collect()), sep="")
+    """
+    assert submit(body).split() == ["3210", "3210", "3210", "23", "3210320"]
 
 
 def test_a_sort_larger_than_the_budget_crosses_whole_and_its_files_go(submit):

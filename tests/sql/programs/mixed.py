@@ -148,7 +148,7 @@ def queries():
         seen(frame.sort(F.desc("name")).coalesce(1).dropDuplicates(["team"]).sort("name")),
         seen(spark.sql("select name from (select * from people order by name desc limit 3) where age > 0")),
         frame.sort(F.desc("name")).createOrReplaceTempView("ordered") or seen(spark.sql("select name from ordered")),
-        printed(frame.drop("score").summary().show),
+        printed(frame.drop("score").summary("count", "mean", "min", "25%", "75%", "max").show),
         seen(frame.filter(frame.age > 7).union(frame).select("name")),
         seen(SQLContext(sc).sql("select name from people limit 2")),
         (frame.select("age").first(), frame.dropna().count(), isinstance(people(), DataFrame), hasattr(frame, "rows")),

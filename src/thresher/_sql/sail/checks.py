@@ -9,8 +9,14 @@ from thresher._rdd.api.refusals import refusal
 Message = TypeVar("Message")
 
 # Functions for which Sail gives another answer than Spark, rather than an error.
-_DIFFERENT: set[str] = {"spark_partition_id", "input_file_name", "input_file_block_start", "input_file_block_length"}
+_DIFFERENT = {
+    *("histogram_numeric", "input_file_block_length", "input_file_block_start", "input_file_name", "schema_of_csv"),
+    *("spark_partition_id", "try_avg", "try_parse_url"),
+}
+# Those for which it does so when it is given more than this many arguments.
+_MOST_ARGUMENTS = {"ceil": 1, "ceiling": 1, "floor": 1, "from_json": 2, "max_by": 2, "min_by": 2}
 _GENERATORS = {"explode", "explode_outer", "posexplode", "posexplode_outer", "inline", "inline_outer", "stack"}
+_ADVICE = "Sail's answer would not be Spark's. Use a UDF, or the RDD"
 _ROW_ID = "monotonically_increasing_id"
 # Strings, quoted names and comments.
 _NOT_CODE = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|`[^`]*`|--.*|/\*(?s:.*?)\*/""")
@@ -36,7 +42,8 @@ def mended(message: Message) -> Message:
     for part in parts:
         match part.DESCRIPTOR.name:
             case "UnresolvedFunction":
-                _check_function(part.function_name)
+                _check_function(part.function_name, len(part.arguments))
+                _check_json_path(part.function_name, "".join(each.literal.string for each in part.arguments))
             case "SQL":
                 _check_text(part.query, is_statement=True)
             case "ExpressionString":
@@ -67,9 +74,29 @@ def _functions(expression: Any) -> Iterator[Any]:
     return (part for part in _parts(expression) if part.DESCRIPTOR.name == "UnresolvedFunction")
 
 
-def _check_function(name: str) -> None:
-    if name.lower() in _DIFFERENT:
-        raise refusal(f"the SQL function {name}", "Sail's answer would not be Spark's. Use a UDF, or the RDD")
+def _check_function(name: str, arguments: int) -> None:
+    if (name := name.lower()) in _DIFFERENT:
+        raise refusal(f"the SQL function {name}", _ADVICE)
+    if arguments > _MOST_ARGUMENTS.get(name, arguments):
+        raise refusal(f"the SQL function {name} with {arguments} arguments", _ADVICE)
+
+
+def _check_json_path(name: str, strings: str) -> None:
+    if name == "get_json_object" and "[*]" in strings:
+        raise refusal("get_json_object with [*] in its path", _ADVICE)
+
+
+def _calls(code: str) -> Iterator[tuple[str, int]]:
+    """The name of each function in some SQL, with how many arguments it is given, if it has any."""
+    names, counts = [""], [0]
+    for found in re.finditer(r"(?:\b(\w++)\s*+)?\(|[,)]", code):
+        if found[0].endswith("("):
+            names.append(found[1] or "")
+            counts.append(1)
+        elif found[0] == ",":
+            counts[-1] += 1
+        elif len(names) > 1:
+            yield names.pop(), counts.pop()
 
 
 def _check_row_ids(functions: set[str]) -> None:
@@ -81,7 +108,9 @@ def _check_text(text: str, *, is_statement: bool) -> None:
     code = _NOT_CODE.sub(" ", text)
     if is_statement and (found := _WRITES.search(code)):
         raise refusal(f"this {(found[1] or found[2]).upper()} statement", "write tables with df.write")
-    for function in (functions := set(re.findall(r"(\w+)\s*\(", code.lower()))):
-        _check_function(function)
+    calls = set(_calls(code.lower()))
+    for name, arguments in calls:
+        _check_function(name, arguments)
+        _check_json_path(name, text)
     if is_statement and code.lower().count("select") == 1:
-        _check_row_ids(functions)
+        _check_row_ids({name for name, _ in calls})

@@ -20,8 +20,10 @@ from thresher._sql.sail import plans, statistics
 
 # Up to so many rows that the driver holds are sent within the plan.
 _INLINE_ROWS = 10_000
+_NEEDS_ORDER = re.compile(r"(?i)monotonically_increasing_id|explode|inline|stack|json_tuple")
 _DEFAULT_LEVEL = StorageLevel.MEMORY_AND_DISK_DESER
 _client_show, _client_getattr = ClientFrame.show, ClientFrame.__getattr__
+_client_drop_duplicates = ClientFrame.dropDuplicates
 _client_check, _client_crosstab = ClientFrame._check_same_session, ClientFrame.crosstab
 
 
@@ -92,16 +94,18 @@ class _Methods:
 
     localCheckpoint = checkpoint
 
+    def dropDuplicates(self, subset: list[str] | None = None) -> Any:
+        return _client_drop_duplicates(self if subset is None else _in_order(self), subset)
+
+    drop_duplicates = dropDuplicates
+
     def union(self, other: Any) -> Any:
-        return ClientFrame(
-            plans.Concatenation(self._plan, self._check_same_session(other)._plan, False, False), self._session
-        )
+        return _united(self, other, False, False)
 
     unionAll = union
 
     def unionByName(self, other: Any, allowMissingColumns: bool = False) -> Any:
-        other = self._check_same_session(other)
-        return ClientFrame(plans.Concatenation(self._plan, other._plan, True, allowMissingColumns), self._session)
+        return _united(self, other, True, allowMissingColumns)
 
     def describe(self, *cols: Any) -> Any:
         names = cols[0] if len(cols) == 1 and isinstance(cols[0], list) else cols
@@ -177,10 +181,30 @@ def _with_layout(frame: Any, count: int | None, keys: list[str | None] | None, *
     return ClientFrame(plans.Layout(frame._plan, count, keys, shuffles), frame._session)
 
 
+def _in_order(frame: Any) -> Any:
+    """For a step that depends on the order of its rows. Sail drops a sort before it, unless the rows are stored."""
+    return frame.checkpoint(eager=False) if plans.is_sorted(frame._plan) else frame
+
+
+def _united(frame: Any, other: Any, by_name: bool, fills: bool) -> Any:
+    first = frame if plans.Concatenation.extends(frame._plan, by_name, fills) else _in_order(frame)
+    second = _in_order(frame._check_same_session(other))
+    return ClientFrame(plans.Concatenation(first._plan, second._plan, by_name, fills), frame._session)
+
+
+def _keeping_order(project: Any) -> Any:
+    @wraps(project)
+    def project_in_order(frame: Any, *args: Any, **kwargs: Any) -> Any:
+        needs_order = plans.is_sorted(frame._plan) and _NEEDS_ORDER.search(repr((args, kwargs)))
+        return project(_in_order(frame) if needs_order else frame, *args, **kwargs)
+
+    return project_in_order
+
+
 def _keeping_view(create: Any) -> Any:
     @wraps(create)
     def create_view(frame: Any, name: str) -> None:
-        create(frame, name)
+        create(frame := _in_order(frame), name)
         frame._session.views[name + "Global" * ("Global" in create.__name__)] = frame._plan
 
     return create_view
@@ -192,5 +216,7 @@ def extend_client() -> None:
         for name, value in vars(source).items():
             if not name.startswith("__") or name == "__getattr__":
                 setattr(ClientFrame, name, value)
+    for name in "select", "selectExpr", "withColumn", "withColumns":
+        setattr(ClientFrame, name, _keeping_order(getattr(ClientFrame, name)))
     for name in "createTempView", "createOrReplaceTempView", "createGlobalTempView", "createOrReplaceGlobalTempView":
         setattr(ClientFrame, name, _keeping_view(getattr(ClientFrame, name)))

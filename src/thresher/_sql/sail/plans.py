@@ -99,8 +99,12 @@ class Concatenation(p.LogicalPlan):  # type: ignore[misc]
     def __init__(self, first: Any, second: Any, by_name: bool, fills: bool) -> None:
         super().__init__(first)
         self._how = by_name, fills
-        is_extended = type(first) is Concatenation and first._how == self._how and "plan" not in vars(first)
-        self._parts: list[Any] = [*(first._parts if is_extended else [first]), second]
+        self._parts: list[Any] = [*(first._parts if self.extends(first, by_name, fills) else [first]), second]
+
+    @classmethod
+    def extends(cls, first: Any, by_name: bool, fills: bool) -> bool:
+        """Whether `first` is a union of the same kind, and not cached, so that it can be given one more part."""
+        return type(first) is cls and first._how == (by_name, fills) and "plan" not in vars(first)
 
     def plan(self, session: Any) -> Any:
         parts = [
@@ -178,6 +182,13 @@ def as_rdd(connection: Connection, plan: Any, schema: Any) -> RDD[Any]:
     assert isinstance(dicts, FileReader)
     reader = ParquetRows(dicts, schema, numbered(len(schema)), FolderColumns(None, t.StructType()))
     return _laid_out(sc._rdd(Source("DataFrame", reader, run)), plan, schema.names)
+
+
+def is_sorted(plan: Any) -> bool:
+    """Whether the order of its rows comes from a sort."""
+    while isinstance(plan, (*_NARROW, Layout)):
+        plan = plan._child
+    return isinstance(plan, p.Sort | Concatenation)
 
 
 def _laid_out(rows: RDD[Any], plan: Any, names: list[str]) -> RDD[Any]:
