@@ -115,6 +115,15 @@ def test_ordinary_programs_are_lifted(sc, chain):
     assert sc._submit(rdd._dataset, sinks.count, None, "count").result().counters["lifted_records"] >= 5000
 
 
+@pytest.mark.parametrize("between", ["groupByKey", "sortByKey"])
+def test_steps_share_their_state_across_a_grouping_or_sort_that_needs_no_shuffle(sc, between):
+    seen = []
+    pairs = sc.parallelize([(n % 2, n) for n in range(3000)], 1).partitionBy(1)
+    pairs = pairs.mapValues(lambda _: seen.append(1))
+    found = getattr(pairs, between)(numPartitions=1).map(lambda _: len(seen))
+    assert set(found.collect()) == {3000}
+
+
 def test_an_actions_function_shares_its_state_with_the_steps(sc):
     seen, passed = set(), sc.accumulator(0)
 

@@ -65,7 +65,7 @@ def test_a_task_carries_only_its_own_splits_and_its_own_stage():
     big = transform(source(1000), [Step(StepKind.MAP, lambda pair, ballast=bytes(100_000): pair)])
     both = plan_job(Product("cartesian", Operator(), Union([source(2), source(3)]), source(4)), sink, "count")
     assert (both.num_partitions, splits(both, 13)) == (20, ["split 1", "split 1"])
-    result = plan_job(keyed.group_by_key(big, FunctionPartitioner(2), name="groupByKey"), sink, "count")
+    result = plan_job(keyed.cogroup([big], FunctionPartitioner(2), name="groupByKey"), sink, "count")
     assert len(result.program) < 2000 < 100_000 < len(result.parents[0].program) < 105_000
 
 

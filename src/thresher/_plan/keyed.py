@@ -12,8 +12,9 @@ from thresher._lift import Verdict
 from thresher._plan.combine import Combine, Combiner
 from thresher._plan.dataset import Dataset
 from thresher._plan.operator import Operator, Part
+from thresher._plan.runtime import Runtime
 from thresher._plan.stored import Shuffled, pair_shape
-from thresher._plan.transform import Pass, transform
+from thresher._plan.transform import Pass, PlainPass, started, transform
 from thresher._records import Chunks, columns
 from thresher._shuffle import grouping
 from thresher._shuffle.exchange import Order
@@ -55,12 +56,7 @@ def already_placed(partitioner: Partitioner | None) -> str:
 
 def sort_within(parent: Dataset, order: Order, *, name: str) -> Dataset:
     """Each partition sorted by key, stably."""
-    return Dataset(name, _Sort(order), [parent], parent.partitioner)
-
-
-def group_by_key(parent: Dataset, partitioner: Partitioner, *, name: str) -> Dataset:
-    """(key, group) pairs."""
-    return _by_key(name, _Group(), [parent], partitioner)
+    return transform(parent, [Sort(order)], name=name, keeps_partitioner=True)
 
 
 def cogroup(parents: Sequence[Dataset], partitioner: Partitioner, *, name: str) -> Dataset:
@@ -80,17 +76,19 @@ def _by_key(name: str, operator: Operator, parents: Sequence[Dataset], partition
     return dataset
 
 
-class _Sort(Operator):
+class Sort(PlainPass):
+    """Sorts a partition's pairs by key, stably."""
+
     needs_records = is_stateless = True
 
     def __init__(self, order: Order) -> None:
         self._descending = order == "descending"
 
-    def compute(self, part: Part) -> Chunks:
-        return Sorter(part.runtime.workspace, self._descending).sort(columns(part.inputs[0](), pairs=True))
+    def run(self, chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
+        return started(Sorter(runtime.workspace, self._descending).sort(columns(chunks, pairs=True)))
 
-    def explain(self, shapes: Sequence[Column | None]) -> tuple[list[Verdict], Column | None]:
-        return [], pair_shape(shapes[0])
+    def shape(self, sample: Column | None) -> Column | None:
+        return pair_shape(sample)
 
 
 def _group_shapes(shapes: Sequence[Column | None]) -> tuple[Column, list[Column]] | None:
@@ -101,15 +99,17 @@ def _group_shapes(shapes: Sequence[Column | None]) -> tuple[Column, list[Column]
     return pairs[0][0], [collect_groups(values, 0, values) for _, values in pairs]
 
 
-class _Group(Operator):
+class Group(PlainPass):
+    """(key, group) pairs, from a partition that has all the pairs of its keys."""
+
     needs_records = is_stateless = True
 
-    def compute(self, part: Part) -> Chunks:
-        return grouping.group(part.inputs[0](), part.runtime.workspace)
+    def run(self, chunks: Chunks, partition: int, runtime: Runtime) -> Chunks:
+        return started(grouping.group(chunks, runtime.workspace))
 
-    def explain(self, shapes: Sequence[Column | None]) -> tuple[list[Verdict], Column | None]:
-        known = _group_shapes(shapes)
-        return [], _core.tuples([known[0], *known[1]]) if known else None
+    def shape(self, sample: Column | None) -> Column | None:
+        known = _group_shapes([sample])
+        return _core.tuples([known[0], *known[1]]) if known else None
 
 
 class _CoGroup(Operator):

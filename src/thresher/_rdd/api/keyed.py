@@ -177,7 +177,7 @@ class Keyed(Lineage[T_co]):
         """
         partitioner = self._hashing(numPartitions, partitionFunc)
         placed = self._placed_by(partitioner, "groupByKey")
-        return self._of(keyed.group_by_key(placed._snapshot(), partitioner, name="groupByKey"))
+        return placed._then("groupByKey", keyed.Group(), placed=True)
 
     def groupBy(
         self,
@@ -314,8 +314,8 @@ class Keyed(Lineage[T_co]):
         return self._of(ordered)._then(name, Fields(1), placed=by_key and partitions > 1)
 
     def _sort_partitions(self, name: str, func: Callable[[Any], Any], ascending: bool, placed: bool) -> RDD[Any]:
-        pairs = self._then(name, Step(StepKind.KEY_BY, func), placed=placed)._snapshot()
-        return self._of(keyed.sort_within(pairs, _order(ascending), name=name))._then(name, Fields(1), placed=placed)
+        pairs = self._then(name, Step(StepKind.KEY_BY, func), placed=placed)
+        return pairs._then(name, keyed.Sort(_order(ascending)), placed=placed)._then(name, Fields(1), placed=placed)
 
     def repartitionAndSortWithinPartitions(
         self: Keyed[tuple[K, V]],

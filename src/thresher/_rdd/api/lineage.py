@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Generic, NamedTuple, NoReturn, TypeVar, c
 from thresher._callers import call_site
 from thresher._plan.combine import Combine
 from thresher._plan.dataset import Dataset, parents_first
-from thresher._plan.keyed import already_placed
+from thresher._plan.keyed import Group, already_placed
 from thresher._plan.stages import Sink, check_partition_limit
 from thresher._plan.stored import Shuffled
 from thresher._plan.transform import AnyStep, transform
@@ -138,7 +138,7 @@ class Lineage(Generic[T_co]):
         labels = [pending.rdd for pending in self._steps]
         dataset = transform(self._base, steps, name=name, keeps_partitioner=self._placed, labels=labels)
         dataset.site, dataset.steps = self._site, [pending[:3] for pending in self._steps]
-        if dataset.partitioner and any(isinstance(step, Combine) for step in steps):
+        if dataset.partitioner and any(isinstance(step, Combine | Group) for step in steps):
             dataset.why = already_placed(dataset.partitioner)
         return dataset
 
