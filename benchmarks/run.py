@@ -91,6 +91,13 @@ def records(data: Path) -> Races:
     yield "access_log", {"thresher": thresher("submit", log, data), "pyspark": spark}, same_lines
 
 
+def mixed(data: Path) -> Races:
+    """Programs that use both RDDs and DataFrames."""
+    for program in sorted(HERE.glob("mixed/*.py")):
+        spark = Entrant([PEERS_PYTHON, program, data, OUT], SPARK, slow=True)
+        yield program.stem, {"thresher": thresher("submit", program, data, OUT), "pyspark": spark}, same_order
+
+
 def overhead(data: Path) -> Races:
     for program in sorted(HERE.glob("small/*.py")):
         spark = Entrant([PEERS_PYTHON, program], SPARK, slow=True)
@@ -132,7 +139,7 @@ def hadoop(data: Path) -> Races:
     yield "streaming_sort", {"thresher": thresher("streaming", *streaming), "sort": sort}, without_tabs
 
 
-SUITES = {suite.__name__: suite for suite in (workloads, spellings, lifting, records, overhead, hadoop)}
+SUITES = {suite.__name__: suite for suite in (workloads, spellings, lifting, records, mixed, overhead, hadoop)}
 
 
 def main() -> None:
