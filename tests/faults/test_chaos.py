@@ -174,10 +174,16 @@ def save_again(site, mischief, request, scheme, number):
     assert scheme != "s3" or not save.server.unfinished_uploads(save.url)
 
 
+@pytest.fixture
+def mischief(site, seed, record_property):
+    """The test's report says which faults it made."""
+    yield (mischief := Mischief(site, seed))
+    record_property("faults", dict(mischief.done))
+
+
 @pytest.mark.parametrize("seed", seeds(9, 1000))
-def test_the_same_bytes_and_no_leftovers(site, reference, request, record_property, seed):
+def test_the_same_bytes_and_no_leftovers(site, reference, request, mischief, seed):
     """Of every nine seeds, six count words, two save over a local folder and one over fsspec's."""
-    record_property("faults", (mischief := Mischief(site, seed)).done)
     round, kind = divmod(seed, len(COUNTERS) + 3)
     if kind < len(COUNTERS):
         count_words(site, mischief, COUNTERS[kind], reference)
@@ -187,7 +193,6 @@ def test_the_same_bytes_and_no_leftovers(site, reference, request, record_proper
 
 @pytest.mark.parametrize("seed", seeds(1, 36))
 @on_stores("webhdfs", "hdfs", "s3")
-def test_saving_on_a_server(site, request, record_property, scheme, seed):
+def test_saving_on_a_server(site, request, mischief, scheme, seed):
     """Requests to hdfs:// are made by native code, which does not pause, so there a kill lands only by its delay."""
-    record_property("faults", (mischief := Mischief(site, seed)).done)
     save_again(site, mischief, request, scheme, seed)

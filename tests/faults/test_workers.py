@@ -75,12 +75,13 @@ def test_a_task_gets_four_attempts(site, door):
 )
 def test_an_error_in_the_users_code_is_retried_if_that_is_asked_for(site, door, setting):
     """The last line of a file is bad for two attempts, which have counted all the others by then."""
-    good = (file := site.input / "2.txt").read_text()
-    file.write_text(good[:-8] + "RAISE  \n")
-    run = site.start(door, {setting: 3})
+    file, fault = site.input / "2.txt", site.root / "fault"
+    file.write_text(file.read_text()[:-1] + " FOR-NOW\n")
+    fault.write_text("on\n")
+    run = site.start(door, {setting: 3}, variables={"PASSING_FAULT": str(fault)})
     for _ in run:
         if len(run.reads("2.txt")) == 3:
-            file.write_text(good)
+            fault.unlink()
             break
     run.reads("2.txt")[-1].release()
     site.check_success(run)

@@ -9,9 +9,12 @@ import pytest
 from support import wait_for
 from support.monitor import SAMPLE
 
+from thresher._driver.journal import Journal, new_app_id
 from thresher._monitor import views
 from thresher._monitor.history import History
+from thresher._monitor.log import EventLog
 from thresher._monitor.units import cause
+from thresher._settings import Settings
 
 COUNTED = "sc = SparkContext('local[1]'); sc.range(3).count()\n"
 FAILS_A_JOB = "try:\n    sc.range(1).map(lambda n: 1 // n).count()\nexcept Exception:\n    pass\n"
@@ -71,6 +74,15 @@ def test_so_does_one_under_plain_python(bench, program, state, why):
     subprocess.run([sys.executable, "job.py"], cwd=bench.folder, env=bench.env, capture_output=True)
     run = only_run(bench)
     assert run["state"] == state and (run["cause"] or "").startswith(why)
+
+
+def test_a_program_that_ends_before_its_driver_has_started_is_listed(bench):
+    settings = Settings({"thresher.history.dir": str(bench.history)})
+    journal = Journal([EventLog(settings).hear], settings)
+    journal.program_ended(ValueError("at once"))
+    journal.app_started(new_app_id(), settings, 1, 0.0)
+    journal.emit("app_ended")
+    assert only_run(bench)["cause"] == "ValueError: at once"
 
 
 def test_a_command_that_fails_is_listed_but_a_mistyped_one_is_not(bench):

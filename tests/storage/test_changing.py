@@ -125,6 +125,19 @@ def test_of_racing_overwrites_the_last_wins_whole(tmp_path, monkeypatch, can_exc
         assert saved == {f"out/{n}": b"%d" % winner for n in range(winner)} | {"out/_SUCCESS": b""}
 
 
+@pytest.mark.parametrize("step", ["mkdir", "chown"])
+def test_an_overwrite_that_another_overtakes_as_it_begins_still_wins(tmp_path, monkeypatch, step):
+    def then_overwrite(*arguments):
+        monkeypatch.undo()
+        getattr(os, step)(*arguments)
+        commit_files(f"{tmp_path}/out", {"other": b"2"}, existing=Existing.REPLACE)
+
+    commit_files(f"{tmp_path}/out", {"old": b"1"})
+    monkeypatch.setattr(os, step, then_overwrite)
+    commit_files(f"{tmp_path}/out", {"last": b"3"}, existing=Existing.REPLACE)
+    assert read_folder(tmp_path) == {"out/last": b"3", "out/_SUCCESS": b""}
+
+
 @on_stores("disk", "local", "hdfs", "s3")
 def test_a_change_that_fails_halfway_is_kept_and_finished_by_the_next_reader(server, url, monkeypatch):
     def refuse(files, source, target):

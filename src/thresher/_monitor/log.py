@@ -37,6 +37,7 @@ class EventLog:
         self._folder = settings.history_folder
         self._path: str | None = None  # unless the log has been given up
         self._file: Lock | None = None
+        self._started = False  # until then, events wait in the queue
         self._queue: list[Event] = []
         self._writing = threading.Lock()
         self._ended = threading.Event()
@@ -55,7 +56,8 @@ class EventLog:
             return
         if event["event"] == "attempt_ended":
             self._printed.pop(event["attempt"], None)
-        self._queue.append(event)
+        # The program may end, on its own thread, before the driver's has said that it started.
+        self._queue.insert(0 if event["event"] == "app_started" else sys.maxsize, event)
         if event["event"] in _URGENT:
             self._hear_urgent(event)
         elif len(self._queue) >= _BATCH:
@@ -76,8 +78,12 @@ class EventLog:
             self._progress_due = self._job_began = event["time"]
         if event["event"] == "app_started":
             self._open(event["app"])
+            self._started = True
             if self._thread:
-                self._thread.start()
+                try:
+                    self._thread.start()
+                except RuntimeError:  # the program is already exiting
+                    self._thread = None
         elif event["event"] == "app_ended":
             self._ended.set()
             if self._thread:
@@ -112,6 +118,8 @@ class EventLog:
             self._give_up(error)
 
     def _write(self) -> None:
+        if not self._started:
+            return
         with self._writing:
             events = self._queue[:]
             del self._queue[: len(events)]  # the driver may have added more

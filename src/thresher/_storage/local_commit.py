@@ -11,6 +11,7 @@ from thresher._storage.local_files import LocalFiles, exchange, noting_passing_e
 from thresher._storage.rename_commit import RenameCommit
 
 _WRITE_BACK_BYTES = 4 << 20
+_MOST_OVERWRITES = 20
 
 
 class LocalCommit(RenameCommit):
@@ -40,12 +41,7 @@ class LocalCommit(RenameCommit):
         """Beside the output, or inside it if that is a mount point or its parent cannot be written to."""
         parent, name = os.path.split(self._target)
         if self._existing is not Existing.REFUSE and os.path.isdir(self._target):
-            # Made inside, it inherits the group and default ACL that the folder gives to new files.
-            self._owned = owned = retried(OwnedFolder)(self._target, staging_prefix(name))
-            owned.sweep(self._target, is_staging)
-            with suppress(OSError):
-                _copy_permissions(self._target, owned.path)
-                owned.move(parent)
+            owned = self._stage_from_inside()
         else:
             if os.path.lexists(parent) and not os.path.isdir(parent):
                 raise OSError(f"{parent} is not a folder")
@@ -54,6 +50,24 @@ class LocalCommit(RenameCommit):
         owned.sweep(parent, is_staging)
         self.shared_folder = owned.path
         return owned.path
+
+    def _stage_from_inside(self) -> OwnedFolder:
+        """Made inside the output, the folder inherits the group and default ACL that it gives to new files.
+
+        Until it has moved out, another job's overwrite takes it away with the old output. Then it is made again.
+        """
+        parent, name = os.path.split(self._target)
+        for _ in range(_MOST_OVERWRITES):
+            with suppress(FileNotFoundError):
+                self._owned = owned = retried(OwnedFolder)(self._target, staging_prefix(name))
+                owned.sweep(self._target, is_staging)
+                with suppress(OSError):
+                    _copy_permissions(self._target, owned.path)
+                    owned.move(parent)
+                if os.path.isdir(owned.path):
+                    return owned
+                owned.delete()
+        raise OSError("the folder keeps being removed or replaced")
 
     @retried
     def upload(self, name: str) -> Upload:

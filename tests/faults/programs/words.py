@@ -43,6 +43,10 @@ def misbehave(word, raises, crashes):
 def keys(line):
     for word in line.split():
         misbehave(word, "RAISE", "CRASH")
+        if word == "FOR-NOW":
+            if os.path.exists(os.environ["PASSING_FAULT"]):
+                raise ValueError("not yet")
+            continue
         if word == "HABIT":
             indulge()
         yield f"{random.SystemRandom().randrange(10**6)}{word}" if word.startswith("?") else word
