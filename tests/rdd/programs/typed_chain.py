@@ -3,11 +3,11 @@
 from collections import defaultdict
 from typing import assert_type
 
-from thresher import RDD, Broadcast, ResultIterable, Row, SparkSession
+from thresher import RDD, Broadcast, ResultIterable, SparkSession
 
 spark = SparkSession.builder.appName("types").getOrCreate()
 sc = spark.sparkContext
-assert_type(spark.read.text("in").rdd, RDD[Row])
+assert_type(sc.csvFile("in").map(len), RDD[int])
 
 words = sc.textFile("in").flatMap(lambda line: line.split())
 counts = words.map(lambda word: (word, 1)).reduceByKey(lambda a, b: a + b).cache()
