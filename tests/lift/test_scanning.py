@@ -4,7 +4,7 @@ import logging
 import re
 
 import numpy as np
-import pyarrow as pa
+import pytest
 from support.lifting import compare, steps_of
 
 from thresher._lift import scanning
@@ -27,6 +27,7 @@ def lifted_beside(thing):
 
 
 def test_libraries_and_their_objects_are_not_looked_through(monkeypatch):
+    pa = pytest.importorskip("pyarrow")
     monkeypatch.setattr(scanning, "_MOST_WORK", 200_000)
     things = (
         np,
