@@ -69,6 +69,9 @@ PROGRAMS = {
         assert found[::1000] == [text(i, 400) for i in range(0, 1024 * MB, 1000)]
         held = sum(map(sys.getsizeof, found)) + sys.getsizeof(found) >> 20
     """,
+    "lifted calls that CPython makes": """
+        assert numbers(MB * 4).map(lambda i: len(format(i, "0524288d"))).sum() == MB * 4 << 19
+    """,
     "object arrays": """
         import numpy
         combines(lambda i: numpy.array([text(i), None], object))
@@ -130,7 +133,7 @@ LIBRARY_MB = {"data frames": 100}
 
 
 @pytest.mark.skipif(not os.path.exists("/proc/self/status"), reason="reads a peak that only Linux reports")
-@pytest.mark.parametrize("name", list(PROGRAMS)[: cases(6, len(PROGRAMS))])
+@pytest.mark.parametrize("name", list(PROGRAMS)[: cases(7, len(PROGRAMS))])
 def test_peak_memory(name, tmp_path):
     (script := tmp_path / "program.py").write_text(PRELUDE + textwrap.dedent(PROGRAMS[name]) + ENDING)
     run = subprocess.run([sys.executable, script, f"{BUDGET_MB}m"], capture_output=True, text=True, cwd=tmp_path)

@@ -6,9 +6,11 @@ not for such arguments, and the next entry for the same function is tried.
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from thresher import _core
@@ -79,6 +81,10 @@ class_method = partial(_enter_in, CLASS_METHODS)
 attribute = partial(_enter_in, ATTRIBUTES)
 
 
+# What CPython makes for a batch is copied several times on its way into a column.
+_MOST_BORROWED_BYTES, _CALLS_PER_CHECK = 6 << 20, 32
+
+
 def borrow(t: Tracer, func: Callable[..., Any], examples: list[Any], *args: Value) -> Value:
     """Has CPython itself do a pure operation that has no kernel, row by row, so that the rest can be lifted.
 
@@ -94,25 +100,30 @@ def _call_each(func: Callable[..., Any], example: Column, mask: Column, *args: C
     made: list[Any] = []
     missed: list[int] = []
     results = map(func, *[arg.gather(rows) for arg in args])
-    while len(made) < len(rows):
+    step, size = len(rows) if type(placeholder) in (bool, int, float) else _CALLS_PER_CHECK, 0
+    while (done := len(made)) < len(rows):
         with suppress(Exception):
-            made += results
-        if len(made) < len(rows):
+            made += islice(results, step)
+        if len(made) < min(done + step, len(rows)):
             missed.append(len(made))
             made.append(placeholder)
-
-    def shaped(start: int, stop: int) -> list[Column]:
-        """The results as columns of the example's shape. Any that has another is missed."""
-        if (both := _core.concat([example, Column(made[start:stop])])).shape == example.shape:
-            return [both.slice(1, len(both))]
-        if stop - start == 1:
-            missed.append(start)
-            return [example]
-        return shaped(start, middle := (start + stop) // 2) + shaped(middle, stop)
+        if step < len(rows) and (size := size + sum(map(sys.getsizeof, made[done:]))) > _MOST_BORROWED_BYTES:
+            raise OverflowError("too much for one batch")
 
     # The example comes first, as the placeholder for the rows outside the mask.
-    whole = _core.concat([example, *shaped(0, len(made))]).gather(k.ranks(mask))
+    whole = _core.concat([example, *_shaped(made, 0, len(made), example, missed)]).gather(k.ranks(mask))
     return whole, rows.gather(Column(missed)) if missed else None
+
+
+def _shaped(made: list[Any], start: int, stop: int, example: Column, missed: list[int]) -> list[Column]:
+    """The results as columns of the example's shape. Any that has another is added to `missed`."""
+    if (both := _core.concat([example, Column(made[start:stop])])).shape == example.shape:
+        return [both.slice(1, len(both))]
+    if stop - start == 1:
+        missed.append(start)
+        return [example]
+    middle = (start + stop) // 2
+    return _shaped(made, start, middle, example, missed) + _shaped(made, middle, stop, example, missed)
 
 
 def evaluate_constant(func: Callable[..., Any], *args: Value) -> Const | None:
