@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from types import FunctionType
+from typing import Any, cast
 
 from thresher._core import kernels as k
 from thresher._lift import shapes
@@ -16,7 +17,7 @@ _MOST_STARRED = 256
 def closure_of(func: FunctionType) -> Closure:
     defaults = [Const(value) for value in func.__defaults__ or ()]
     named: dict[str, Value] = {name: Const(value) for name, value in (func.__kwdefaults__ or {}).items()}
-    namespaces = func.__globals__, func.__builtins__  # type: ignore[attr-defined]
+    namespaces = func.__globals__, cast(Any, func).__builtins__
     return Closure(func.__code__, namespaces, func.__closure__ or (), defaults, named)
 
 
