@@ -92,14 +92,10 @@ def save(
     *,
     new_api: bool,
 ) -> None:
-    from thresher._driver import saving
-
     kind = _built_in(format_class, _OUTPUT_FORMATS, converters)
     hadoop = _settings_with(rdd.ctx._driver.settings, conf).hadoop
-    options = saving.hadoop_options(hadoop, is_text=kind == "TextOutputFormat")
-    if kind == "TextOutputFormat":
+    if is_text := kind == "TextOutputFormat":
         write = partial(write_pairs, hadoop.get("mapreduce.output.textoutputformat.separator", "\t"))
-        options["codec"] = codec or options["codec"]
     else:
         first = (None, None) if all(classes) else rdd.first()  # type: ignore[attr-defined]
         if not isinstance(first, tuple | list) or len(first) != 2:
@@ -109,8 +105,11 @@ def save(
             for name, side in zip(classes, first, strict=True)
         )
         write = partial(sequence.write_sequence, sequence.Layout.under(hadoop, key, value, codec))
+    naming = {}
     if new_api:
         base = hadoop.text("mapreduce.output.basename", "part").replace("{", "{{").replace("}", "}}")
-        options["part_name"] = base + "-r-{:05d}"
-    merges = not hadoop.flag("validateOutputSpecs", True)
-    rdd._save(partial(saving.save, write=write, name=f"save with {kind}", **options), path, "error", merges=merges)
+        naming["part_name"] = base + "-r-{:05d}"
+    # A SequenceFile compresses its own blocks, so its codec is not the whole file's.
+    rdd._save_as_hadoop(
+        path, "error", write, f"save with {kind}", is_text, codec if is_text else None, hadoop, **naming
+    )

@@ -15,6 +15,7 @@ from thresher.errors import OutputExistsError
 
 if TYPE_CHECKING:
     from thresher._formats.parts import Write
+    from thresher._properties import Properties
 
 T_co = TypeVar("T_co", covariant=True)
 _Path = str | os.PathLike[str]
@@ -42,16 +43,24 @@ class Output(Lineage[T_co]):
                 raise
 
     def _save_as_hadoop(
-        self, path: _Path, mode: str, write: Write, name: str, is_text: bool, codec: str | None = None
+        self,
+        path: _Path,
+        mode: str,
+        write: Write,
+        name: str,
+        is_text: bool,
+        codec: str | None = None,
+        hadoop: Properties | None = None,
+        **naming: Any,
     ) -> None:
         """For PySpark's own methods, which go through Hadoop's output formats there, and so obey their settings."""
         from thresher._driver.saving import hadoop_options, save
 
-        hadoop = self.ctx._driver.settings.hadoop
+        hadoop = self.ctx._driver.settings.hadoop if hadoop is None else hadoop
         options = hadoop_options(hadoop, is_text=is_text)
         options["codec"] = codec or options["codec"]
         merges = not hadoop.flag("validateOutputSpecs", True)
-        self._save(partial(save, write=write, name=name, **options), path, mode, merges=merges)
+        self._save(partial(save, write=write, name=name, **options, **naming), path, mode, merges=merges)
 
     def saveAsTextFile(self, path: _Path, compressionCodecClass: str | None = None, *, mode: str = "error") -> None:
         """Writes `str` of each record as a line of UTF-8. The codec is a Hadoop class name, or `gzip`, say.
