@@ -31,8 +31,7 @@ _URGENT = frozenset({"app_started", "job_started", "job_ended", "app_ended", "pr
 class EventLog:
     """A listener. It writes events in batches, and a thread of its own writes those that have waited too long."""
 
-    def __init__(self, settings: Settings, *, threaded: bool = True) -> None:
-        """A program that is exiting can start no thread."""
+    def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._folder = settings.history_folder
         self._path: str | None = None  # unless the log has been given up
@@ -41,7 +40,7 @@ class EventLog:
         self._queue: list[Event] = []
         self._writing = threading.Lock()
         self._ended = threading.Event()
-        self._thread = threading.Thread(target=self._keep_up, name="thresher-log", daemon=True) if threaded else None
+        self._thread = threading.Thread(target=self._keep_up, name="thresher-log", daemon=True)
         # By attempt, the latest that are not yet queued.
         self._progress: dict[int, AttemptProgressed] = {}
         self._printed: dict[int, AttemptPrinted] = {}
@@ -79,14 +78,11 @@ class EventLog:
         if event["event"] == "app_started":
             self._open(event["app"])
             self._started = True
-            if self._thread:
-                try:
-                    self._thread.start()
-                except RuntimeError:  # the program is already exiting
-                    self._thread = None
+            with suppress(RuntimeError):  # a program that is exiting can start no thread
+                self._thread.start()
         elif event["event"] == "app_ended":
             self._ended.set()
-            if self._thread:
+            if self._thread.ident:
                 self._thread.join()
             else:
                 self._prune()

@@ -48,7 +48,7 @@ class _Program:
         if self._log:
             Journal([self._log.hear], settings).program_ended(ending)
         elif not isinstance(ending, UsageError) and not (isinstance(ending, SystemExit) and not ending.code):
-            journal = Journal([EventLog(settings, threaded=False).hear], settings)
+            journal = Journal([EventLog(settings).hear], settings)
             journal.app_started(new_app_id(), settings, 0, self._began)
             journal.program_ended(ending)
             journal.emit("app_ended")
