@@ -1,4 +1,4 @@
-"""What programs reach through `sc._jvm` and `sc._jsc`. `test_hadoop_files.py` compares more with PySpark."""
+"""What programs reach through `sc._jvm` and `sc._jsc`. `test_against_pyspark.py` compares more with PySpark."""
 
 import pytest
 from support import thresher
